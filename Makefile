@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+RUN := scripts/scrubbed
+LOCK := uv pip compile --quiet --generate-hashes --no-header --no-annotate --python-version 3.11.4
+
+.PHONY: demo test lint lock
+
+demo: .venv/.installed
+	$(RUN) $(BIN)/bench demo
+
+# Without an engine the container tests are skipped, except in CI, where they fail.
+test: .venv/.installed
+	$(RUN) $(BIN)/bench build || test -z "$$CI"
+	$(RUN) $(BIN)/pytest --numprocesses 3 $(ARGS)
+
+lint: .venv/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs uv. Run it after changing a dependency.
+lock:
+	$(LOCK) --universal pyproject.toml --group dev -o requirements.txt
+	$(LOCK) --python-platform linux images/harness.in -o images/harness.txt
+	$(LOCK) --python-platform linux images/tools.in -o images/tools.txt
+
+.venv/.installed: pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv
+	$(RUN) $(BIN)/python -m pip install --quiet --require-hashes -r requirements.txt
+	$(RUN) $(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@

@@ -1,0 +1,1 @@
+"""The container side of bench: the harness that drives the Worker and runs the checks."""

@@ -1,0 +1,16 @@
+"""Start the harness: `python -m sandbox ROOT`."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+from pathlib import Path
+
+from sandbox.contract import Layout
+from sandbox.harness import serve
+from sandbox.processes import take_charge
+
+__all__: list[str] = []
+
+take_charge()
+asyncio.run(serve(Layout(Path(sys.argv[1]))))

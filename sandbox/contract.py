@@ -1,0 +1,300 @@
+"""What host and harness agree on: the folders of a box and the messages of the control channel.
+
+Every message is a question that gets exactly one answer, `Done` when there is nothing to say.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+__all__ = [
+    "BASE_CHANNEL",
+    "CLAUDE_ENV",
+    "MODEL_CHANNEL",
+    "UNPACK_CHANNEL",
+    "Answers",
+    "Approval",
+    "BaseSchema",
+    "Change",
+    "CommandReport",
+    "Done",
+    "Failed",
+    "FileChange",
+    "FindChange",
+    "Finished",
+    "Layout",
+    "Message",
+    "Option",
+    "PermissionMode",
+    "Phase",
+    "PhaseStarted",
+    "PlanReview",
+    "Prepare",
+    "Prepared",
+    "Prompted",
+    "Question",
+    "Questions",
+    "Reply",
+    "RunCommand",
+    "RunPytest",
+    "Stop",
+    "ToolRequest",
+    "TurnEnded",
+    "Work",
+]
+
+MODEL_CHANNEL = "model"
+"""Opened by the harness: one HTTP connection to the gateway."""
+UNPACK_CHANNEL = "unpack"
+"""Opened by the host: a gzipped tar for the box's root. The answer is empty, or tar's complaint."""
+BASE_CHANNEL = "base"
+"""Opened by the host: answered with a git pack of the tree that the Worker starts from."""
+
+CLAUDE_ENV = {
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    # The gateway tells turns from subagents and compaction by these headers.
+    "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",
+    # Each of these three would swap the model under a run.
+    "CLAUDE_CODE_DISABLE_LEGACY_MODEL_REMAP": "1",
+    "CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK": "1",
+    "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
+}
+"""The settings of every Claude Code that bench starts."""
+
+PermissionMode = Literal["default", "acceptEdits", "plan", "bypassPermissions", "dontAsk"]
+
+
+class BaseSchema(BaseModel):
+    """The base of every model."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The folders of a box. `root` is `/` in a container."""
+
+    root: Path = Path()
+
+    @property
+    def out(self) -> Path:
+        return self.root / "out"
+
+    @property
+    def work(self) -> Path:
+        """Exported whole, so that worktrees beside the workspace come along."""
+        return self.root / "work"
+
+    @property
+    def workspace(self) -> Path:
+        return self.work / "workspace"
+
+    @property
+    def home(self) -> Path:
+        return self.root / "home" / "worker"
+
+    @property
+    def inputs(self) -> Path:
+        """Plugins in the Worker's box; the base and the hidden tests in the checking box."""
+        return self.root / "inputs"
+
+    @property
+    def base_pack(self) -> Path:
+        return self.inputs / "base.pack"
+
+
+class Done(BaseSchema):
+    kind: Literal["done"] = "done"
+
+
+class Failed(BaseSchema):
+    """The other side could not answer. The fault is ours, never the workflow's."""
+
+    kind: Literal["failed"] = "failed"
+    error: str
+
+
+class Prepare(BaseSchema):
+    """Run the workflow's set-up commands and take the base snapshot."""
+
+    kind: Literal["prepare"] = "prepare"
+    setup: list[str]
+
+
+class Prepared(BaseSchema):
+    kind: Literal["prepared"] = "prepared"
+    base_tree: str = ""
+    problem: str | None = None
+
+
+class Phase(BaseSchema):
+    name: str
+    permission_mode: PermissionMode
+    prompt: str
+    continue_session: bool = True
+    follows_approval: bool = False
+    """An approved plan leads into this phase within its turn; `prompt` is for when none came."""
+
+
+class Work(BaseSchema):
+    """Run the phases. Answered with `Finished`."""
+
+    kind: Literal["work"] = "work"
+    task: str
+    phases: list[Phase]
+    model: str
+    placeholders: dict[str, str]
+    """Credential variables, with values that only this run's gateway accepts."""
+    plugins: list[str]
+    """Folders, relative to the box's root."""
+    mcp_servers: dict[str, dict[str, object]]
+    allowed_tools: list[str] | None
+    web_tools: bool
+
+
+class Finished(BaseSchema):
+    kind: Literal["finished"] = "finished"
+    reason: Literal["completed", "crashed", "setup_error"]
+    detail: str = ""
+
+
+class Stop(BaseSchema):
+    """End every process but the harness. Answered once they are gone."""
+
+    kind: Literal["stop"] = "stop"
+
+
+class PhaseStarted(BaseSchema):
+    kind: Literal["phase"] = "phase"
+    name: str
+
+
+class Prompted(BaseSchema):
+    kind: Literal["prompted"] = "prompted"
+
+
+class Option(BaseSchema):
+    label: str
+    description: str = ""
+
+
+class Question(BaseSchema):
+    text: str
+    options: list[Option]
+
+
+class Questions(BaseSchema):
+    kind: Literal["questions"] = "questions"
+    questions: list[Question]
+
+
+class Answers(BaseSchema):
+    kind: Literal["answers"] = "answers"
+    answers: dict[str, str]
+
+
+class PlanReview(BaseSchema):
+    kind: Literal["plan"] = "plan"
+    plan: str
+
+
+class ToolRequest(BaseSchema):
+    kind: Literal["tool"] = "tool"
+    name: str
+    summary: str
+
+
+class Approval(BaseSchema):
+    kind: Literal["approval"] = "approval"
+    approved: bool
+    feedback: str = ""
+
+
+class TurnEnded(BaseSchema):
+    """The Worker stopped talking. Answered with `Reply`."""
+
+    kind: Literal["turn"] = "turn"
+    text: str
+    edited: bool
+
+
+class Reply(BaseSchema):
+    kind: Literal["reply"] = "reply"
+    text: str | None
+    """None ends the phase."""
+
+
+class FindChange(BaseSchema):
+    """Find the Worker's work and make it the tree that checks run in. Answered with `Change`."""
+
+    kind: Literal["find_change"] = "find_change"
+    base_tree: str
+
+
+class FileChange(BaseSchema):
+    path: str
+    lines: int
+    """Added plus deleted."""
+    patch: str | None
+    """None for a binary file, and for one past the size limits."""
+
+
+class Change(BaseSchema):
+    kind: Literal["change"] = "change"
+    found_in: str
+    files: list[FileChange]
+
+
+class RunCommand(BaseSchema):
+    kind: Literal["command"] = "command"
+    command: str
+    timeout_seconds: float
+
+
+class RunPytest(BaseSchema):
+    kind: Literal["pytest"] = "pytest"
+    folder: str
+    """Relative to the box's root. It is removed afterwards."""
+    files: list[str]
+    timeout_seconds: float
+    test_timeout_seconds: float
+
+
+class CommandReport(BaseSchema):
+    kind: Literal["report"] = "report"
+    exit_code: int | None
+    """None when the time ran out."""
+    output: str
+    tests: dict[str, str] = Field(default_factory=dict)
+    """Each collected test's outcome, by its pytest id."""
+
+
+Message = Annotated[
+    Done
+    | Failed
+    | Prepare
+    | Prepared
+    | Work
+    | Finished
+    | Stop
+    | PhaseStarted
+    | Prompted
+    | Questions
+    | Answers
+    | PlanReview
+    | ToolRequest
+    | Approval
+    | TurnEnded
+    | Reply
+    | FindChange
+    | Change
+    | RunCommand
+    | RunPytest
+    | CommandReport,
+    Field(discriminator="kind"),
+]
