@@ -1,0 +1,1 @@
+"""What to run, in which order, and the life of one run."""

@@ -1,0 +1,97 @@
+"""A batch: every free check first, then the runs, a few at a time."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Protocol
+
+from orchestrator.agents.judge import Judge
+from orchestrator.batch.plan import Cell, plan_cells
+from orchestrator.batch.run import Job, Shared
+from orchestrator.config.benchmark import Benchmark
+from orchestrator.engines.base import Engine
+from orchestrator.errors import BenchError, ConfigError, WorkflowError
+from orchestrator.gateway.upstream import Upstream
+from orchestrator.store.results import Results
+
+__all__ = ["Batch", "Watcher"]
+
+
+class Watcher(Protocol):
+    """Told of each run's start and end."""
+
+    def started(self, job: Job) -> None: ...
+
+    def ended(self, job: Job) -> None: ...
+
+
+@dataclass(frozen=True)
+class Batch:
+    benchmark: Benchmark
+    engine: Engine
+    upstream: Upstream
+    results: Results
+    runs: int
+    jobs: int
+
+    @property
+    def size(self) -> int:
+        return self.runs * len(self.benchmark.tasks) * len(self.benchmark.workflows)
+
+    def run(self, watcher: Watcher) -> None:
+        """Make and store the runs.
+
+        Raises:
+            BenchError: If the batch cannot start, or if going on would waste money: the credential
+                was refused, or results cannot be stored.
+        """
+        if self.benchmark.unsupported:
+            raise WorkflowError("\n".join(self.benchmark.unsupported))
+        with tempfile.TemporaryDirectory(prefix="bench-inputs-") as scratch:
+            try:
+                cells = plan_cells(self.benchmark, self.engine, self.results, Path(scratch))
+            except OSError as error:
+                raise ConfigError(f"The benchmark's files could not be copied: {error}") from error
+            for cell in cells:
+                self.results.require_mergeable(cell.workflow, cell.task.id, cell.fingerprint)
+            self.results.read_all()  # A broken baseline would fail the comparison at the end.
+            self.results.make_ready()
+            image = self.engine.prepare()
+            asyncio.run(self._run(cells, image, watcher))
+
+    async def _run(self, cells: Sequence[Cell], image: str | None, watcher: Watcher) -> None:
+        shared = Shared(
+            batch_id=f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(2)}",
+            benchmark=self.benchmark,
+            engine=self.engine,
+            image=image,
+            upstream=self.upstream,
+            judge=Judge(self.benchmark.judge, self.upstream),
+            results=self.results,
+        )
+        # Interleaved, so that a slow hour at the service or an early stop hits all workflows alike.
+        queue = ((cell, repeat) for repeat in range(1, self.runs + 1) for cell in cells)
+
+        async def take_jobs() -> None:
+            for cell, repeat in queue:
+                job = Job(shared, cell, repeat)
+                watcher.started(job)
+                try:
+                    await job.make()
+                finally:
+                    watcher.ended(job)
+
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(min(self.jobs, self.size)):
+                    group.create_task(take_jobs())
+        except* BenchError as errors:
+            raise errors.exceptions[0] from None
+        finally:
+            await self.upstream.close()

@@ -1,0 +1,141 @@
+"""What a batch will run: every input frozen and fingerprinted before anything is spent."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from orchestrator import bundles
+from orchestrator.batch.repository import Snapshot, take_snapshot
+from orchestrator.bundles import digest, digest_files
+from orchestrator.config.benchmark import Benchmark, Task, Workflow
+from orchestrator.config.models import CLAUDE_CODE_VERSION
+from orchestrator.engines.base import Engine
+from orchestrator.scoring.checks import hidden_files
+from orchestrator.scoring.score import Scheme
+from orchestrator.store.records import Fingerprint
+from orchestrator.store.results import Results
+from orchestrator.templates import prompt
+from sandbox.contract import Layout
+
+__all__ = ["HARNESS_BEHAVIOUR", "Cell", "plan_cells"]
+
+HARNESS_BEHAVIOUR = 1
+"""Raise this when a change to the harness or the Developer's rules can change what Workers do."""
+
+_LAYOUT = Layout()
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One workflow on one task. A batch repeats each cell."""
+
+    workflow: Workflow
+    scheme: Scheme
+    archives: list[Path]
+    """To unpack in the Worker's box, in order."""
+    plugins: list[str]
+    fingerprint: Fingerprint
+
+    @property
+    def task(self) -> Task:
+        return self.scheme.task
+
+
+@dataclass(frozen=True)
+class _Kit:
+    """A workflow's own files."""
+
+    archives: list[Path]
+    plugins: list[str]
+    fingerprint: Fingerprint
+
+
+def plan_cells(benchmark: Benchmark, engine: Engine, results: Results, scratch: Path) -> list[Cell]:
+    """Return the cells. Inputs are copied to `scratch`, so that edits during a batch stay out."""
+    kits = {
+        workflow.name: _kit(workflow, [*benchmark.hidden, results.root], scratch)
+        for workflow in benchmark.workflows
+    }
+    snapshots: dict[str, Snapshot] = {}
+    cells = []
+    for task in benchmark.tasks:
+        source = repr(task.repository)
+        if task.repository and source not in snapshots:
+            snapshots[source] = take_snapshot(task.repository, benchmark.hidden, results.root)
+        snapshot = snapshots.get(source)
+        scheme = _scheme(benchmark, task, scratch)
+        for workflow in benchmark.workflows:
+            kit = kits[workflow.name]
+            fingerprint = _task_fields(task, snapshot) | kit.fingerprint
+            fingerprint |= _setting_fields(benchmark, workflow, engine)
+            archives = [snapshot.archive, *kit.archives] if snapshot else kit.archives
+            cells.append(Cell(workflow, scheme, archives, kit.plugins, fingerprint))
+    return cells
+
+
+def _kit(workflow: Workflow, hidden: list[Path], scratch: Path) -> _Kit:
+    plugins: dict[PurePosixPath, Path] = {}
+    places = [PurePosixPath(_LAYOUT.inputs, f"plugin-{n}") for n in range(len(workflow.plugins))]
+    for folder, place in zip(workflow.plugins, places, strict=True):
+        plugins |= bundles.collect(folder, place, without=hidden)
+    files: dict[PurePosixPath, Path] = {}
+    for target, source in workflow.files.items():
+        files |= bundles.collect(source, PurePosixPath(_LAYOUT.workspace, target), without=hidden)
+    everything = plugins | files
+    archives = [bundles.pack(everything, scratch / f"{workflow.name}.tgz")] if everything else []
+    fingerprint: Fingerprint = {
+        "phases": digest([phase.model_dump() for phase in workflow.phases]),
+        "plugin contents": digest_files(plugins),
+        "files": digest_files(files),
+        "setup": digest(workflow.setup),
+        "MCP servers": digest(workflow.mcp_servers),
+    }
+    return _Kit(archives, [str(place) for place in places], fingerprint)
+
+
+def _task_fields(task: Task, snapshot: Snapshot | None) -> Fingerprint:
+    # Baselines go into git, so whatever is long or may be secret is kept as a digest.
+    return {
+        "task prompt": digest(task.prompt),
+        "brief": task.brief and digest(task.brief),
+        "commit": snapshot.commit if snapshot else None,
+        "depth": task.repository.depth if task.repository else None,
+    }
+
+
+def _setting_fields(benchmark: Benchmark, workflow: Workflow, engine: Engine) -> Fingerprint:
+    sandbox = benchmark.sandbox
+    return {
+        **workflow.settings.model_dump(),
+        **sandbox.model_dump(include={"network", "cpus", "memory"}),
+        "env": digest(sandbox.env),
+        "image recipe": engine.recipe,
+        "kind": engine.kind,
+        "developer": digest(benchmark.developer.model_dump(exclude={"model"})),
+        "Claude Code version": CLAUDE_CODE_VERSION,
+        "harness behaviour": HARNESS_BEHAVIOUR,
+    }
+
+
+def _scheme(benchmark: Benchmark, task: Task, scratch: Path) -> Scheme:
+    tests = {each.name: hidden_files(each.tests) for each in task.criteria if each.tests}
+    contents = {name: digest_files(files) for name, files in tests.items()}
+    judged = any(criterion.kind == "judged" for criterion in task.criteria)
+    criteria = [
+        [c.name, round(c.weight, 9), c.description]
+        if c.kind == "judged"
+        else [c.name, round(c.weight, 9), c.command, c.timeout_seconds, c.test_timeout_seconds]
+        for c in task.criteria
+    ]
+    fingerprint: Fingerprint = {
+        "criteria": digest(criteria),
+        "test contents": digest(contents),
+        "judge": benchmark.judge.model_dump() if judged else None,
+        "judge instructions": digest(prompt("judge-system")) if judged else None,
+    }
+    archives = {
+        name: bundles.pack(files, scratch / f"{contents[name]}.tests")
+        for name, files in tests.items()
+    }
+    return Scheme(task, archives, fingerprint)

@@ -1,0 +1,74 @@
+"""Sets of the user's files on their way into a box, and digests of their contents."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import tarfile
+from collections.abc import Collection, Mapping
+from pathlib import Path, PurePosixPath
+
+__all__ = ["Bundle", "collect", "digest", "digest_files", "pack"]
+
+Bundle = Mapping[PurePosixPath, Path]
+"""Files by the path that they get in the box."""
+
+_SKIPPED = {".git", ".venv", "__pycache__", ".pytest_cache", ".DS_Store"}
+
+
+def collect(
+    source: Path, at: PurePosixPath, without: Collection[Path] = ()
+) -> dict[PurePosixPath, Path]:
+    """Place a file, or all that a folder holds, `at` a path.
+
+    A link that stays inside the folder stays a link. One that leads out stands for its target,
+    which the box would otherwise lack.
+    """
+    found: dict[PurePosixPath, Path] = {}
+
+    def visit(path: Path, name: PurePosixPath, above: tuple[Path, ...]) -> None:
+        real = Path(os.path.realpath(path))
+        if any(real.is_relative_to(secret) for secret in without):
+            return
+        relative_link = path.is_symlink() and not path.readlink().is_absolute()
+        if relative_link and above and real.is_relative_to(above[0]):
+            found[name] = path
+        elif real.is_file():
+            found[name] = real
+        elif real.is_dir() and not any(folder.is_relative_to(real) for folder in above):
+            for child in sorted(real.iterdir()):
+                if child.name not in _SKIPPED:
+                    visit(child, name / child.name, (*above, real))
+
+    visit(source, at, ())
+    return found
+
+
+def pack(files: Bundle, archive: Path) -> Path:
+    """Write a gzipped tar, and return its path."""
+
+    def anonymous(info: tarfile.TarInfo) -> tarfile.TarInfo:
+        return info.replace(uid=0, gid=0, uname="", gname="", mode=info.mode | 0o600, deep=False)
+
+    with tarfile.open(archive, "w:gz", compresslevel=1) as tar:
+        for name, path in files.items():
+            tar.add(path, str(name), filter=anonymous)
+    return archive
+
+
+def digest(value: object) -> str:
+    """Return a short digest of a value that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def digest_files(files: Bundle) -> str:
+    """Return a digest of the names, contents and run bits, whatever the files' dates."""
+
+    def content(path: Path) -> object:
+        if path.is_symlink():
+            return str(path.readlink())
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest(), path.stat().st_mode & 0o100
+
+    return digest({str(name): content(path) for name, path in files.items()})

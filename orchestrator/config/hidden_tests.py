@@ -1,0 +1,72 @@
+"""Counting hidden tests from their source.
+
+They import code that does not exist yet, so pytest cannot collect them beforehand. When a file
+cannot be collected afterwards either, this count says how many tests failed with it.
+"""
+
+from __future__ import annotations
+
+import ast
+import math
+from pathlib import Path, PurePosixPath
+
+from orchestrator.bundles import collect
+from orchestrator.config.benchmark import HiddenTests
+
+__all__ = ["read_hidden_tests"]
+
+
+def read_hidden_tests(path: Path) -> HiddenTests:
+    """Read a pytest file or folder.
+
+    Raises:
+        ValueError: If a file does not parse, or there is no test.
+    """
+    files = collect(path, PurePosixPath(path.name if path.is_file() else ""))
+    cases_by_file = {}
+    for name, file in files.items():
+        is_test_file = path.is_file() or name.match("test_*.py") or name.match("*_test.py")
+        if name.suffix == ".py" and (is_test_file or name.name == "conftest.py"):
+            try:
+                module = ast.parse(file.read_bytes())
+            except SyntaxError as error:
+                raise ValueError(f"{file}:{error.lineno} does not parse: {error.msg}.") from error
+            if is_test_file:
+                cases_by_file[str(name)] = _count(module.body, _constants(module))
+    if not any(cases_by_file.values()):
+        raise ValueError(f"{path} holds no test: no `test_*` function in a `test_*.py` file.")
+    return HiddenTests(path, cases_by_file)
+
+
+def _constants(module: ast.Module) -> dict[str, ast.expr]:
+    return {
+        ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target): node.value
+        for node in module.body
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value
+    }
+
+
+def _count(body: list[ast.stmt], constants: dict[str, ast.expr]) -> int:
+    cases = {}
+    for node in body:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            if node.name.startswith("test"):
+                cases[node.name] = _variants(node.decorator_list, constants)
+        elif isinstance(node, ast.ClassDef):
+            unittest = any(ast.unparse(base).endswith("TestCase") for base in node.bases)
+            if unittest or node.name.startswith("Test"):
+                methods = _count(node.body, constants)
+                cases[node.name] = methods * _variants(node.decorator_list, constants)
+    return sum(cases.values())
+
+
+def _variants(decorators: list[ast.expr], constants: dict[str, ast.expr]) -> int:
+    counts = []
+    for call in decorators:
+        name = ast.unparse(call.func if isinstance(call, ast.Call) else call)
+        if name.endswith("fixture"):
+            return 0
+        if isinstance(call, ast.Call) and name.endswith("parametrize") and len(call.args) > 1:
+            values = constants.get(ast.unparse(call.args[1]), call.args[1])
+            counts.append(len(values.elts) if isinstance(values, ast.List | ast.Tuple) else 1)
+    return math.prod(counts)

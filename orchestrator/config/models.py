@@ -1,0 +1,80 @@
+"""What the pinned Claude Code knows about models: aliases, prices and retirements.
+
+Tests hold the aliases and prices against that Claude Code's own figures.
+"""
+
+from __future__ import annotations
+
+import re
+from datetime import date
+from typing import NamedTuple
+
+__all__ = ["ALIASES", "CLAUDE_CODE_VERSION", "PRICES", "Price", "family", "resolve", "retirement"]
+
+CLAUDE_CODE_VERSION = "2.1.358"
+
+ALIASES = {
+    "default": "claude-opus-5-6",
+    "fable": "claude-fable-5-2",
+    "haiku": "claude-haiku-5-5",
+    "opus": "claude-opus-5-6",
+    "sonnet": "claude-sonnet-5-6",
+}
+
+
+class Price(NamedTuple):
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float
+    cache_read: float
+    long_prompt_factor: float = 1
+    """What every price is multiplied by for a prompt over 100,000 tokens."""
+
+
+PRICES = {
+    f"claude-{name}": price
+    for names, price in {
+        "3-5-haiku": Price(0.8, 4, 0.08),
+        "haiku-4-5": Price(1, 5, 0.1),
+        "haiku-5-5": Price(0.1, 0.5, 0.01, long_prompt_factor=5),
+        "3-5-sonnet 3-7-sonnet sonnet-4 sonnet-4-5 sonnet-4-6": Price(3, 15, 0.3),
+        "sonnet-5": Price(2, 10, 0.2),
+        "sonnet-5-5 sonnet-5-6": Price(2, 10, 0.1),
+        "opus-4 opus-4-1": Price(15, 75, 1.5),
+        "opus-4-5 opus-4-6 opus-4-7 opus-4-8 opus-5": Price(5, 25, 0.5),
+        "opus-5-5 opus-5-6": Price(4, 20, 0.2),
+        "fable-5 mythos-5": Price(10, 50, 1),
+        "fable-5-1 mythos-5-1": Price(10, 50, 0.25),
+        "fable-5-2 mythos-5-2": Price(8, 40, 0.2),
+    }.items()
+    for name in names.split()
+}
+
+_RETIREMENTS = {
+    "claude-3-opus": date(2026, 1, 5),
+    "claude-3-5-haiku": date(2026, 2, 19),
+    "claude-3-5-sonnet": date(2025, 10, 28),
+    "claude-3-7-sonnet": date(2026, 2, 19),
+    "claude-opus-4": date(2026, 6, 15),
+    "claude-opus-4-1": date(2026, 8, 5),
+    "claude-opus-4-5": date(2027, 1, 22),
+    "claude-sonnet-4": date(2026, 6, 15),
+    "claude-sonnet-4-5": date(2026, 11, 30),
+}
+
+
+def resolve(model: str) -> str:
+    """Return the id behind an alias such as `sonnet` or `sonnet[1m]`, or the id itself."""
+    name, bracket, rest = model.partition("[")
+    return ALIASES.get(name.lower(), name) + bracket + rest
+
+
+def family(model_id: str) -> str:
+    """Return an id without its date and context size."""
+    return re.sub(r"(-0|-\d{8}|-latest)?(\[\w+\])?$", "", model_id, count=1)
+
+
+def retirement(model_id: str) -> date | None:
+    """Return the day that a model leaves the service, if one is set."""
+    return _RETIREMENTS.get(family(model_id))

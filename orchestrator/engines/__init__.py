@@ -1,0 +1,1 @@
+"""Where runs happen: Docker containers, or local folders."""

@@ -1,0 +1,57 @@
+"""What every engine offers."""
+
+from __future__ import annotations
+
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from orchestrator.errors import EngineError
+from sandbox.link import Wire
+
+__all__ = ["MAX_EXPORT_BYTES", "Box", "Ending", "Engine", "ExportTooLargeError"]
+
+MAX_EXPORT_BYTES = 4 << 30
+
+
+class ExportTooLargeError(EngineError):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(f"The run left over {MAX_EXPORT_BYTES >> 30} GiB in /{folder}.")
+
+
+@dataclass(frozen=True)
+class Ending:
+    """What the engine saw of a box's end."""
+
+    out_of_memory: bool
+    stderr: str
+
+
+class Box(Protocol):
+    """One place for a harness to run in, used once."""
+
+    @property
+    def wire(self) -> Wire:
+        """The harness's stdin and stdout."""
+
+    async def stop(self) -> Ending:
+        """End everything that runs in the box, and keep its files."""
+
+    async def export(self, folder: Path, archive: Path) -> None:
+        """Write a top-level folder of the stopped box, under its own name, to a gzipped tar."""
+
+
+class Engine(Protocol):
+    @property
+    def kind(self) -> Literal["isolated", "local"]: ...
+
+    @property
+    def recipe(self) -> str | None:
+        """A digest of the tools that a task finds in a box, if the engine decides them."""
+
+    def prepare(self) -> str | None:
+        """Do the slow set-up that all boxes share, and return the image's tag if there is one."""
+
+    def box(self, run_id: str) -> AbstractAsyncContextManager[Box]:
+        """Start a fresh box, and destroy it afterwards. A run's boxes have the same paths."""

@@ -1,0 +1,57 @@
+"""A Debian root file system made from packages, for hosts that reach no image registry."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from orchestrator.errors import EngineError
+
+__all__ = ["PYTHON", "RELEASE", "bootstrap"]
+
+RELEASE = "bookworm"
+PYTHON = "3.11"
+"""The version that this release ships."""
+
+
+def bootstrap(packages: list[str], scratch: Path) -> Path:
+    """Return a tar, in `scratch`, of a minimal Debian with these packages."""
+    archive = scratch / "base.tar"
+    if not shutil.which("mmdebstrap"):
+        _fetch_mmdebstrap(scratch)
+    _run(
+        scratch,
+        *("mmdebstrap", "--quiet", "--variant=apt", f"--include={','.join(packages)}"),
+        *(f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ("doc", "locale", "man")),
+        *(RELEASE, str(archive)),
+    )
+    return archive
+
+
+def _fetch_mmdebstrap(scratch: Path) -> None:
+    """Unpack the tool from the host's own apt sources, installing nothing on the host."""
+    if not shutil.which("apt-get"):
+        raise EngineError(
+            "No image registry can be reached, and making a base image needs mmdebstrap or apt."
+            f" Load one with `docker load`, tagged debian:{RELEASE}-slim, and try again."
+        )
+    (scratch / "lists" / "partial").mkdir(parents=True)
+    apt = ["apt-get", "-o", f"Dir::State::Lists={scratch / 'lists'}", "-o", f"Dir::Cache={scratch}"]
+    # One dead source fails the update, but only the download shows whether that matters.
+    subprocess.run([*apt, "-o", "Acquire::Retries=0", "update"], capture_output=True)
+    _run(scratch, *apt, "download", "mmdebstrap")
+    _run(scratch, "dpkg-deb", "--extract", str(next(scratch.glob("mmdebstrap_*.deb"))), "tool")
+
+
+def _run(folder: Path, *command: str) -> None:
+    path = os.pathsep.join([*os.get_exec_path(), str(folder / "tool" / "usr" / "bin")])
+    done = subprocess.run(
+        command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, errors="replace"
+    )
+    if done.returncode:
+        raise EngineError(
+            f"The base image could not be made: {command[0]} failed. It needs a Debian"
+            f" mirror, and root or the uidmap package.\n{done.stderr[-2000:]}"
+        )

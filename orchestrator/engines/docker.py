@@ -1,0 +1,154 @@
+"""The Docker engine: one confined container for each box."""
+
+from __future__ import annotations
+
+import asyncio
+import gzip
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import docker
+import docker.errors
+from docker.context import ContextAPI
+from docker.types import LogConfig, Mount
+from structlog import get_logger
+
+from orchestrator.config.schema import SandboxSettings
+from orchestrator.engines import image
+from orchestrator.engines.attach import AttachedWire
+from orchestrator.engines.base import MAX_EXPORT_BYTES, Box, Ending, ExportTooLargeError
+from orchestrator.errors import EngineError
+from sandbox.contract import Layout
+
+__all__ = ["RUN_LABEL", "DockerEngine"]
+
+RUN_LABEL = "claude-workflow-bench.run"
+MAX_PROCESSES = 1024
+
+_CPU_PERIOD = 100_000
+_LAYOUT = Layout(Path("/"))
+_Result = TypeVar("_Result")
+log = get_logger(__name__)
+
+
+class DockerEngine:
+    """The engine that `DOCKER_HOST` or the current Docker context names.
+
+    Raises:
+        EngineError: If it does not answer.
+    """
+
+    kind: Literal["isolated"] = "isolated"
+
+    def __init__(self, settings: SandboxSettings) -> None:
+        self.recipe = image.recipe(settings.setup)
+        self._settings = settings
+        self._image = ""
+        try:
+            self._client = docker.from_env(timeout=600, max_pool_size=64)
+        except (docker.errors.DockerException, OSError) as error:
+            raise EngineError(f"No Docker engine answers at {_endpoint()}: {error}") from error
+
+    def prepare(self) -> str:
+        try:
+            self._image = image.ensure(self._client, self._settings.setup)
+        except (docker.errors.DockerException, OSError) as error:
+            raise EngineError(f"The image could not be built: {error}") from error
+        return self._image
+
+    @asynccontextmanager
+    async def box(self, run_id: str) -> AsyncIterator[Box]:
+        box = _Container(self._client.api)
+        try:
+            await _call(lambda: box.start(self._image, self._settings, run_id))
+            yield box
+        finally:
+            try:
+                await _call(box.destroy)
+            except EngineError as error:
+                log.warning("A container could not be removed", run=run_id, error=str(error))
+
+
+class _Container:
+    wire: AttachedWire
+
+    def __init__(self, api: docker.APIClient) -> None:
+        self._api = api
+        self._id = ""
+
+    def start(self, tag: str, settings: SandboxSettings, run_id: str) -> None:
+        labels = {RUN_LABEL: run_id}
+        limits = self._api.create_host_config(
+            network_mode="bridge" if settings.network == "full" else "none",
+            cap_drop=["ALL"],
+            security_opt=["no-new-privileges"],
+            # Unlike `nano_cpus`, a quota may exceed what the host has.
+            cpu_period=_CPU_PERIOD,
+            cpu_quota=round(settings.cpus * _CPU_PERIOD),
+            mem_limit=settings.memory,
+            memswap_limit=settings.memory,
+            pids_limit=MAX_PROCESSES,
+            init=False,  # The harness must be process 1.
+            log_config=LogConfig(type="none"),  # Or the engine keeps a copy of the whole link.
+            mounts=[Mount(str(path), None, labels=labels) for path in (_LAYOUT.out, _LAYOUT.work)],
+        )
+        self._id = self._api.create_container(
+            tag,
+            stdin_open=True,
+            environment=settings.env,
+            use_config_proxy=False,  # The operator's proxy settings can hold a password.
+            labels=labels,
+            host_config=limits,
+        )["Id"]
+        streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+        self.wire = AttachedWire(self._api.attach_socket(self._id, streams))
+        self._api.start(self._id)
+
+    async def stop(self) -> Ending:
+        def kill() -> bool:
+            with suppress(docker.errors.APIError):  # It has stopped by itself.
+                self._api.kill(self._id)
+            self._api.wait(self._id, timeout=60)
+            return bool(self._api.inspect_container(self._id)["State"]["OOMKilled"])
+
+        return Ending(await _call(kill), self.wire.stderr.decode(errors="replace"))
+
+    async def export(self, folder: Path, archive: Path) -> None:
+        def copy() -> None:
+            chunks, _ = self._api.get_archive(self._id, f"/{folder}")
+            with gzip.open(archive, "wb", compresslevel=1) as file:
+                for chunk in chunks:
+                    file.write(chunk)
+                    if file.tell() > MAX_EXPORT_BYTES:
+                        raise ExportTooLargeError(folder)
+
+        await _call(copy)
+
+    def destroy(self) -> None:
+        if hasattr(self, "wire"):
+            self.wire.close()
+        if self._id:
+            with suppress(docker.errors.NotFound):
+                self._api.remove_container(self._id, v=True, force=True)
+
+
+async def _call(step: Callable[[], _Result]) -> _Result:
+    """Run a blocking step to its end even if cancelled, so that no container is lost track of."""
+    thread = asyncio.ensure_future(asyncio.to_thread(step))
+    try:
+        return await asyncio.shield(thread)
+    except asyncio.CancelledError:
+        await asyncio.gather(thread, return_exceptions=True)
+        raise
+    except (docker.errors.DockerException, OSError) as error:
+        raise EngineError(f"Docker: {error}") from error
+
+
+def _endpoint() -> str:
+    with suppress(docker.errors.DockerException):
+        if context := ContextAPI.get_context(os.environ.get("DOCKER_CONTEXT")):
+            return os.environ.get("DOCKER_HOST") or str(context.Host)
+    return os.environ.get("DOCKER_HOST", "the current Docker context")

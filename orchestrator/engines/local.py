@@ -1,0 +1,103 @@
+"""The local engine: the same harness in a temporary folder. It confines nothing."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+import tarfile
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Literal
+
+from orchestrator.config.schema import SandboxSettings
+from orchestrator.engines.base import MAX_EXPORT_BYTES, Box, Ending, ExportTooLargeError
+from sandbox.contract import Layout
+from sandbox.link import StreamWire
+
+__all__ = ["LocalEngine"]
+
+_GRACE_SECONDS = 5
+
+
+class LocalEngine:
+    kind: Literal["local"] = "local"
+    recipe = None
+
+    def __init__(self, settings: SandboxSettings) -> None:
+        self._settings = settings
+
+    def prepare(self) -> None:
+        """Do nothing: the tools are those of this machine."""
+
+    @asynccontextmanager
+    async def box(self, run_id: str) -> AsyncIterator[Box]:
+        layout = Layout(Path(tempfile.gettempdir()).resolve() / f"bench-{run_id[-12:]}")
+        layout.root.mkdir(mode=0o700)
+        try:
+            box = await self._start(layout)
+            try:
+                yield box
+            finally:
+                await box.stop()
+        finally:
+            # The Worker may have left folders that cannot be entered or emptied.
+            subprocess.run(["chmod", "-R", "u+rwX", layout.root], capture_output=True)
+            subprocess.run(["rm", "-rf", layout.root], capture_output=True)
+
+    async def _start(self, layout: Layout) -> _LocalBox:
+        scratch = layout.root / "tmp"
+        for folder in (layout.out, layout.work, layout.home, layout.inputs, scratch):
+            folder.mkdir(parents=True)
+        # This Python comes first, for its pytest.
+        path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+        environment = {"PATH": path, "LANG": "C.UTF-8", "HOME": str(layout.home)}
+        with (layout.root / "stderr").open("wb") as stderr:
+            process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-I", "-m", "sandbox", layout.root),
+                cwd=layout.root,
+                env=environment | {"TMPDIR": str(scratch)} | self._settings.env,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                start_new_session=True,
+            )
+        return _LocalBox(layout, process)
+
+
+class _LocalBox:
+    def __init__(self, layout: Layout, process: asyncio.subprocess.Process) -> None:
+        assert process.stdin and process.stdout
+        self.wire = StreamWire(process.stdout, process.stdin)
+        self._stdin = process.stdin
+        self._layout = layout
+        self._process = process
+
+    async def stop(self) -> Ending:
+        if not self._stdin.is_closing() or self._process.returncode is None:
+            self._stdin.close()  # The harness ends its descendants when the link closes.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._process.wait(), _GRACE_SECONDS)
+        if self._process.returncode != 0:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        stderr = (self._layout.root / "stderr").read_text(errors="replace")
+        return Ending(out_of_memory=False, stderr=stderr[-4000:])
+
+    async def export(self, folder: Path, archive: Path) -> None:
+        await asyncio.to_thread(self._export, folder, archive)
+
+    def _export(self, folder: Path, archive: Path) -> None:
+        subprocess.run(["chmod", "-R", "u+rX", self._layout.root / folder], capture_output=True)
+        with tarfile.open(archive, "w:gz", compresslevel=1) as tar:
+
+            def within_limit(info: tarfile.TarInfo) -> tarfile.TarInfo:
+                if tar.offset + info.size > MAX_EXPORT_BYTES:
+                    raise ExportTooLargeError(folder)
+                return info
+
+            tar.add(self._layout.root / folder, str(folder), filter=within_limit)

@@ -1,0 +1,40 @@
+"""Moving files in and out of a box. They go over the link, so no engine needs a shared folder."""
+
+from __future__ import annotations
+
+import shutil
+import tarfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from orchestrator.errors import EngineError
+from sandbox.contract import BASE_CHANNEL, UNPACK_CHANNEL
+from sandbox.link import CHUNK_BYTES, Link
+
+__all__ = ["copy_members", "download_base", "upload"]
+
+
+async def upload(link: Link, archive: Path) -> None:
+    """Have the harness unpack a gzipped tar at the box's root."""
+    with link.open(UNPACK_CHANNEL) as channel, archive.open("rb") as file:
+        while data := file.read(CHUNK_BYTES):
+            await channel.write(data)
+        channel.end()
+        if complaint := await channel.read():
+            raise EngineError(f"Files could not be copied in: {complaint.decode(errors='replace')}")
+
+
+async def download_base(link: Link, pack: Path) -> None:
+    """Save the tree that the Worker starts from, where the Worker cannot change it."""
+    with link.open(BASE_CHANNEL) as channel, pack.open("wb") as file:
+        while data := await channel.read():
+            file.write(data)
+
+
+def copy_members(archive: Path, targets: Mapping[str, Path]) -> None:
+    """Copy the named regular files out of an untrusted archive. Nothing else is unpacked."""
+    with tarfile.open(archive, "r|gz") as tar:
+        for member in tar:
+            if member.name in targets and member.isreg() and (source := tar.extractfile(member)):
+                with targets[member.name].open("wb") as target:
+                    shutil.copyfileobj(source, target)

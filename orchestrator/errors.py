@@ -1,0 +1,46 @@
+"""The errors that a user sees. Each says what is wrong, where, and what to do next."""
+
+from __future__ import annotations
+
+__all__ = [
+    "BenchError",
+    "ConfigError",
+    "CredentialError",
+    "EngineError",
+    "RepositoryError",
+    "ScoringError",
+    "StorageError",
+    "WorkflowError",
+]
+
+
+class BenchError(Exception):
+    """The base of every error that bench raises on purpose."""
+
+
+class ConfigError(BenchError):
+    """A file or an option is wrong."""
+
+
+class CredentialError(BenchError):
+    """There is no credential, or the model service refused it."""
+
+
+class EngineError(BenchError):
+    """The container engine is out of reach, or failed."""
+
+
+class RepositoryError(BenchError):
+    """A task's repository could not be fetched."""
+
+
+class ScoringError(BenchError):
+    """Work could not be scored."""
+
+
+class StorageError(BenchError):
+    """Results could not be read or written."""
+
+
+class WorkflowError(BenchError):
+    """A workflow cannot run as it is written."""

@@ -1,0 +1,1 @@
+"""The only way to the model: adds the credential, meters replies and holds limits."""

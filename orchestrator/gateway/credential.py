@@ -1,0 +1,57 @@
+"""The operator's credential, and the placeholders that stand for it everywhere else."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from orchestrator.errors import CredentialError
+
+__all__ = ["Credential"]
+
+_API_KEY = "ANTHROPIC_API_KEY"
+_AUTH_TOKEN = "ANTHROPIC_AUTH_TOKEN"
+_OAUTH_TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
+
+
+@dataclass(frozen=True)
+class Credential:
+    """Secrets by the name of the variable that Claude Code reads each from."""
+
+    variables: Mapping[str, str] = field(repr=False)
+
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str]) -> Credential:
+        """Choose as Claude Code does: key and bearer token together, else the subscription."""
+        for names in ((_API_KEY, _AUTH_TOKEN), (_OAUTH_TOKEN,)):
+            found = {name: value for name in names if (value := environment.get(name, "").strip())}
+            for name, value in found.items():
+                if not (value.isascii() and value.isprintable()):
+                    raise CredentialError(f"{name} holds characters that no credential has.")
+            if found:
+                return cls(found)
+        raise CredentialError(
+            f"No credential. Set {_API_KEY}, {_AUTH_TOKEN} or {_OAUTH_TOKEN}."
+            " To try bench without one, use `bench demo` or --model-script."
+        )
+
+    @classmethod
+    def unneeded(cls) -> Credential:
+        """Return a credential for the scripted model, which checks none."""
+        return cls({_API_KEY: secrets.token_hex()})
+
+    def placeholder(self) -> Credential:
+        """Return random values of the same kinds, since the kind changes Claude Code's requests."""
+        return Credential({name: f"placeholder-{secrets.token_hex(16)}" for name in self.variables})
+
+    def headers(self) -> dict[str, str]:
+        return dict(
+            ("x-api-key", value) if name == _API_KEY else ("authorization", f"Bearer {value}")
+            for name, value in self.variables.items()
+        )
+
+    def redact(self, content: bytes) -> bytes:
+        for value in self.variables.values():
+            content = content.replace(value.encode(), b"[credential]")
+        return content

@@ -1,0 +1,66 @@
+"""The record of every model request: the truth for tokens and cost."""
+
+from __future__ import annotations
+
+from collections import Counter
+from datetime import datetime
+from pathlib import Path
+
+from orchestrator.gateway.meter import Usage
+from sandbox.contract import BaseSchema
+
+__all__ = ["Entry", "Ledger"]
+
+
+class Entry(BaseSchema):
+    time: datetime
+    agent: str
+    phase: str
+    model: str
+    status: int
+    turn: bool
+    """Whether this was an answered request of the main conversation."""
+    usage: Usage
+    cost_usd: float | None
+    tools: list[str]
+    exact: bool
+
+
+class Ledger:
+    """Appends entries to a file on the host, and keeps their totals."""
+
+    def __init__(self, path: Path) -> None:
+        self.tokens_by_agent: Counter[str] = Counter()
+        self.tokens_by_phase: Counter[str] = Counter()
+        self.tokens_by_model: Counter[str] = Counter()
+        self.tokens_by_kind: Counter[str] = Counter()
+        self.tool_counts: Counter[str] = Counter()
+        self.turns = 0
+        self.known_cost_usd = 0.0
+        self.unpriced_models: set[str] = set()
+        self.exact = True
+        self._path = path
+
+    @property
+    def tokens(self) -> int:
+        return self.tokens_by_agent.total()
+
+    @property
+    def cost_usd(self) -> float | None:
+        return None if self.unpriced_models else round(self.known_cost_usd, 8)
+
+    def add(self, entry: Entry) -> None:
+        self.tokens_by_agent[entry.agent] += entry.usage.total
+        self.tokens_by_phase[entry.phase] += entry.usage.total
+        self.tokens_by_model[entry.model] += entry.usage.total
+        kinds = {"input", "output", "cache_read", "cache_write"}
+        self.tokens_by_kind.update(entry.usage.model_dump(include=kinds))
+        self.tool_counts.update(entry.tools)
+        self.turns += entry.turn
+        self.exact &= entry.exact
+        if entry.cost_usd is None:
+            self.unpriced_models.add(entry.model)
+        else:
+            self.known_cost_usd += entry.cost_usd
+        with self._path.open("a", encoding="utf-8") as file:
+            file.write(entry.model_dump_json() + "\n")

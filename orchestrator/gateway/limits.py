@@ -1,0 +1,35 @@
+"""What one run may ask of the model. Checked between requests, so those in flight may overshoot."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from orchestrator.gateway.ledger import Ledger
+
+__all__ = ["Halt", "Limits"]
+
+
+class Halt(NamedTuple):
+    """Why the gateway serves a run no more."""
+
+    reason: Literal["budget", "token_limit", "max_turns", "credential", "ledger"]
+    detail: str
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_turns: int | None = None
+    max_budget_usd: float | None = None
+    max_tokens: int | None = None
+    web_tools: bool = False
+
+    def reached(self, ledger: Ledger, *, turn: bool) -> Halt | None:
+        """Return the limit that forbids one more request, if any does."""
+        if self.max_budget_usd and ledger.known_cost_usd >= self.max_budget_usd:
+            return Halt("budget", f"The run reached its limit of ${self.max_budget_usd:g}.")
+        if self.max_tokens and ledger.tokens >= self.max_tokens:
+            return Halt("token_limit", f"The run reached its limit of {self.max_tokens} tokens.")
+        if turn and self.max_turns and ledger.turns >= self.max_turns:
+            return Halt("max_turns", f"The run reached its limit of {self.max_turns} turns.")
+        return None

@@ -1,0 +1,102 @@
+"""Reading tokens, tool calls and cost off a reply as its bytes go by. No I/O."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from orchestrator.config.models import PRICES, family
+from sandbox.contract import BaseSchema
+
+__all__ = ["Meter", "Usage"]
+
+_CACHE_WRITE_5M_FACTOR = 1.25
+_CACHE_WRITE_1H_FACTOR = 2.0
+_LONG_PROMPT_TOKENS = 100_000
+_WEB_SEARCH_USD = 0.01
+
+
+class Usage(BaseSchema):
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+    """The part of `cache_write` that is kept for an hour, at a higher price."""
+    web_searches: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
+    def cost_usd(self, model: str) -> float | None:
+        """Return the list price, or None if the model has none that we know."""
+        price = PRICES.get(family(model))
+        if price is None:
+            return None if self.total else 0.0
+        written = (self.cache_write - self.cache_write_1h) * _CACHE_WRITE_5M_FACTOR
+        written += self.cache_write_1h * _CACHE_WRITE_1H_FACTOR
+        micro = (self.input + written) * price.input + self.output * price.output
+        micro += self.cache_read * price.cache_read
+        if self.total - self.output > _LONG_PROMPT_TOKENS:
+            micro *= price.long_prompt_factor
+        return micro / 1e6 + self.web_searches * _WEB_SEARCH_USD
+
+
+class Meter:
+    """Meters one reply, an event stream or plain JSON, fed in pieces of any size."""
+
+    def __init__(self, *, streamed: bool) -> None:
+        self.tools: list[str] = []
+        self.exact = False
+        """Whether the reply's final count arrived."""
+        self._streamed = streamed
+        self._pending = bytearray()
+        self._counts: dict[str, Any] = {}
+
+    def feed(self, chunk: bytes) -> None:
+        self._pending += chunk
+        if self._streamed and b"\n" in chunk:
+            *lines, self._pending = self._pending.split(b"\n")
+            for line in lines:
+                if line.startswith(b"data:"):
+                    self._read(line[5:])
+
+    def finish(self) -> Usage:
+        self._read(self._pending.removeprefix(b"data:"))
+        counts = self._counts
+        return Usage(
+            input=counts.get("input_tokens", 0),
+            output=counts.get("output_tokens", 0),
+            cache_read=counts.get("cache_read_input_tokens", 0),
+            cache_write=counts.get("cache_creation_input_tokens", 0),
+            cache_write_1h=counts.get("ephemeral_1h_input_tokens", 0),
+            web_searches=counts.get("web_search_requests", 0),
+        )
+
+    def _read(self, text: bytearray) -> None:
+        with suppress(ValueError):
+            self._take(json.loads(text))
+
+    def _take(self, event: Any) -> None:
+        match event:
+            case {"type": "message_start", "message": {"usage": dict(usage)}}:
+                self._count(usage)
+            case {"type": "content_block_start", "content_block": block}:
+                self._take(block)
+            case {"type": "tool_use" | "server_tool_use", "name": str(name)}:
+                self.tools.append(name)
+            case {"usage": dict(usage), **rest}:  # The closing `message_delta`, or a whole message.
+                self._count(usage)
+                self.exact = True
+                for block in rest.get("content") or ():
+                    self._take(block)
+
+    def _count(self, usage: dict[str, Any]) -> None:
+        # Counts are running totals, so a later one replaces an earlier one.
+        for name, value in usage.items():
+            if name in ("cache_creation", "server_tool_use") and isinstance(value, dict):
+                self._count(value)
+            elif isinstance(value, int):
+                self._counts[name] = value

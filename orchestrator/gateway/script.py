@@ -1,0 +1,79 @@
+"""The file that the scripted model plays."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from orchestrator.config.document import Document, Section
+from orchestrator.config.schema import Regex
+
+__all__ = ["Rule", "Script", "Step", "ToolCall", "When", "load_script"]
+
+
+class _ScriptSection(Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class When(_ScriptSection):
+    """Which requests a rule answers. What is absent matches all."""
+
+    agent: Literal["worker", "subagent", "judge"] = "worker"
+    workflow: str | None = None
+    task: str | None = None
+    phase: str | None = None
+    run: list[PositiveInt] | None = None
+    prompt: Regex | None = None
+
+
+class ToolCall(_ScriptSection):
+    name: str
+    input: dict[str, Any] = Field(default_factory=dict)
+
+
+class StepUsage(_ScriptSection):
+    input_tokens: NonNegativeInt = 0
+    output_tokens: NonNegativeInt = 0
+    cache_read_input_tokens: NonNegativeInt = 0
+    cache_creation_input_tokens: NonNegativeInt = 0
+
+
+class Step(_ScriptSection):
+    """One reply. Its tool calls go out in the order of these keys."""
+
+    text: str | None = None
+    write: dict[str, str] = Field(default_factory=dict)
+    write_from: dict[str, str] = Field(default_factory=dict)
+    bash: str | None = None
+    tools: list[ToolCall] = Field(default_factory=list)
+    score: int | None = None
+    status: int | None = Field(default=None, ge=400, le=599)
+    delay_seconds: NonNegativeFloat = 0
+    usage: StepUsage | None = None
+
+
+class Rule(_ScriptSection):
+    when: When = Field(default_factory=When)
+    replies: list[Step] = Field(min_length=1)
+    loop: bool = False
+
+
+class Script(_ScriptSection):
+    rules: list[Rule] = Field(min_length=1)
+
+
+def load_script(path: Path) -> Script:
+    """Read a script, and with it the files that it writes from."""
+    document = Document(path, typed=True)
+    script = document.validate(Script)
+    for r, rule in enumerate(script.rules):
+        for s, step in enumerate(rule.replies):
+            for target, source in step.write_from.items():
+                try:
+                    step.write[target] = (path.parent / source).read_text(encoding="utf-8-sig")
+                except (OSError, ValueError) as error:
+                    keys = ("rules", r, "replies", s, "write_from", target)
+                    raise document.error(keys, f"cannot read `{source}`: {error}.") from error
+    return script

@@ -1,0 +1,97 @@
+"""What answers the gateway's requests: the model service, or a stand-in for it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from orchestrator.errors import ConfigError
+from orchestrator.gateway.credential import Credential
+
+__all__ = ["Caller", "ModelService", "Request", "Response", "Upstream", "error_body"]
+
+DEFAULT_URL = "https://api.anthropic.com"
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who is asking. Only the scripted model looks; none of it goes to the service."""
+
+    workflow: str = ""
+    task: str = ""
+    repeat: int = 0
+    phase: str = ""
+    agent: str = "worker"
+
+
+@dataclass(frozen=True)
+class Request:
+    path: str
+    headers: Mapping[str, str]
+    """With lower-case names."""
+    body: bytes
+    parsed: dict[str, Any]
+    caller: Caller
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    chunks: AsyncIterator[bytes]
+
+
+class Upstream(Protocol):
+    credential: Credential
+
+    def send(self, request: Request) -> AbstractAsyncContextManager[Response]:
+        """Send a request. A failure on the way raises `ConnectionError`."""
+
+    async def close(self) -> None: ...
+
+
+def error_body(kind: str, message: str) -> bytes:
+    """Return an error as the Messages API words it."""
+    return json.dumps({"type": "error", "error": {"type": kind, "message": message}}).encode()
+
+
+class ModelService:
+    """The Messages API at the endpoint, and with the credential, that the environment names."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self.credential = Credential.from_environment(environment)
+        self._url = (environment.get("ANTHROPIC_BASE_URL", "").strip() or DEFAULT_URL).rstrip("/")
+        parts = urlsplit(self._url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
+            raise ConfigError("ANTHROPIC_BASE_URL must look like https://HOST[:PORT][/PATH].")
+
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(sock_connect=30, sock_read=600),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            trust_env=True,
+        )
+
+    @asynccontextmanager
+    async def send(self, request: Request) -> AsyncIterator[Response]:
+        headers = {**request.headers, **self.credential.headers(), "accept-encoding": "identity"}
+        try:
+            async with self._session.post(
+                self._url + request.path, data=request.body, headers=headers, allow_redirects=False
+            ) as reply:
+                yield Response(reply.status, reply.headers, reply.content.iter_any())
+        except (aiohttp.ClientError, TimeoutError) as error:
+            # Some of aiohttp's errors show the request's headers in their repr, never in their str.
+            raise ConnectionError(f"{self._url}: {error or 'timed out'}") from None
+
+    async def close(self) -> None:
+        await self._session.close()

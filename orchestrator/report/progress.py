@@ -1,0 +1,96 @@
+"""A batch's progress on stderr: live on a terminal, plain lines elsewhere."""
+
+from __future__ import annotations
+
+import sys
+from datetime import UTC, datetime
+from typing import Self
+
+from rich.live import Live
+from rich.table import Table
+
+from orchestrator.batch.run import Job
+from orchestrator.report.console import console, say, text
+from orchestrator.report.units import dollars, duration, points
+from orchestrator.store.records import Run
+
+__all__ = ["Progress"]
+
+
+class Progress:
+    """Watches a batch, and keeps its runs."""
+
+    def __init__(self, total: int) -> None:
+        self.runs: list[Run] = []
+        self._total = total
+        self._active: list[Job] = []
+        self._live = None
+        if sys.stderr.isatty() and not console(stderr=True).is_dumb_terminal:
+            self._live = Live(
+                console=console(stderr=True),
+                get_renderable=self._render,
+                transient=True,
+                redirect_stdout=False,
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    def started(self, job: Job) -> None:
+        self._active = [*self._active, job]  # A new list, since another thread draws the old one.
+        if self._live:
+            self._live.start()
+        else:
+            say(f"started {_label(job)}")
+
+    def ended(self, job: Job) -> None:
+        run = job.run
+        self._active = [other for other in self._active if other is not job]
+        self.runs.append(run)
+        facts = [
+            "no score" if run.score is None else f"score {points(run.score)}",
+            f"{run.outcome} ({run.termination_reason})",
+            dollars(run.metrics.total_cost_usd),
+            duration(run.duration_seconds),
+        ]
+        say(f"[{len(self.runs)}/{self._total}] {_label(job)}: {', '.join(facts)}")
+        for remark in filter(None, _remarks(job)):
+            say("\n".join(f"    {line}" for line in remark.splitlines()))
+
+    def _render(self) -> Table:
+        table = Table.grid(padding=(0, 2))
+        table.add_row(text(f"{len(self.runs)} of {self._total} runs done", "bold"))
+        for job in self._active:
+            ledger = job.session.ledger
+            elapsed = duration((datetime.now(UTC) - job.run.timestamp).total_seconds())
+            cells = (
+                _label(job),
+                job.stage,
+                f"turn {ledger.turns}",
+                dollars(ledger.cost_usd),
+                elapsed,
+            )
+            table.add_row(*map(text, cells))
+        return table
+
+
+def _label(job: Job) -> str:
+    return f"{job.cell.workflow.name} on {job.cell.task.id} #{job.repeat}"
+
+
+def _remarks(job: Job) -> list[str | None]:
+    run, unpriced = job.run, ", ".join(sorted(job.session.ledger.unpriced_models))
+    unchanged = run.status == "completed" and run.outcome == "failure"
+    return [
+        run.detail,
+        *(scoring.error and f"Not scored: {scoring.error}" for scoring in run.scorings),
+        "The run changed nothing." if unchanged else None,
+        f"The work was found in {run.found_in}."
+        if run.found_in not in (None, "workspace")
+        else None,
+        unpriced and f"No price is known for {unpriced}, so the cost limit did not count it.",
+    ]

@@ -1,0 +1,1 @@
+"""From a Worker's archive to a score."""

@@ -1,0 +1,26 @@
+"""The files of one run."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+__all__ = ["RunFolder"]
+
+
+class RunFolder:
+    """Owns the names in `runs/<run_id>/`. The docs say what each file holds."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.record = path / "run.json"
+        self.metrics = path / "metrics.json"
+        self.transcript = path / "transcript.jsonl"
+        self.harness_metrics = path / "harness-metrics.json"
+        self.ledger = path / "ledger.jsonl"
+        self.judge_ledger = path / "judge-ledger.jsonl"
+        self.decisions = path / "decisions.jsonl"
+        self.scoring = path / "scoring.json"
+        self.patch = path / "change.patch"
+        self.work_archive = path / "work.tar.gz"
+        self.base_pack = path / "base.pack"
+        self.base_tree = path / "base.tree"
