@@ -5,7 +5,7 @@ COPY harness /opt/bench/lib/python3.11/site-packages
 COPY tools /usr/local/lib/python3.11/dist-packages
 RUN python3 -m venv --without-pip /opt/bench \
  && python3 -m compileall -q -j0 /opt/bench/lib /usr/local/lib/python3.11 \
- && printf '#!/usr/bin/python3\nimport pytest\nraise SystemExit(pytest.console_main())\n' > /usr/local/bin/pytest \
+ && printf '#!/bin/sh\nexec /usr/bin/python3 -P -m pytest "$@"\n' > /usr/local/bin/pytest \
  && chmod 755 /usr/local/bin/pytest \
  && rm /usr/lib/python3.11/EXTERNALLY-MANAGED \
  && useradd --uid 1000 --create-home --shell /bin/bash worker \

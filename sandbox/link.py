@@ -124,7 +124,7 @@ class Channel:
             self._unread += payload
         elif kind is _Kind.CREDIT:
             self._credit += int.from_bytes(payload[:4])
-        if max(len(self._unread), self._credit) > WINDOW_BYTES:
+        if payload and max(len(self._unread), self._credit) > WINDOW_BYTES:
             raise ValueError("a connection overran its window")
         self._ended |= kind is _Kind.END
         self._closed |= kind is _Kind.CLOSE

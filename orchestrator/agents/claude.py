@@ -54,6 +54,7 @@ async def ask(relay: Relay, model: str, system: str, text: str, schema: object) 
                 **CLAUDE_ENV,
                 **relay.placeholder.variables,
                 "ANTHROPIC_BASE_URL": await relay.listen(),
+                "ENABLE_TOOL_SEARCH": "false",
                 "HOME": home,
                 "PATH": os.defpath,
                 "TMPDIR": home,

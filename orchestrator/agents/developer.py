@@ -47,9 +47,11 @@ class RulesDeveloper:
         return answer
 
     def _reply(self, turn: c.TurnEnded) -> str | None:
-        # A question after edits is an offer of more work, not something that the Worker needs.
-        asks = not turn.edited and turn.text.rstrip(" \n*_)").endswith("?")
-        reply = self._configured(turn.text) or (prompt("decide") if asks else None)
+        asks = turn.text.rstrip(" \n*_)").endswith("?")
+        # After edits, a statement is a summary and a question is an offer of more work.
+        reply = self._configured(turn.text) if "?" in turn.text or not turn.edited else None
+        if reply is None and asks and not turn.edited:
+            reply = prompt("decide")
         if reply is None:
             return None
         if self._replies >= self._settings.max_replies:

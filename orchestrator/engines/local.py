@@ -16,6 +16,7 @@ from typing import Literal
 
 from orchestrator.config.schema import SandboxSettings
 from orchestrator.engines.base import MAX_EXPORT_BYTES, Box, Ending, ExportTooLargeError
+from orchestrator.errors import EngineError
 from sandbox.contract import Layout
 from sandbox.link import StreamWire
 
@@ -30,13 +31,18 @@ class LocalEngine:
 
     def __init__(self, settings: SandboxSettings) -> None:
         self._settings = settings
+        self._temp = Path(tempfile.gettempdir()).resolve()
 
     def prepare(self) -> None:
-        """Do nothing: the tools are those of this machine."""
+        # Claude Code starts the MCP servers of every folder above its own, and no setting stops it.
+        for folder in (self._temp, *self._temp.parents):
+            if (folder / ".mcp.json").exists():
+                problem = f"The servers in {folder / '.mcp.json'} would reach a local Worker."
+                raise EngineError(f"{problem} Set TMPDIR to a folder outside {folder}.")
 
     @asynccontextmanager
     async def box(self, run_id: str) -> AsyncIterator[Box]:
-        layout = Layout(Path(tempfile.gettempdir()).resolve() / f"bench-{run_id[-12:]}")
+        layout = Layout(self._temp / f"bench-{run_id[-12:]}")
         layout.root.mkdir(mode=0o700)
         try:
             box = await self._start(layout)

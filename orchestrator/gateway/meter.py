@@ -79,7 +79,7 @@ class Meter:
         with suppress(ValueError):
             self._take(json.loads(text))
 
-    def _take(self, event: Any) -> None:
+    def _take(self, event: object) -> None:
         match event:
             case {"type": "message_start", "message": {"usage": dict(usage)}}:
                 self._count(usage)
@@ -87,11 +87,12 @@ class Meter:
                 self._take(block)
             case {"type": "tool_use" | "server_tool_use", "name": str(name)}:
                 self.tools.append(name)
-            case {"usage": dict(usage), **rest}:  # The closing `message_delta`, or a whole message.
+            case {"content": list(blocks), "usage": usage}:  # A whole message.
+                for part in [*blocks, {"usage": usage}]:
+                    self._take(part)
+            case {"usage": dict(usage)}:  # The closing `message_delta`.
                 self._count(usage)
                 self.exact = True
-                for block in rest.get("content") or ():
-                    self._take(block)
 
     def _count(self, usage: dict[str, Any]) -> None:
         # Counts are running totals, so a later one replaces an earlier one.
