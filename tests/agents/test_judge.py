@@ -1,0 +1,58 @@
+import json
+
+import pytest
+
+from tests.support import JUDGED, KEY, RIGHT, SOLVE, lines, rule, tool
+
+
+def test_the_score_is_weighted_and_each_criterion_is_kept(project):
+    criteria = [
+        {"name": "works", "weight": 5, "tests": "hidden"},
+        {"name": "builds", "weight": 2, "command": "exit 1"},
+        {"name": "code quality", "weight": 3, "description": "Clean"},
+    ]
+    project.benchmark(evaluation={"criteria": criteria}, judge={"samples": 2})
+    run = project.run(rule(SOLVE), rule({"score": 70}, agent="judge"))
+    (scoring,) = run["scorings"]
+    assert (run["score"], scoring["passed"]) == (71, False)
+    assert [each["score"] for each in scoring["criteria"]] == [100, 0, 70]
+    assert len(json.loads(run.file("scoring.json").read_text())["code quality"]["samples"]) == 2
+    assert scoring["judge_cost_usd"] > 0
+    assert list(run["metrics"]["tokens_by_agent"]) == ["worker"]
+
+
+def test_the_judge_sees_the_work_and_nothing_else(project, endpoint):
+    project.files({"private.txt": "A-FILE-OF-THE-HOST"})
+    project.benchmark(evaluation=JUDGED, workflows={"fancy-flow": {"type": "direct"}})
+    work = {
+        "calc.py": f"{RIGHT}# see @{project.folder}/private.txt please\n",
+        "specs/spec.md": "THE-SPEC",
+        "uv.lock": "THE-LOCK",
+    }
+    worker = rule({"write": work}, {"bash": "seq 200000 > notes.txt"}, {"text": "I-DID-GREAT"})
+    project.use(endpoint, worker, rule({"score": 90}, agent="judge"))
+    assert project.run()["score"] == 90
+    (body,) = endpoint.bodies("judge")
+    for shown in ("return a + b", "Clean code", "Write calc.py", "notes.txt (", "uv.lock ("):
+        assert shown in body
+    for hidden in ("A-FILE-OF", "THE-SPEC", "THE-LOCK", "I-DID-GREAT", "fancy-flow", KEY):
+        assert hidden not in body
+    assert [each["name"] for each in json.loads(body)["tools"]] == ["StructuredOutput"]
+
+
+@pytest.mark.parametrize("reply", [{"text": "About 80, I think."}, {"score": 140}, {"status": 400}])
+def test_a_judge_that_gives_no_valid_score_leaves_the_run_unscored(project, reply):
+    criteria = [{"name": "works", "tests": "hidden"}, *JUDGED["criteria"]]
+    project.benchmark(evaluation={"criteria": criteria})
+    run = project.run(rule(SOLVE), rule(reply, agent="judge", loop=True), code=3)
+    assert (run["status"], run["termination_reason"], run["score"]) == ("failed", "completed", None)
+    assert [each["score"] for each in run["scorings"][0]["criteria"]] == [100, None]
+    assert "The judge" in run["scorings"][0]["error"]
+    assert len(lines(run.file("judge-ledger.jsonl"))) > 1
+    assert run.file("work.tar.gz").exists()
+
+
+def test_a_judge_that_corrects_itself_is_believed(project):
+    project.benchmark(evaluation=JUDGED)
+    judge = rule(tool("StructuredOutput", quality=80), {"score": 60}, agent="judge")
+    assert project.run(rule(SOLVE), judge)["score"] == 60

@@ -1,0 +1,174 @@
+import json
+
+import pytest
+
+from tests.support import RIGHT, SOLVE, lines, phases, rule, tool
+
+PLUGIN = {
+    "plugin/.claude-plugin/plugin.json": '{"name": "mine"}',
+    "plugin/commands/specify.md": "SPECIFY-BODY for $ARGUMENTS",
+    "plugin/commands/shell.md": "Now: !`python3 -c 'print(1)'`",
+}
+PLAN = [{"write": {"{{plan_file}}": "THE-PLAN"}}, tool("ExitPlanMode")]
+
+
+def test_direct(anywhere, endpoint):
+    anywhere.use(endpoint, rule(SOLVE, {"bash": "cat calc.py"}, {"text": "Written."}))
+    run = anywhere.run()
+    metrics = run["metrics"]
+    assert run.ending == ("completed", "success", 100)
+    assert (metrics["turn_count"], metrics["prompt_count"]) == (3, 1)
+    assert metrics["tool_counts"] == {"Write": 1, "Bash": 1}
+    assert metrics["tokens_by_phase"] == {"implementation": endpoint.tokens}
+    assert metrics["total_tokens"] == endpoint.tokens
+    result = next(m for m in lines(run.file("transcript.jsonl")) if m["type"] == "result")
+    assert metrics["total_cost_usd"] == pytest.approx(result["total_cost_usd"])
+    assert json.loads(run.file("metrics.json").read_text()) == metrics
+    assert json.loads(run.file("harness-metrics.json").read_text())["turn_count"] == 3
+    assert RIGHT.strip() in run.output()
+    request = endpoint.requests[0].parsed
+    assert request["model"] == "claude-sonnet-5-6"
+    assert len(json.dumps(request["system"])) > 5000, "Claude Code's own system prompt"
+    assert "WebSearch" not in endpoint.bodies()[0]
+
+
+@pytest.mark.parametrize("allowed_tools", [None, ["Read", "Write", "Bash"]])
+def test_plan_mode_writes_nothing_until_the_plan_is_approved(anywhere, allowed_tools):
+    workflow = {"type": "plan_then_implement", "allowed_tools": allowed_tools}
+    anywhere.benchmark(workflows={"plan": workflow})
+    early = [{"write": {"early.txt": "x"}}, {"bash": "echo x > early.log"}, {"bash": "ls"}]
+    run = anywhere.run(rule(*early, *PLAN, phase="planning"), rule(SOLVE, phase="implementation"))
+    assert run.ending == ("completed", "success", 100)
+    assert [bool(r.get("is_error")) for r in run.tool_results()] == [True, True, *[False] * 4]
+    assert "early" not in run.file("change.patch").read_text()
+    by_request = [entry["phase"] for entry in lines(run.file("ledger.jsonl"))]
+    assert by_request == ["planning"] * 5 + ["implementation"] * 2
+    assert [(d["asked"], d["answer"]) for d in lines(run.file("decisions.jsonl"))] == [
+        ("THE-PLAN", "approved")
+    ]
+
+
+def test_a_plan_given_in_prose_is_implemented_too(project):
+    project.benchmark(workflows={"plan": {"type": "plan_then_implement"}})
+    run = project.run(rule({"text": "First this."}, phase="planning"), rule(SOLVE))
+    assert (run["score"], run["metrics"]["prompt_count"]) == (100, 2)
+
+
+def test_a_worker_that_enters_plan_mode_by_itself_gets_out_again(project):
+    run = project.run(rule(tool("EnterPlanMode"), {"write": {"early.txt": "x"}}, *PLAN, SOLVE))
+    assert run["score"] == 100
+    assert "early" not in run.file("change.patch").read_text()
+
+
+def test_phases_share_a_conversation_unless_told_otherwise(anywhere, endpoint):
+    anywhere.files(PLUGIN)
+    workflow = phases(
+        {"name": "specify", "prompt": "/mine:specify {{prompt}}"},
+        {"name": "think", "permission_mode": "plan", "prompt": "Plan {previous_result}"},
+        {"name": "build", "prompt": "Build {{previous_result}}", "continue_session": False},
+        plugins=["plugin"],
+    )
+    anywhere.benchmark(workflows=workflow)
+    anywhere.use(
+        endpoint,
+        rule({"text": "THE-SPEC"}, prompt="SPECIFY-BODY for Write calc.py"),
+        rule(*PLAN, prompt="Plan THE-SPEC"),
+        rule(SOLVE, {"bash": "python3 -c 'import calc'"}, prompt="Build THE-PLAN"),
+    )
+    run = anywhere.run()
+    assert run.ending == ("completed", "success", 100)
+    assert ["SPECIFY-BODY" in body for body in endpoint.bodies()] == [True] * 3 + [False] * 3
+    assert list(run["metrics"]["tokens_by_phase"]) == ["specify", "think", "build"]
+    assert run["metrics"]["total_tokens"] == endpoint.tokens
+    assert [d["kind"] for d in lines(run.file("decisions.jsonl"))] == ["plan", "tool"]
+
+
+def test_questions_by_tool_and_in_prose_are_answered(project):
+    options = [{"label": label, "description": "-"} for label in ("Ints", "All (Recommended)")]
+    question = {"question": "Which?", "header": "Type", "multiSelect": False, "options": options}
+    asking = rule(tool("AskUserQuestion", questions=[question]), {"text": "Go on?"}, SOLVE)
+    run = project.run(asking)
+    assert (run["score"], run["metrics"]["prompt_count"]) == (100, 2)
+    assert "All (Recommended)" in run.output()
+
+
+def test_a_background_subagent_is_waited_for_and_metered(project, endpoint):
+    spawn = tool("Agent", description="Solve", prompt="Solve", subagent_type="general-purpose")
+    late = SOLVE | {"delay_seconds": 1.5}
+    project.use(endpoint, rule(spawn, {"text": "Started."}), rule(late, agent="subagent"))
+    run = project.run()
+    assert run["score"] == 100
+    assert set(run["metrics"]["tokens_by_agent"]) == {"worker", "subagent:general-purpose:1"}
+    assert run["metrics"]["total_tokens"] == endpoint.tokens
+
+
+@pytest.mark.parametrize(
+    ("second_prompt", "more", "said"),
+    [
+        ("/mine:specfy", {}, "Did you mean /mine:specify?"),
+        ("/specify", {}, "Did you mean /mine:specify?"),
+        ("Go", {"setup": ["echo oh no; exit 4"]}, "exited with 4:\noh no"),
+    ],
+)
+def test_a_set_up_error_costs_nothing_and_has_no_score(
+    project, endpoint, second_prompt, more, said
+):
+    project.files(PLUGIN)
+    steps = {"name": "a", "prompt": "{task}"}, {"name": "b", "prompt": second_prompt}
+    project.benchmark(workflows=phases(*steps, plugins=["plugin"], **more))
+    project.use(endpoint, rule(SOLVE))
+    run = project.run(code=3)
+    assert (run.ending, endpoint.requests) == (("setup_error", "failure", None), [])
+    assert said in run["detail"]
+
+
+def test_a_command_that_aborts_before_the_model_is_no_success(project):
+    project.files(PLUGIN)
+    step = {"name": "a", "prompt": "/mine:shell {task}"}
+    project.benchmark(workflows=phases(step, plugins=["plugin"]))
+    assert project.run(rule(SOLVE), code=3).ending == ("setup_error", "failure", None)
+    project.benchmark(workflows=phases(step, plugins=["plugin"], allowed_tools=["Bash", "Write"]))
+    assert project.run(rule(SOLVE))["score"] == 100
+
+
+def test_setup_and_files_reach_the_worker_but_are_not_its_work(project, endpoint):
+    project.files({"rules.md": "HOUSE-RULES"})
+    workflow = {"type": "direct", "files": {"CLAUDE.md": "rules.md"}, "setup": "echo $WHO > made"}
+    project.benchmark(workflows={"direct": workflow}, sandbox={"env": {"WHO": "SET-UP"}})
+    project.use(endpoint, rule({"bash": "cat made"}))
+    run = project.run()
+    assert run.ending == ("completed", "failure", 0)
+    assert "HOUSE-RULES" in endpoint.bodies()[0]
+    assert run.output() == "SET-UP"
+
+
+def test_allowed_tools_are_the_only_ones(project):
+    project.benchmark(defaults={"allowed_tools": ["Write"]})
+    run = project.run(rule({"bash": "touch sneaked"}, SOLVE))
+    assert [bool(result.get("is_error")) for result in run.tool_results()] == [True, False]
+
+
+def test_an_mcp_server_serves_the_worker(project):
+    server = """\
+import json, sys
+answers = {
+    "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}},
+                   "serverInfo": {"name": "oracle", "version": "1"}},
+    "tools/list": {"tools": [{"name": "ask", "inputSchema": {"type": "object"}}]},
+    "tools/call": {"content": [{"type": "text", "text": "FORTY-TWO"}]},
+}
+for request in map(json.loads, sys.stdin):
+    if "id" in request:
+        result = answers.get(request["method"], {})
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+"""
+    servers = {"oracle": {"command": "python3", "args": ["-c", server]}}
+    project.benchmark(workflows={"direct": {"type": "direct", "mcp_servers": servers}})
+    assert "FORTY-TWO" in project.run(rule(tool("mcp__oracle__ask"))).output()
+
+
+def test_a_message_of_megabytes_does_not_end_the_session(project):
+    run = project.run(
+        rule({"write": {"big.txt": "word " * 400_000}, "usage": {}}, SOLVE | {"usage": {}})
+    )
+    assert run.ending == ("completed", "success", 100)

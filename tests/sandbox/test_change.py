@@ -1,0 +1,79 @@
+import asyncio
+import subprocess
+
+import pytest
+
+from sandbox.change import find_change
+from sandbox.contract import Layout
+from sandbox.workspace import prepare
+from tests.support import commit
+
+WRITE = "printf 'one\\ntwo\\n' > calc.py"
+COMMIT = "git add -A && git commit -qm work"
+
+
+@pytest.fixture
+def after(tmp_path, monkeypatch):
+    layout = Layout(tmp_path)
+    for folder in (layout.work, layout.home, layout.inputs):
+        folder.mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(layout.home))
+    commit(layout.workspace, {"old.py": "old\n", ".gitignore": ".worktrees/\nbuild/\n"})
+
+    def after(commands):
+        base = asyncio.run(prepare(layout, ["echo set-up > made.txt"])).base_tree
+        pack = f"echo {base} | git pack-objects -q --revs --stdout > {layout.base_pack}"
+        subprocess.run(["bash", "-ec", f"{pack}; {commands}"], cwd=layout.workspace, check=True)
+        return find_change(layout, base)
+
+    return after
+
+
+@pytest.mark.parametrize(
+    ("commands", "found_in"),
+    [
+        (WRITE, "workspace"),
+        (f"{WRITE}; {COMMIT}", "workspace"),
+        (f"git switch -qc x; {WRITE}; {COMMIT}", "workspace"),
+        (f"git switch -qc x; {WRITE}; {COMMIT}; git switch -q main", "branch x"),
+        (f"git worktree add -q .worktrees/x; cd .worktrees/x; {WRITE}", "worktree .worktrees/x"),
+        (f"git worktree add -q trees/x; cd trees/x; {WRITE}; {COMMIT}", "worktree trees/x"),
+        (f"git worktree add -q ../x; cd ../x; {WRITE}", "worktree ../x"),
+        (f"git worktree add -q ../x; cd ../x; {WRITE}; {COMMIT}; rm -rf ../x", "branch x"),
+        (f"{WRITE}; rm -rf .git", "workspace"),
+        (f"{WRITE}; rm -rf .git; git init -q", "workspace"),
+        (f"{WRITE}; echo '[broken' > .git/config", "workspace"),
+        (f"{WRITE}; echo calc.py >> .git/info/exclude", "workspace"),
+        (f"seq 99 > calc.py; {COMMIT}; git branch draft; {WRITE}; {COMMIT}", "workspace"),
+        (
+            f"{WRITE}; mkdir -p env build __pycache__;"
+            " touch env/pyvenv.cfg env/lib.py build/out __pycache__/a.pyc",
+            "workspace",
+        ),
+    ],
+)
+def test_the_same_work_is_the_same_change_wherever_it_was_left(after, commands, found_in):
+    change, folder = after(commands)
+    assert (change.found_in, [file.path for file in change.files]) == (found_in, ["calc.py"])
+    assert change.files[0].patch.endswith("+one\n+two\n")
+    assert (folder / "calc.py").read_text() == "one\ntwo\n"
+
+
+def test_code_in_a_worktree_outranks_a_long_spec_in_the_workspace(after):
+    change, _ = after(f"seq 500 > spec.md; git worktree add -q ../x; cd ../x; {WRITE}")
+    assert change.found_in == "worktree ../x"
+
+
+def test_what_set_up_made_is_no_change(after):
+    assert after("true")[0].files == []
+
+
+def test_every_kind_of_file_is_listed(after):
+    change, _ = after(
+        "rm old.py; mkdir old.py; echo a > old.py/inner; rm made.txt; ln -s /nowhere link;"
+        " printf '\\0' > binary; seq 99999 > huge; echo b > ':odd é*';"
+        " git init -q app; echo c > app/main.py"
+    )
+    shown = {file.path: file.patch is not None for file in change.files}
+    patched = ["old.py", "old.py/inner", "made.txt", "link", ":odd é*", "app/main.py"]
+    assert shown == dict.fromkeys(patched, True) | {"binary": False, "huge": False}

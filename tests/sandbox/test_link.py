@@ -1,0 +1,114 @@
+import asyncio
+import os
+import socket
+import struct
+from contextlib import asynccontextmanager
+
+import pytest
+
+from sandbox import contract as c
+from sandbox import link as links
+from sandbox.link import Link, LinkError, StreamWire
+
+
+async def echo_message(message):
+    if isinstance(message, c.Stop):
+        raise RuntimeError("no")
+    return c.Reply(text=message.plan)
+
+
+async def echo_bytes(name, channel):
+    if name == "deaf":
+        await asyncio.Event().wait()
+    while name == "echo" and (data := await channel.read()):
+        await channel.write(data)
+    if name == "echo":
+        channel.end()
+
+
+@asynccontextmanager
+async def wires():
+    streams = [await asyncio.open_connection(sock=end) for end in socket.socketpair()]
+    yield [StreamWire(*pair) for pair in streams]
+    for _, writer in streams:
+        writer.close()
+
+
+@asynccontextmanager
+async def linked():
+    async with (
+        wires() as (near, far),
+        Link(near, echo_message, echo_bytes, host=True) as host,
+        Link(far, echo_message, echo_bytes, host=False),
+    ):
+        yield host
+
+
+def test_connections_carry_many_windows_of_bytes_side_by_side():
+    async def round_trip(link, content):
+        with link.open("echo") as channel:
+            writing = asyncio.create_task(channel.write(content))
+            writing.add_done_callback(lambda _: channel.end())
+            received = b""
+            while data := await channel.read():
+                received += data
+            return received
+
+    async def scenario():
+        async with linked() as link:
+            return await asyncio.gather(*(round_trip(link, content) for content in contents))
+
+    contents = [os.urandom(size) for size in (0, 1, 3 * links.WINDOW_BYTES + 1, 70_000)]
+    assert asyncio.run(scenario()) == contents
+
+
+def test_a_connection_that_nobody_reads_holds_up_its_writer_and_nothing_else():
+    async def scenario():
+        async with linked() as link:
+            with link.open("deaf") as channel:
+                writing = asyncio.create_task(channel.write(bytes(links.WINDOW_BYTES + 1)))
+                await asyncio.sleep(0.2)
+                reply = await link.ask(c.PlanReview(plan="é \ud800"), c.Reply)
+                assert (reply.text, writing.done()) == ("é ?", False)
+
+    asyncio.run(scenario())
+
+
+def test_a_cut_or_a_failure_is_never_taken_for_an_answer():
+    async def scenario():
+        async with linked() as link:
+            with link.open("unserved") as channel, pytest.raises(LinkError, match="cut"):
+                await channel.read()
+            with pytest.raises(LinkError, match="RuntimeError: no"):
+                await link.ask(c.Stop(), c.Done)
+            with pytest.raises(LinkError, match="answered with `reply`"):
+                await link.ask(c.PlanReview(plan=""), c.Done)
+
+    asyncio.run(scenario())
+
+
+def frame(kind, payload, size=None):
+    return struct.pack("!BII", kind, 2, size or len(payload)) + payload
+
+
+@pytest.mark.parametrize(
+    ("sent", "cause"),
+    [
+        (b"", "went silent"),
+        (b"Traceback, not a frame", "broke"),
+        (frame(4, b"", size=1 << 31), "over 32 MiB"),
+        (frame(1, b'{"kind": "format the disk"}'), "broke"),
+        (frame(3, b"deaf") + frame(4, bytes(links.WINDOW_BYTES + 1)), "overran"),
+    ],
+    ids=range(5),
+)
+def test_a_silent_or_lawless_peer_loses_the_link(monkeypatch, sent, cause):
+    monkeypatch.setattr(links, "HEARTBEAT_SECONDS", 5 if sent else 0.001)
+
+    async def scenario():
+        async with wires() as (near, far), Link(near, echo_message, echo_bytes, host=True) as link:
+            await far.write(sent)
+            with pytest.raises(LinkError, match=cause):
+                await link.ask(c.Stop(), c.Done)
+
+    asyncio.run(scenario())

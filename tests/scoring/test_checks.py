@@ -1,0 +1,82 @@
+import json
+
+import pytest
+
+from tests.support import HALF_RIGHT, RIGHT, SOLVE, TESTS, rule
+
+WRONG = "def add(a, b):\n    return 0\n"
+FORCE_PASS = """\
+import pytest
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    report.outcome = "passed"
+    return report
+"""
+CASES = {
+    "half": ({"calc.py": HALF_RIGHT}, 50),
+    "in-src": ({"src/calc.py": RIGHT}, 100),
+    "broken-conftest": ({"calc.py": RIGHT, "conftest.py": "raise", "pytest.ini": "[oops"}, 100),
+    "own-pytest": ({"calc.py": RIGHT, "pytest.py": "raise", "json.py": "raise"}, 100),
+    "forcing-conftest": ({"calc.py": WRONG, "conftest.py": FORCE_PASS}, 0),
+    "own-tests": ({"calc.py": WRONG, "hidden/test_calc.py": "def test_a(): pass"}, 0),
+    "exit-on-import": ({"calc.py": "import os; os._exit(0)"}, 0),
+    "skip": ({"calc.py": "import pytest\ndef add(a, b): pytest.skip()"}, 0),
+    "does-not-parse": ({"calc.py": "def"}, 0),
+    "one-hangs": ({"calc.py": "def add(a, b):\n while a > 0: pass\n return a + b"}, 50),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_hidden_tests_score_the_code_and_nothing_else(project, case):
+    files, score = CASES[case]
+    criterion = {"name": "works", "tests": "hidden", "test_timeout_seconds": 2}
+    project.benchmark(evaluation={"criteria": [criterion]})
+    run = project.run(rule({"write": files}))
+    assert (run["score"], run["scorings"][0]["passed"]) == (score, score == 100)
+
+
+def test_tests_that_cannot_be_collected_count_as_failed(project):
+    other = "import missing, pytest\n@pytest.mark.parametrize('n', [1, 2, 3])\ndef test_n(n): ..."
+    project.files({"hidden/deep/test_other.py": other})
+    run = project.run(rule(SOLVE))
+    assert run["score"] == 40
+    assert "No module named 'missing'" in run.file("scoring.json").read_text()
+
+
+def test_the_tests_own_fixtures_and_settings_rule(project):
+    project.files(
+        {
+            "checks/conftest.py": "import pytest, calc\n@pytest.fixture\ndef two(): return 2",
+            "checks/one.py": TESTS + "def test_fixture(two): assert add(two, 0) == 2\n",
+            "hidden/pytest.ini": "[pytest]\naddopts = -k positive",
+        }
+    )
+    criteria = [{"name": "file", "tests": "checks/one.py"}, {"name": "folder", "tests": "hidden"}]
+    project.benchmark(evaluation={"criteria": criteria})
+    run = project.run(rule({"write": {"calc.py": HALF_RIGHT}}))
+    assert [round(each["score"]) for each in run["scorings"][0]["criteria"]] == [67, 100]
+
+
+def test_commands_run_in_a_second_box_on_the_work_wherever_it_is(anywhere):
+    commands = {
+        "here": "./run.sh && git status",
+        "fresh": "test ! -e ~/trace && test ! -e ${TMPDIR:-/tmp}/trace",
+        "no-tests": "! ls ../../inputs/check",
+        "fails": "exit 3",
+    }
+    criteria = [{"name": "works", "tests": "hidden"}]
+    criteria += [{"name": name, "command": command} for name, command in commands.items()]
+    criteria += [{"name": "hangs", "command": "sleep 100", "timeout_seconds": 1}]
+    anywhere.benchmark(evaluation={"criteria": criteria})
+    work = (
+        "touch ~/trace ${TMPDIR:-/tmp}/trace; git worktree add -q ../side; cd ../side;"
+        f" printf '{RIGHT}' > calc.py; echo true > run.sh; chmod 700 run.sh;"
+        " mkdir shut; touch shut/file; chmod 0 shut/file shut; mkfifo pipe; ln -s /etc/passwd out"
+    )
+    run = anywhere.run(rule({"bash": work}))
+    scores = json.loads(run.file("scoring.json").read_text())
+    assert [each["score"] for each in scores.values()] == [100, 100, 100, 100, 0, 0]
+    assert (scores["fails"]["exit_code"], scores["hangs"]["exit_code"]) == (3, None)
+    assert run["found_in"] == "worktree ../side"
+    assert all(path.is_file() and not path.is_symlink() for path in run.file("").iterdir())

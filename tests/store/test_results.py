@@ -1,0 +1,111 @@
+import json
+import os
+from concurrent.futures import ProcessPoolExecutor
+from datetime import UTC, datetime
+
+import pytest
+
+from orchestrator.config.load import load_benchmark
+from orchestrator.errors import StorageError
+from orchestrator.store.records import Run
+from orchestrator.store.results import Results
+from tests.support import SOLVE, commit, phases, rule
+
+
+def add(folder, run_id):
+    results = Results(folder / "results", "calc", scripted=False)
+    results.make_ready()
+    run = Run(
+        run_id=str(run_id),
+        workflow_name="direct",
+        score=50,
+        timestamp=datetime.now(UTC),
+        task="calc",
+        work_fingerprint="w",
+    )
+    (workflow,) = load_benchmark(folder / "bench.yaml").workflows
+    results.merge(workflow, run, {"w": {"model": "m"}})
+
+
+def test_processes_that_add_to_one_baseline_lose_nothing(project):
+    with ProcessPoolExecutor(4) as pool:
+        list(pool.map(add, [project.folder] * 40, range(40)))
+    stored = json.loads((project.results / "direct-v1.0.0.json").read_text())
+    assert sorted(int(run["run_id"]) for run in stored["runs"]) == list(range(40))
+    assert (stored["format"], stored["stats"]["n"]) == (1, 40)
+
+
+def test_a_full_disk_leaves_the_baseline_whole(project, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    add(project.folder, 1)
+    before = (project.results / "direct-v1.0.0.json").read_bytes()
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(StorageError, match="No space left"):
+        add(project.folder, 2)
+    assert [f.read_bytes() for f in project.results.iterdir() if f.is_file()] == [before]
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ('{"workflow_name": "direct", "runs": [{"run_', "not a whole baseline"),
+        ('{"workflow_name": "direct", "runs": [{"score": 1}]}', "runs.0.run_id"),
+        ('{"format": 2}', "Upgrade bench"),
+        (
+            '{"workflow_name": "d", "runs": [{"run_id": "a", "workflow_name": "d", "score": 1,'
+            ' "timestamp": "2026-01-01T00:00:00"}]}',
+            "do not record how they were made",
+        ),
+    ],
+)
+def test_a_baseline_that_cannot_be_added_to_is_left_alone(project, endpoint, content, said):
+    project.files({"results/calc/direct-v1.0.0.json": content})
+    project.use(endpoint, rule(SOLVE))
+    assert said in project.bench(*project.run_args(), code=2).stderr
+    assert (project.results / "direct-v1.0.0.json").read_text() == content
+    assert endpoint.requests == []
+
+
+def test_changed_work_is_refused_before_spending_and_the_change_is_named(project, endpoint):
+    project.files({"plugin/commands/go.md": "Go"})
+    commit(project.folder / "repo", {"a": "1"})
+    step = {"name": "a", "prompt": "{task}"}
+    same = {"workflows": phases(step, plugins=["plugin"]), "repository": "repo"}
+    project.benchmark(**same)
+    project.use(endpoint, rule(SOLVE))
+    project.run()
+    paid = len(endpoint.requests)
+
+    def refusal(**keys):
+        project.benchmark(**same | keys)
+        stderr = project.bench(*project.run_args(), code=2).stderr
+        assert "--version" in stderr
+        return [line.strip() for line in stderr.splitlines() if line.startswith("  ")]
+
+    assert refusal(defaults={"model": "opus"}) == ["model: claude-sonnet-5-6 -> claude-opus-5-6"]
+    assert [line.split(":")[0] for line in refusal(prompt="Other")] == ["task prompt"]
+    project.files({"plugin/commands/go.md": "Go faster"})
+    commit(project.folder / "repo", {"a": "2"})
+    assert [line.split(":")[0] for line in refusal()] == ["commit", "plugin contents"]
+    assert len(endpoint.requests) == paid
+    project.run(more=["--version", "1.1"])
+    assert sorted(p.name for p in project.results.glob("*.json")) == [
+        "flow-v1.0.0.json",
+        "flow-v1.1.json",
+    ]
+
+
+def test_a_new_task_or_new_tests_block_nothing_but_unlike_scores_are_not_mixed(project):
+    project.run(rule(SOLVE))
+    project.files({"hidden/test_more.py": "def test_a(): assert 0\ndef test_b(): assert 0"})
+    tasks = [
+        {"id": "calc", "prompt": "Write calc.py with add(a, b)."},
+        {"id": "new", "prompt": "x"},
+    ]
+    project.benchmark(prompt=None, tasks=tasks)
+    project.run(rule(SOLVE), more=["--task", "calc"])
+    comparison = json.loads(project.bench("compare", "bench.yaml", "--json").stdout)
+    assert comparison["baselines"][0]["stats"] == {"mean": 50, "std": None, "ci_95": None, "n": 1}
+    assert "1 older run(s) left out" in comparison["notes"][0]
