@@ -23,8 +23,9 @@ def collect(
     """Place a file, or all that a folder holds, `at` a path.
 
     A link that stays inside the folder stays a link. One that leads out stands for its target,
-    which the box would otherwise lack.
+    which the box would otherwise lack. Of `without`, what holds `source` itself is disregarded.
     """
+    without = [path for path in without if not source.resolve().is_relative_to(path)]
     found: dict[PurePosixPath, Path] = {}
 
     def visit(path: Path, name: PurePosixPath, above: tuple[Path, ...]) -> None:

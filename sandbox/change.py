@@ -1,25 +1,32 @@
 """Finding the Worker's work in the checking box, and its difference from the base.
 
-The work is the workspace, a worktree or a branch: whichever changes the most lines of code, then
-the most lines of anything. The workspace wins a tie. Scores play no part in the choice.
+The rule is fixed, and scores play no part in it. `docs/scoring.md` states it.
 """
 
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from sandbox.contract import Change, FileChange, Layout
-from sandbox.git import LITTER, git
+from sandbox.git import git
+from sandbox.trees import Trees
 
 __all__ = ["find_change"]
 
 MAX_FILE_PATCH_BYTES = 200_000
 MAX_PATCH_BYTES = 4 << 20
 MAX_PATCHES = 1000
+MAX_COMMITS = 1000
+
+_NOT_CODE = re.compile(
+    r"^\.|(^|/)(build|dist|fixtures|target|testdata|vendor)/"
+    r"|\.(csv|jsonl?|lock|log|md|out|snap|svg|tsv|txt|xml)$"
+)
 
 
 @dataclass(frozen=True)
@@ -27,123 +34,94 @@ class _Candidate:
     name: str
     tree: str
     folder: Path | None
-    lines_by_path: dict[str, int | None]
-
-    def size(self) -> tuple[int, int]:
-        lines = {path: count or 1 for path, count in self.lines_by_path.items()}
-        return sum(count for path, count in lines.items() if _is_code(path)), sum(lines.values())
-
-
-class _Trees:
-    """A repository of our own, so that the Worker's git settings and history do not matter."""
-
-    def __init__(self, layout: Layout, base_tree: str) -> None:
-        self._dir = layout.inputs / "trees.git"
-        self._base = base_tree
-        git(layout.inputs, "init", "--quiet", "--bare", "--template=", str(self._dir))
-        (self._dir / "info").mkdir()
-        (self._dir / "info" / "exclude").write_text(LITTER)
-        pack = layout.base_pack.rename(self._dir / "objects" / "pack" / "pack-base.pack")
-        git(self._dir, "index-pack", str(pack))
-        theirs = layout.workspace / ".git" / "objects"
-        if theirs.is_dir():
-            (self._dir / "objects" / "info" / "alternates").write_text(f"{theirs}\n")
-
-    def of_folder(self, name: str, folder: Path) -> _Candidate:
-        self._git(folder, "read-tree", self._base)
-        paths = self._git(folder, "ls-files", "-z")
-        self._git(folder, "update-index", "--remove", "-z", "--stdin", stdin=paths)
-        paths = b"".join(os.fsencode(path) + b"\0" for path in self._files(folder))
-        self._git(folder, "update-index", "--add", "--replace", "-z", "--stdin", stdin=paths)
-        return self.of_tree(name, self._git(folder, "write-tree").decode().strip(), folder)
-
-    def of_tree(self, name: str, tree: str, folder: Path | None = None) -> _Candidate:
-        rows = git(self._dir, "diff-tree", "-r", "--numstat", "-z", self._base, tree)
-        counts = (row.split("\t", 2) for row in _split(rows))
-        lines = {path: None if new == "-" else int(new) + int(old) for new, old, path in counts}
-        return _Candidate(name, tree, folder, lines)
-
-    def check_out(self, current: str, tree: str, folder: Path) -> None:
-        self._git(folder, "read-tree", current)
-        self._git(folder, "read-tree", "--reset", "-u", tree)
-
-    def patch(self, tree: str, path: str) -> bytes:
-        return git(self._dir, "diff-tree", "-p", self._base, tree, "--", f":(literal){path}")
-
-    def _git(self, folder: Path, *args: str, stdin: bytes = b"", index: str = "index") -> bytes:
-        where = {"GIT_DIR": str(self._dir), "GIT_WORK_TREE": str(folder)}
-        return git(folder, *args, stdin=stdin, GIT_INDEX_FILE=str(self._dir / index), **where)
-
-    def _files(self, folder: Path) -> Iterator[str]:
-        listed = self._git(folder, "ls-files", "--others", "--exclude-standard", "-z", index="none")
-        paths = _split(listed)
-        marker = "/pyvenv.cfg"
-        environments = tuple(p.removesuffix(marker) + "/" for p in paths if p.endswith(marker))
-        for path in paths:
-            if not path.endswith("/"):
-                if not path.startswith(environments):
-                    yield path
-            elif (folder / path / ".git").is_dir():  # A project with a repository of its own.
-                yield from (path + inner for inner in self._files(folder / path))
+    head: str
 
 
 def find_change(layout: Layout, base_tree: str) -> tuple[Change, Path]:
     """Return the Worker's change, and the folder that now holds it."""
     layout.workspace.mkdir(exist_ok=True)
-    trees = _Trees(layout, base_tree)
-    here = trees.of_folder("workspace", layout.workspace)
-    candidates = [here]
+    trees = Trees(layout, base_tree)
+    work = here = _Candidate(
+        "workspace", trees.snapshot(layout.workspace), layout.workspace, "HEAD"
+    )
     with suppress(ChildProcessError):  # The Worker may have removed or broken its repository.
-        candidates.extend(_elsewhere(trees, layout))
-    work = max(candidates, key=_Candidate.size)
+        if others := list(_elsewhere(trees, layout)):
+            work = _choose([here, *others], trees, layout)
     if work.folder is None:
         trees.check_out(here.tree, work.tree, layout.workspace)
-    change = Change(found_in=work.name, files=list(_file_changes(trees, work)))
+    change = Change(found_in=work.name, files=list(_file_changes(trees, work.tree)))
     return change, work.folder or layout.workspace
 
 
-def _elsewhere(trees: _Trees, layout: Layout) -> Iterator[_Candidate]:
-    def lines(*args: str) -> list[str]:
-        output = git(layout.workspace, *args, GIT_DIR=str(layout.workspace / ".git"))
-        return os.fsdecode(output).splitlines()
-
+def _elsewhere(trees: Trees, layout: Layout) -> Iterator[_Candidate]:
     in_folders = set()
-    folder = layout.workspace
-    for line in lines("worktree", "list", "--porcelain"):
-        key, _, value = line.partition(" ")
-        if key == "worktree":
-            folder = Path(value)
-        if not (folder.is_relative_to(layout.work) and folder.is_dir()):
-            continue
-        if key == "branch":
-            in_folders.add(value)
-        elif key == "worktree" and folder != layout.workspace:
-            yield trees.of_folder(f"worktree {os.path.relpath(folder, layout.workspace)}", folder)
-    # A branch that is merged into the workspace is an earlier state of it, not other work.
-    for line in lines(
-        "for-each-ref", "--no-merged=HEAD", "--format=%(tree) %(refname)", "refs/heads"
-    ):
-        tree, ref = line.split()
+    for record in _ask_git(layout, "worktree", "list", "--porcelain").strip().split("\n\n"):
+        fields = {
+            key: text for key, _, text in (line.partition(" ") for line in record.split("\n"))
+        }
+        folder = Path(fields["worktree"])
+        if folder.is_relative_to(layout.work) and folder.is_dir():
+            in_folders.add(fields.get("branch"))
+            if folder != layout.workspace:
+                name = f"worktree {os.path.relpath(folder, layout.workspace)}"
+                yield _Candidate(name, trees.snapshot(folder), folder, fields["HEAD"])
+    branches = _ask_git(layout, "for-each-ref", "--format=%(tree) %(refname)", "refs/heads")
+    for tree, ref in map(str.split, branches.splitlines()):
         if ref not in in_folders:
-            yield trees.of_tree(f"branch {ref.removeprefix('refs/heads/')}", tree)
+            yield _Candidate(f"branch {ref.removeprefix('refs/heads/')}", tree, None, ref)
 
 
-def _file_changes(trees: _Trees, work: _Candidate) -> Iterator[FileChange]:
+def _choose(candidates: list[_Candidate], trees: Trees, layout: Layout) -> _Candidate:
+    changes = {each: trees.changed_blobs(each.tree) for each in candidates}
+    code = {
+        each: {path: blob for path, blob in blobs.items() if not _NOT_CODE.search(path)}
+        for each, blobs in changes.items()
+    }
+    changes = code if any(code.values()) else changes
+    listing = ("rev-list", "--objects", "--no-object-names", "--ignore-missing", f"-{MAX_COMMITS}")
+    held = {
+        each: {*changes[each].values(), *_ask_git(layout, *listing, each.head).split()}
+        for each in candidates
+    }
+
+    # By contents, not ancestry, so that a squash, a rebase or a copy counts as a merge does.
+    def builds_on(later: _Candidate, earlier: _Candidate) -> bool:
+        def had(path: str, blob: str) -> bool:
+            return blob in held[later] if blob.strip("0") else path in changes[later]
+
+        return all(had(path, blob) for path, blob in changes[earlier].items())
+
+    def size(candidate: _Candidate) -> int:
+        lines = trees.changed_lines(candidate.tree)
+        return sum(lines[path] or 1 for path in changes[candidate])
+
+    latest = [
+        each
+        for each in candidates
+        if not any(builds_on(other, each) and not builds_on(each, other) for other in candidates)
+    ]
+    largest, workspace = max(latest or candidates, key=size), candidates[0]
+    covers = changes[workspace].keys() >= changes[largest].keys()
+    return workspace if workspace in latest and covers else largest
+
+
+def _file_changes(trees: Trees, tree: str) -> Iterator[FileChange]:
+    lines_by_path = trees.changed_lines(tree)
+
+    def rank(path: str) -> tuple[bool, int]:
+        data = bool(_NOT_CODE.search(path)) and not path.upper().startswith("README")
+        return data, lines_by_path[path] or 0
+
     room = MAX_PATCH_BYTES
-    smallest_first = sorted(work.lines_by_path.items(), key=lambda item: item[1] or 0)
-    for count, (path, lines) in enumerate(smallest_first):
+    for count, path in enumerate(sorted(lines_by_path, key=rank)):
         text = None
-        if lines is not None and count < MAX_PATCHES:
-            patch = trees.patch(work.tree, path)
+        if lines_by_path[path] is not None and count < MAX_PATCHES:
+            patch = trees.patch(tree, path)
             if len(patch) <= min(room, MAX_FILE_PATCH_BYTES):
                 room -= len(patch)
                 text = patch.decode(errors="replace")
-        yield FileChange(path=path, lines=lines or 0, patch=text)
+        yield FileChange(path=path, patch=text)
 
 
-def _is_code(path: str) -> bool:
-    return not (path.startswith(".") or path.endswith((".md", ".lock", "-lock.json")))
-
-
-def _split(output: bytes) -> list[str]:
-    return os.fsdecode(output).split("\0")[:-1]
+def _ask_git(layout: Layout, *args: str) -> str:
+    return os.fsdecode(git(layout.workspace, *args, GIT_DIR=str(layout.workspace / ".git")))

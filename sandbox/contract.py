@@ -26,6 +26,8 @@ __all__ = [
     "FileChange",
     "FindChange",
     "Finished",
+    "Gather",
+    "Gathered",
     "Layout",
     "Message",
     "Option",
@@ -169,6 +171,19 @@ class Stop(BaseSchema):
     kind: Literal["stop"] = "stop"
 
 
+class Gather(BaseSchema):
+    """Bring all that the stopped Worker left into the work folder. Answered with `Gathered`."""
+
+    kind: Literal["gather"] = "gather"
+    max_bytes: int
+
+
+class Gathered(BaseSchema):
+    kind: Literal["gathered"] = "gathered"
+    dropped: list[str]
+    """The largest of the files that had to go."""
+
+
 class PhaseStarted(BaseSchema):
     kind: Literal["phase"] = "phase"
     name: str
@@ -238,8 +253,6 @@ class FindChange(BaseSchema):
 
 class FileChange(BaseSchema):
     path: str
-    lines: int
-    """Added plus deleted."""
     patch: str | None
     """None for a binary file, and for one past the size limits."""
 
@@ -248,6 +261,7 @@ class Change(BaseSchema):
     kind: Literal["change"] = "change"
     found_in: str
     files: list[FileChange]
+    """Source before data, and small before large."""
 
 
 class RunCommand(BaseSchema):
@@ -271,7 +285,7 @@ class CommandReport(BaseSchema):
     """None when the time ran out."""
     output: str
     tests: dict[str, str] = Field(default_factory=dict)
-    """Each collected test's outcome, by its pytest id."""
+    """Each test's outcome by its pytest id, and `not collected` for each file that was not."""
 
 
 Message = Annotated[
@@ -282,6 +296,8 @@ Message = Annotated[
     | Work
     | Finished
     | Stop
+    | Gather
+    | Gathered
     | PhaseStarted
     | Prompted
     | Questions

@@ -11,6 +11,7 @@ from sandbox import contract as c
 from sandbox import processes
 from sandbox.change import find_change
 from sandbox.checks import run_pytest
+from sandbox.gather import gather
 from sandbox.link import CHUNK_BYTES, Channel, Link, StreamWire, Wire, splice
 from sandbox.workspace import prepare
 
@@ -42,6 +43,8 @@ class _Harness:
             case c.Stop():
                 await self.stop()
                 return c.Done()
+            case c.Gather():
+                return await asyncio.to_thread(gather, self._layout, message.max_bytes)
             case c.FindChange():
                 await processes.run(["chmod", "-R", "u+rX", "."], self._layout.work, 600)
                 found = await asyncio.to_thread(find_change, self._layout, message.base_tree)
@@ -58,13 +61,15 @@ class _Harness:
         from sandbox.phases import Conductor  # The SDK takes a second to load; checks skip it.
 
         async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            await conductor.cleared()
             with suppress(ConnectionError), self.link.open(c.MODEL_CHANNEL) as channel:
                 await splice(channel, reader, writer)
 
         server = await asyncio.start_server(relay, "127.0.0.1", 0)
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        conductor = Conductor(order, self._layout, self.link, url)
         try:
-            return await Conductor(order, self._layout, self.link, url).run()
+            return await conductor.run()
         finally:
             server.close()
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import difflib
 import json
+from contextlib import suppress
 from typing import Any
 
 from sandbox import contract as c
@@ -14,8 +16,8 @@ from sandbox.worker import Decision, TurnResult, Worker, WorkerDiedError
 
 __all__ = ["Conductor"]
 
-_READING_TOOLS = {"EnterPlanMode", "Glob", "Grep", "Read", "Skill", "WebFetch", "WebSearch"}
 _EDITING_TOOLS = ("Edit", "NotebookEdit", "Write")
+_LOAD_REPORT_SECONDS = 5
 _SESSION_COMMANDS = {"clear", "compact"}
 """These do their job without a turn of the model."""
 
@@ -37,9 +39,25 @@ class Conductor:
         self._index = -1
         self._mode = "default"
         self._approved_plan: str | None = None
-        self._plugin_errors: list[str] = []
+        self._loaded = asyncio.Event()
+        self._load_failure: asyncio.Future[c.Finished] = asyncio.Future()
 
     async def run(self) -> c.Finished:
+        phases = asyncio.create_task(self._run_to_the_end())
+        try:
+            await asyncio.wait([phases, self._load_failure], return_when=asyncio.FIRST_COMPLETED)
+            return (self._load_failure if self._load_failure.done() else phases).result()
+        finally:
+            phases.cancel()
+
+    async def cleared(self) -> None:
+        """Hold a model request until Claude Code has said that the workflow loaded."""
+        with suppress(TimeoutError):  # A hook may ask the model before Claude Code says anything.
+            await asyncio.wait_for(self._loaded.wait(), _LOAD_REPORT_SECONDS)
+        if self._load_failure.done():
+            await asyncio.Event().wait()
+
+    async def _run_to_the_end(self) -> c.Finished:
         try:
             await self._run_phases()
         except _EndedError as ended:
@@ -114,9 +132,6 @@ class Conductor:
         return sum(self._recorder.tool_counts[tool] for tool in _EDITING_TOOLS)
 
     def _require_success(self, result: TurnResult, prompt: str) -> None:
-        if self._plugin_errors:
-            detail = f"A plugin did not load: {'; '.join(self._plugin_errors)}"
-            raise _EndedError(c.Finished(reason="setup_error", detail=detail))
         if result.failed:
             # If the model service was to blame, the gateway knows, and the host overrules this.
             raise _EndedError(c.Finished(reason="crashed", detail=result.text))
@@ -128,14 +143,28 @@ class Conductor:
         self._recorder.record(message)
         if message["type"] == "system":
             self._mode = message.get("permissionMode") or self._mode
-            self._plugin_errors += [e.get("message", "") for e in message.get("plugin_errors", ())]
+            if message["subtype"] == "init" and not self._loaded.is_set():
+                self._verify_loading(message)
+                self._loaded.set()
 
-    async def decide(self, tool: str, tool_input: dict[str, Any]) -> Decision:
+    def _verify_loading(self, init: dict[str, Any]) -> None:
+        problems = [f"A plugin did not load: {e['message']}" for e in init.get("plugin_errors", ())]
+        for server in init.get("mcp_servers", ()):
+            name = server["name"]
+            is_the_workflows = name in self._order.mcp_servers or name.startswith("plugin:")
+            if is_the_workflows and server["status"] == "failed":
+                problems.append(f"The MCP server `{name}` did not start. Does it need a network?")
+        if problems:
+            self._load_failure.set_result(
+                c.Finished(reason="setup_error", detail="\n".join(problems))
+            )
+
+    async def decide(self, tool: str, tool_input: dict[str, Any], *, read_only: bool) -> Decision:
         if tool == "AskUserQuestion":
             return await self._ask_questions(tool_input)
         if tool == "ExitPlanMode":
             return await self._review_plan(tool_input.get("plan", ""))
-        if self._mode == "plan" and tool not in _READING_TOOLS:
+        if self._mode == "plan" and not read_only:
             # Plan mode blocks nothing by itself: it asks, and a yes writes the file.
             return Decision(refusal="Nothing may be changed until the plan is approved.")
         request = c.ToolRequest(name=tool, summary=json.dumps(tool_input)[:2000])

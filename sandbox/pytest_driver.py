@@ -11,6 +11,7 @@ import signal
 import sys
 from collections.abc import Generator
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -32,18 +33,25 @@ class _Witness:
         inherited = filter(None, [os.environ.get("PYTHONPATH")])
         os.environ["PYTHONPATH"] = os.pathsep.join([*roots, *inherited])
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
+        try:
+            report = yield from self._timed()
+        except SystemExit as exit:  # It would end the tests of every other file too.
+            report = pytest.CollectReport(collector.nodeid, "failed", f"{exit!r} on import", [])
+        if not report.passed:
+            self._write(report.nodeid, "not collected")
+        return report
+
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         for item in session.items:
             self._write(item.nodeid, "not run")
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self) -> Generator[None, None, None]:
-        signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"over {self._seconds:g} seconds"))
-        signal.setitimer(signal.ITIMER_REAL, self._seconds)
-        try:
-            return (yield)
-        finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
+    def pytest_runtest_call(self) -> Generator[None, Any, Any]:
+        return (yield from self._timed())
+
+    pytest_runtest_setup = pytest_runtest_teardown = pytest_runtest_call
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # Set-up, subtests and tear-down report under the test's id, and any of them can fail it.
@@ -52,6 +60,14 @@ class _Witness:
             self._write(report.nodeid, report.outcome)
         elif report.when == "teardown" and report.nodeid not in self._failed:
             self._write(report.nodeid, "passed")
+
+    def _timed(self) -> Generator[None, Any, Any]:
+        signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"over {self._seconds:g} seconds"))
+        signal.setitimer(signal.ITIMER_REAL, self._seconds)
+        try:
+            return (yield)
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
 
     def _write(self, test: str, outcome: str) -> None:
         with self._outcomes.open("a") as file:

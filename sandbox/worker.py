@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import warnings
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -20,6 +21,7 @@ MAX_LINE_BYTES = 128 << 20
 """A one-word edit of a file repeats the whole file in one message."""
 _TALKING_TOOLS = ["AskUserQuestion", "ExitPlanMode"]
 _WEB_TOOLS = ["WebFetch", "WebSearch"]
+_READING_TOOLS = {"EnterPlanMode", "Glob", "Grep", "Read", "Skill", *_WEB_TOOLS}
 
 
 class WorkerDiedError(Exception):
@@ -49,7 +51,9 @@ class Listener(Protocol):
     def hear(self, message: dict[str, Any]) -> None:
         """Take one message of Claude Code's stream."""
 
-    async def decide(self, tool: str, tool_input: dict[str, Any]) -> Decision: ...
+    async def decide(
+        self, tool: str, tool_input: dict[str, Any], *, read_only: bool
+    ) -> Decision: ...
 
 
 class _OverheardTransport(SubprocessCLITransport):
@@ -124,7 +128,7 @@ class Worker:
     async def _can_use_tool(
         self, tool: str, tool_input: dict[str, Any], _: sdk.ToolPermissionContext
     ) -> sdk.PermissionResult:
-        decision = await self._listener.decide(tool, tool_input)
+        decision = await self._listener.decide(tool, tool_input, read_only=await self._reads(tool))
         if decision.refusal is not None:
             return sdk.PermissionResultDeny(message=decision.refusal)
         self._end_turn |= decision.end_turn
@@ -132,6 +136,16 @@ class Worker:
         return sdk.PermissionResultAllow(
             updated_input=decision.updated_input,
             updated_permissions=[update] if decision.next_mode else None,
+        )
+
+    async def _reads(self, tool: str) -> bool:
+        if not tool.startswith("mcp__"):
+            return tool in _READING_TOOLS
+        return any(
+            tool == re.sub(r"[^\w-]", "_", f"mcp__{server['name']}__{each['name']}")
+            for server in (await self._client.get_mcp_status())["mcpServers"]
+            for each in server.get("tools", ())
+            if each.get("annotations", {}).get("readOnly")
         )
 
     async def _after_plan(self, *_: object) -> sdk.HookJSONOutput:

@@ -165,6 +165,7 @@ class Endpoint:
     def __init__(self):
         self.requests = []
         self.tokens = 0
+        self.on_request = lambda request: None
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
@@ -205,6 +206,7 @@ class Endpoint:
             agent = "judge"
         request = Request(incoming.path_qs, headers, body, parsed, Caller(agent=agent))
         self.requests.append(request)
+        self.on_request(request)
         async with self._model.send(request) as response:
             content = b"".join([chunk async for chunk in response.chunks])
         events = [json.loads(line[5:]) for line in content.splitlines() if line[:5] == b"data:"]

@@ -78,5 +78,5 @@ async def ask(relay: Relay, model: str, system: str, text: str, schema: object) 
     if result is None:
         raise ScoringError(f"Claude Code failed: {stderr.decode(errors='replace')[-1000:]}")
     if result.get("terminal_reason") == "api_error":
-        raise ScoringError(relay.service_failure or result.get("result"))
+        raise ScoringError(result.get("result"))
     return result.get("structured_output")

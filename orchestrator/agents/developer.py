@@ -47,9 +47,9 @@ class RulesDeveloper:
         return answer
 
     def _reply(self, turn: c.TurnEnded) -> str | None:
-        asks = turn.text.rstrip(" \n*_)").endswith("?")
+        asks = re.search(r"\?[*_)]*(\s|$)", turn.text)
         # After edits, a statement is a summary and a question is an offer of more work.
-        reply = self._configured(turn.text) if "?" in turn.text or not turn.edited else None
+        reply = self._configured(turn.text) if asks or not turn.edited else None
         if reply is None and asks and not turn.edited:
             reply = prompt("decide")
         if reply is None:

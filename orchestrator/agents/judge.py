@@ -8,6 +8,7 @@ import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 
+import tenacity
 from pydantic import Field, TypeAdapter, ValidationError
 
 from orchestrator.agents import claude
@@ -25,7 +26,12 @@ from sandbox.contract import BaseSchema
 __all__ = ["Judge", "Verdict"]
 
 ATTEMPTS = 3
+SERVICE_ATTEMPTS = 4
 AT_ONCE = 4
+
+
+class _BusyError(ScoringError):
+    """The service failed in a way that may pass."""
 
 
 class Verdict(BaseSchema):
@@ -56,9 +62,8 @@ class Judge:
             ScoringError: If the judge could not be reached, or kept giving no valid scores.
         """
         keyed = _by_key(criteria)
-        text = prompt(
-            "judge", task=task, criteria=keyed, mark=secrets.token_hex(8), **vars(evidence)
-        )
+        shown = {"patches": evidence.patches, "left_out": evidence.left_out}
+        text = prompt("judge", task=task, criteria=keyed, mark=secrets.token_hex(8), **shown)
         samples = [
             await self._sample(text, list(keyed), caller, ledger)
             for _ in range(self._settings.samples)
@@ -75,19 +80,31 @@ class Judge:
             "additionalProperties": False,
         }
         for _ in range(ATTEMPTS):
-            async with self._seats, Relay(self._upstream, ledger, Limits(), caller) as relay:
-                try:
-                    model, system = self._settings.model, prompt("judge-system")
-                    answer = await claude.ask(relay, model, system, text, schema)
-                except ScoringError as error:
-                    if relay.halted.done() and relay.halted.result().reason == "credential":
-                        raise CredentialError(relay.halted.result().detail) from error
-                    raise ScoringError(f"The judge failed. {error}") from error
+            answer = await self._ask(text, schema, caller, ledger)
             with suppress(ValidationError):
                 verdicts = TypeAdapter(dict[str, Verdict]).validate_python(answer)
                 if verdicts.keys() == set(keys):
                     return verdicts
         raise ScoringError(f"The judge gave no valid scores in {ATTEMPTS} attempts.")
+
+    # Claude Code gives up on an overloaded Opus within two seconds, and the run is paid for.
+    @tenacity.retry(
+        retry=tenacity.retry_if_exception_type(_BusyError),
+        wait=tenacity.wait_exponential(multiplier=2, exp_base=5),
+        stop=tenacity.stop_after_attempt(SERVICE_ATTEMPTS),
+        reraise=True,
+    )
+    async def _ask(self, text: str, schema: object, caller: Caller, ledger: Ledger) -> object:
+        model, system = self._settings.model, prompt("judge-system")
+        async with self._seats, Relay(self._upstream, ledger, Limits(), caller) as relay:
+            try:
+                return await claude.ask(relay, model, system, text, schema)
+            except ScoringError as error:
+                if relay.halted.done() and relay.halted.result().reason == "credential":
+                    raise CredentialError(relay.halted.result().detail) from error
+                fault = relay.faults.standing
+                kind = _BusyError if fault and fault.may_pass else ScoringError
+                raise kind(f"The judge failed. {fault.text if fault else error}") from error
 
 
 def _by_key(criteria: Sequence[Criterion]) -> dict[str, Criterion]:

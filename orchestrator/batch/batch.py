@@ -11,6 +11,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol
 
+from structlog import get_logger
+
 from orchestrator.agents.judge import Judge
 from orchestrator.batch.plan import Cell, plan_cells
 from orchestrator.batch.run import Job, Shared
@@ -18,9 +20,12 @@ from orchestrator.config.benchmark import Benchmark
 from orchestrator.engines.base import Engine
 from orchestrator.errors import BenchError, ConfigError, WorkflowError
 from orchestrator.gateway.upstream import Upstream
+from orchestrator.store.records import changed_fields
 from orchestrator.store.results import Results
 
 __all__ = ["Batch", "Watcher"]
+
+log = get_logger(__name__)
 
 
 class Watcher(Protocol):
@@ -60,10 +65,27 @@ class Batch:
                 raise ConfigError(f"The benchmark's files could not be copied: {error}") from error
             for cell in cells:
                 self.results.require_mergeable(cell.workflow, cell.task.id, cell.fingerprint)
-            self.results.read_all()  # A broken baseline would fail the comparison at the end.
+            self._warn_of_other_scoring(cells)
             self.results.make_ready()
             image = self.engine.prepare()
             asyncio.run(self._run(cells, image, watcher))
+
+    def _warn_of_other_scoring(self, cells: Sequence[Cell]) -> None:
+        schemes = {cell.task.id: cell.scheme.fingerprint for cell in cells}
+        for key, baseline in self.results.read_all().items():
+            fields = {
+                field
+                for task, runs in baseline.scored_alike().items()
+                if task in schemes and runs[0].scoring_fingerprint in baseline.fingerprints
+                for field in changed_fields(
+                    baseline.fingerprints[runs[0].scoring_fingerprint], schemes[task]
+                )
+            }
+            if fields:
+                log.warning(
+                    f"The stored runs of {key} will not count with the new ones or against them,"
+                    f" because this changed since they were scored: {', '.join(sorted(fields))}."
+                )
 
     async def _run(self, cells: Sequence[Cell], image: str | None, watcher: Watcher) -> None:
         shared = Shared(
@@ -77,15 +99,21 @@ class Batch:
         )
         # Interleaved, so that a slow hour at the service or an early stop hits all workflows alike.
         queue = ((cell, repeat) for repeat in range(1, self.runs + 1) for cell in cells)
+        doomed: list[Cell] = []
 
         async def take_jobs() -> None:
             for cell, repeat in queue:
+                if cell in doomed:
+                    continue
                 job = Job(shared, cell, repeat)
                 watcher.started(job)
                 try:
                     await job.make()
                 finally:
                     watcher.ended(job)
+                if job.run.termination_reason == "setup_error" and job.run.metrics.total_tokens:
+                    doomed.append(cell)
+                    log.warning("Its repeats would pay for the same error, so they are skipped.")
 
         try:
             async with asyncio.TaskGroup() as group:

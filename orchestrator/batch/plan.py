@@ -15,13 +15,14 @@ from orchestrator.scoring.checks import hidden_files
 from orchestrator.scoring.score import Scheme
 from orchestrator.store.records import Fingerprint
 from orchestrator.store.results import Results
-from orchestrator.templates import prompt
 from sandbox.contract import Layout
 
-__all__ = ["HARNESS_BEHAVIOUR", "Cell", "plan_cells"]
+__all__ = ["Cell", "plan_cells"]
 
 HARNESS_BEHAVIOUR = 1
 """Raise this when a change to the harness or the Developer's rules can change what Workers do."""
+SCORING_BEHAVIOUR = 1
+"""Raise this when a change to the checks or to the judge's prompts can change a score."""
 
 _LAYOUT = Layout()
 
@@ -54,7 +55,7 @@ class _Kit:
 def plan_cells(benchmark: Benchmark, engine: Engine, results: Results, scratch: Path) -> list[Cell]:
     """Return the cells. Inputs are copied to `scratch`, so that edits during a batch stay out."""
     kits = {
-        workflow.name: _kit(workflow, [*benchmark.hidden, results.root], scratch)
+        workflow.name: _kit(workflow, [*benchmark.hidden, *results.places], scratch)
         for workflow in benchmark.workflows
     }
     snapshots: dict[str, Snapshot] = {}
@@ -62,9 +63,9 @@ def plan_cells(benchmark: Benchmark, engine: Engine, results: Results, scratch: 
     for task in benchmark.tasks:
         source = repr(task.repository)
         if task.repository and source not in snapshots:
-            snapshots[source] = take_snapshot(task.repository, benchmark.hidden, results.root)
+            snapshots[source] = take_snapshot(task.repository, benchmark.hidden, results.places)
         snapshot = snapshots.get(source)
-        scheme = _scheme(benchmark, task, scratch)
+        scheme = _scheme(benchmark, task, results, scratch)
         for workflow in benchmark.workflows:
             kit = kits[workflow.name]
             fingerprint = _task_fields(task, snapshot) | kit.fingerprint
@@ -118,8 +119,8 @@ def _setting_fields(benchmark: Benchmark, workflow: Workflow, engine: Engine) ->
     }
 
 
-def _scheme(benchmark: Benchmark, task: Task, scratch: Path) -> Scheme:
-    tests = {each.name: hidden_files(each.tests) for each in task.criteria if each.tests}
+def _scheme(benchmark: Benchmark, task: Task, results: Results, scratch: Path) -> Scheme:
+    tests = {c.name: hidden_files(c.tests, results.places) for c in task.criteria if c.tests}
     contents = {name: digest_files(files) for name, files in tests.items()}
     judged = any(criterion.kind == "judged" for criterion in task.criteria)
     criteria = [
@@ -132,7 +133,7 @@ def _scheme(benchmark: Benchmark, task: Task, scratch: Path) -> Scheme:
         "criteria": digest(criteria),
         "test contents": digest(contents),
         "judge": benchmark.judge.model_dump() if judged else None,
-        "judge instructions": digest(prompt("judge-system")) if judged else None,
+        "scoring behaviour": SCORING_BEHAVIOUR,
     }
     archives = {
         name: bundles.pack(files, scratch / f"{contents[name]}.tests")

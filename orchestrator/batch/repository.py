@@ -34,7 +34,9 @@ class Snapshot:
     archive: Path
 
 
-def take_snapshot(repository: Repository, hidden: Sequence[Path], results: Path) -> Snapshot:
+def take_snapshot(
+    repository: Repository, hidden: Sequence[Path], results: Sequence[Path]
+) -> Snapshot:
     """Return the repository at its ref, with no later history and none of the `hidden` paths."""
     folder = Path(repository.url)
     try:
@@ -49,7 +51,7 @@ def take_snapshot(repository: Repository, hidden: Sequence[Path], results: Path)
                         f"{folder} has uncommitted changes. Runs get only what is committed."
                     )
             else:
-                return _from_plain_folder(repository, [*hidden, results], scratch)
+                return _from_plain_folder(repository, [*hidden, *results], scratch)
             secrets = _paths_within(repository.url, commit, hidden)
             archive = scratch.with_name(
                 f"{commit}-{bundles.digest([repository.depth, secrets])}.tgz"

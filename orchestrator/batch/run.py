@@ -12,7 +12,7 @@ from orchestrator.batch.plan import Cell
 from orchestrator.batch.session import End, Session
 from orchestrator.bundles import digest
 from orchestrator.config.benchmark import Benchmark
-from orchestrator.engines.base import Engine, ExportTooLargeError
+from orchestrator.engines.base import Engine
 from orchestrator.errors import BenchError, CredentialError, StorageError
 from orchestrator.gateway.upstream import Caller, Upstream
 from orchestrator.scoring.score import Scorecard
@@ -79,9 +79,6 @@ class Job:
         """Run the Worker, and return whether there is work to score."""
         try:
             self._end(await self.session.run(self._shared.engine))
-        except ExportTooLargeError as error:
-            self._end(End("output_limit", str(error)))
-            return False
         except (Exception, asyncio.CancelledError) as error:
             cancelled = isinstance(error, asyncio.CancelledError)
             self._end(End("cancelled" if cancelled else "infrastructure", _describe(error)))

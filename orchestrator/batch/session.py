@@ -19,7 +19,7 @@ from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.limits import Limits
 from orchestrator.gateway.relay import Relay
 from orchestrator.gateway.upstream import Caller, Upstream
-from orchestrator.store.records import Metrics, Reason
+from orchestrator.store.records import UNSCORED_REASONS, Metrics, Reason
 from orchestrator.store.run_folder import RunFolder
 from sandbox import contract as c
 from sandbox.link import Channel, Link, LinkError
@@ -27,7 +27,8 @@ from sandbox.link import Channel, Link, LinkError
 __all__ = ["End", "Session"]
 
 START_SECONDS = 300
-STOP_SECONDS = 15
+WIND_UP_SECONDS = 120
+MAX_WORK_BYTES = 4 << 30
 
 _LAYOUT = c.Layout()
 
@@ -93,21 +94,28 @@ class Session:
             try:
                 async with Link(box.wire, self._answer, self._serve, host=True) as link:
                     end = await self._drive(link)
-                    with suppress(LinkError, TimeoutError):
-                        await asyncio.wait_for(link.ask(c.Stop(), c.Done), STOP_SECONDS)
+                    end = await self._wind_up(link, end)
             except LinkError as error:
                 end, lost = End("infrastructure", f"The harness failed: {error}"), True
             finally:
                 self._ended = self._ended or time.monotonic()
                 ending = await box.stop()
                 await self._save(box)
-        if ending.out_of_memory and not self._began:
-            return End(
-                "setup_error", "Memory ran out before the Worker began. Raise `sandbox.memory`."
-            )
-        if ending.out_of_memory and (lost or end.reason == "crashed"):
-            return End("memory", "The container ran out of memory.")
-        return End(end.reason, f"{end.detail}\n{ending.stderr}".strip()) if lost else end
+        if lost:
+            end = End(end.reason, f"{end.detail}\n{ending.stderr}".strip())
+        return self._blame(end, out_of_memory=ending.out_of_memory, lost=lost)
+
+    def _blame(self, end: End, *, out_of_memory: bool, lost: bool) -> End:
+        """Overrule an ending that looks like the workflow's and is not, or the other way round."""
+        if fault := self._relay.faults.standing:
+            return End("infrastructure", fault.text)
+        if out_of_memory and (lost or end.reason in ("crashed", "setup_error")):
+            if self.ledger.turns:
+                return End("memory", "The container ran out of memory.")
+            return End("setup_error", "Memory ran out at the start. Raise `sandbox.memory`.")
+        if end.reason == "crashed" and not self.ledger.turns:
+            return End("setup_error", end.detail)
+        return end
 
     async def _drive(self, link: Link) -> End:
         for archive in self._cell.archives:
@@ -136,9 +144,18 @@ class Session:
             self._ended = time.monotonic()
             work.cancel()
             await asyncio.gather(work, return_exceptions=True)
-        # Work that the model service cut short says nothing about the workflow.
-        failure = self._relay.service_failure
-        return End("infrastructure", failure) if failure else end
+        return end
+
+    async def _wind_up(self, link: Link, end: End) -> End:
+        # Without this the engine still stops the box, and exports what lies in its volumes.
+        with suppress(LinkError, TimeoutError):
+            async with asyncio.timeout(WIND_UP_SECONDS):
+                await link.ask(c.Stop(), c.Done)
+                gathered = await link.ask(c.Gather(max_bytes=MAX_WORK_BYTES), c.Gathered)
+            if gathered.dropped and end.reason not in UNSCORED_REASONS:
+                excess = f"The run left over {MAX_WORK_BYTES >> 30} GiB"
+                return End("output_limit", f"{excess}. Dropped: {', '.join(gathered.dropped)}")
+        return end
 
     def _halted_end(self) -> End:
         reason, detail = self._relay.halted.result()

@@ -137,6 +137,6 @@ def _run(benchmark: Benchmark, batch: Batch, *, as_json: bool) -> None:
         from orchestrator.report.tables import print_comparison
 
         print_comparison(compare(benchmark, results.read_all(), None, scripted=results.scripted))
-    if failed := sum(run.status == "failed" for run in progress.runs):
+    if failed := batch.size - sum(run.status == "completed" for run in progress.runs):
         say(f"{failed} of {batch.size} run(s) could not be made or scored.", "error")
         raise SystemExit(RUNS_FAILED)

@@ -23,6 +23,11 @@ MAX_DEPTH = 40
 
 Keys = tuple[str | int, ...]
 _Model = TypeVar("_Model", bound=BaseSchema)
+_SLIPS = {
+    rb"^ *\t": "a tab: indent with spaces, not tabs",
+    rb"(^ *|[:-])\xc2\xa0": "a no-break space where a plain one belongs",
+    rb"^```": "a Markdown fence: remove it",
+}
 _SHAPES = {
     "model_type": "expected keys with values here",
     "dict_type": "expected keys with values here",
@@ -80,6 +85,7 @@ class Document:
                 content = file.read(MAX_FILE_BYTES + 1)
             if len(content) > MAX_FILE_BYTES:
                 raise ConfigError(f"{path}: the file is over {MAX_FILE_BYTES >> 20} MiB.")
+            self._rows = content.splitlines()
             self._loader = yaml.SafeLoader(content)
             root = self._loader.get_single_node()
             if root is None:
@@ -93,7 +99,7 @@ class Document:
             problem = f"unreadable character at position {error.position}. Save the file as UTF-8"
             raise ConfigError(f"{path}: {problem}.") from error
         except yaml.MarkedYAMLError as error:
-            raise ConfigError(_describe_syntax(path, error)) from error
+            raise ConfigError(self._describe_syntax(error)) from error
 
     def validate(self, model: type[_Model]) -> _Model:
         """Return the file as a `model`, or raise one error that lists all its problems."""
@@ -102,7 +108,10 @@ class Document:
         except ValidationError as error:
             problems = [problem for each in error.errors() for problem in _explain(each)]
             problems.sort(key=lambda problem: self._line(problem[0]))
-            raise ConfigError("\n".join(self.locate(*each) for each in problems)) from error
+            lines = [
+                f"{self.locate(at, text)} {self._slip(self._line(at))}" for at, text in problems
+            ]
+            raise ConfigError("\n".join(line.rstrip() for line in lines)) from error
 
     def locate(self, keys: Keys, text: str) -> str:
         """Put file, line and key before a message."""
@@ -112,6 +121,21 @@ class Document:
 
     def error(self, keys: Keys, text: str) -> ConfigError:
         return ConfigError(self.locate(keys, text))
+
+    def _describe_syntax(self, error: yaml.MarkedYAMLError) -> str:
+        mark = error.problem_mark or error.context_mark
+        line = mark.line + 1 if mark else 1
+        problem = ", ".join(filter(None, [error.context, error.problem]))
+        usual = "Check the indentation, and quote a value that holds `: ` or starts with `{`."
+        return f"{self.path}:{line}: not valid YAML: {problem}. {self._slip(line) or usual}"
+
+    def _slip(self, line: int) -> str:
+        """Name what pasting may have left on this line or, unnoticed, on the one before."""
+        for number, row in enumerate(self._rows[max(0, line - 2) : line], max(1, line - 1)):
+            for pattern, advice in _SLIPS.items():
+                if re.search(pattern, row):
+                    return f"Line {number} has {advice}."
+        return ""
 
     def _line(self, keys: Keys) -> int:
         while keys not in self._lines:
@@ -153,15 +177,6 @@ class Document:
                     raise self.error(here, "only a mapping can be merged.")
                 inherited = base | inherited
         return inherited | own
-
-
-def _describe_syntax(path: Path, error: yaml.MarkedYAMLError) -> str:
-    mark = error.problem_mark or error.context_mark
-    problem = ", ".join(filter(None, [error.context, error.problem]))
-    hint = "Check the indentation, and quote a value that holds `: ` or starts with `{`."
-    if "'\\t'" in problem:
-        hint = "Indent with spaces, not tabs."
-    return f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {problem}. {hint}"
 
 
 def _explain(error: ErrorDetails) -> list[tuple[Keys, str]]:

@@ -48,14 +48,15 @@ def _constants(module: ast.Module) -> dict[str, ast.expr]:
 
 def _count(body: list[ast.stmt], constants: dict[str, ast.expr]) -> int:
     cases = {}
+    methods_by_class: dict[str, int] = {}
     for node in body:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             if node.name.startswith("test"):
                 cases[node.name] = _variants(node.decorator_list, constants)
         elif isinstance(node, ast.ClassDef):
-            unittest = any(ast.unparse(base).endswith("TestCase") for base in node.bases)
-            if unittest or node.name.startswith("Test"):
-                methods = _count(node.body, constants)
+            inherited = sum(methods_by_class.get(ast.unparse(base), 0) for base in node.bases)
+            methods = methods_by_class[node.name] = inherited + _count(node.body, constants)
+            if node.bases or node.name.startswith("Test"):  # Any base may lead to `TestCase`.
                 cases[node.name] = methods * _variants(node.decorator_list, constants)
     return sum(cases.values())
 

@@ -47,6 +47,7 @@ class _Loader:
         self._file = document.validate(schema.BenchmarkFile)
         self._warnings: list[str] = []
         self._unsupported: list[str] = []
+        self._for_the_worker: list[tuple[Keys, Path]] = []
 
     def load(self) -> Benchmark:
         file = self._file
@@ -62,6 +63,10 @@ class _Loader:
         if isinstance(file.sandbox.network, list):
             self._lack(("sandbox", "network"), "a list of hosts", "Use `none` or `full`.")
         tests = [each.tests.path for task in tasks for each in task.criteria if each.tests]
+        hidden = [self._document.path.resolve(), *tests]
+        for keys, path in self._for_the_worker:
+            if self._inputs and any(path.is_relative_to(secret) for secret in hidden):
+                raise self._document.error(keys, f"{path} is hidden from the Worker. Move it.")
         return Benchmark(
             path=self._document.path,
             name=file.name,
@@ -70,7 +75,7 @@ class _Loader:
             developer=file.developer.model_copy(update={"mode": "rules"}),
             judge=judge,
             sandbox=file.sandbox,
-            hidden=[self._document.path.resolve(), *tests],
+            hidden=hidden,
             warnings=list(dict.fromkeys(self._warnings)),
             unsupported=list(dict.fromkeys(self._unsupported)),
         )
@@ -97,7 +102,7 @@ class _Loader:
         at, owner = inherit("repository")
         repository = owner.repository
         if repository and not is_remote(repository.url):
-            folder = self._path((*at, "url"), repository.url)
+            folder = self._input((*at, "url"), repository.url)
             repository = repository.model_copy(update={"url": str(folder)})
         at, owner = inherit("evaluation")
         criteria = self._criteria((*at, "criteria"), owner.evaluation or schema.EvaluationSection())
@@ -150,7 +155,7 @@ class _Loader:
             phases=self._phases((*keys, "phases"), section),
             plugins=[self._plugin((*keys, "plugins", i), p) for i, p in enumerate(section.plugins)],
             setup=section.setup,
-            files={to: self._path((*keys, "files", to), src) for to, src in section.files.items()},
+            files={to: self._input((*keys, "files", to), src) for to, src in section.files.items()},
             mcp_servers={
                 server: config.model_dump(exclude_none=True)
                 for server, config in section.mcp_servers.items()
@@ -180,7 +185,7 @@ class _Loader:
         if is_remote(location):
             self._lack(keys, "a plugin from a URL", "Clone it and name the folder.")
             return Path(location)
-        folder = self._path(keys, location)
+        folder = self._input(keys, location)
         if self._inputs and not any((folder / part).exists() for part in _PLUGIN_PARTS):
             text = f"{folder} is not a plugin: it has none of {', '.join(_PLUGIN_PARTS)}."
             raise self._document.error(keys, text)
@@ -202,6 +207,10 @@ class _Loader:
             text = f"`{name}` is no alias or Claude id. {nearest(name, models.ALIASES)}"
             self._warn((*section, "model"), text)
         return model
+
+    def _input(self, keys: Keys, location: str) -> Path:
+        self._for_the_worker.append((keys, path := self._path(keys, location)))
+        return path
 
     def _path(self, keys: Keys, location: str) -> Path:
         path = (self._document.path.parent / Path(location).expanduser()).resolve()

@@ -12,7 +12,8 @@ from sandbox.link import Wire
 
 __all__ = ["MAX_EXPORT_BYTES", "Box", "Ending", "Engine", "ExportTooLargeError"]
 
-MAX_EXPORT_BYTES = 4 << 30
+MAX_EXPORT_BYTES = 5 << 30
+"""A backstop: the harness trims the work to less than this."""
 
 
 class ExportTooLargeError(EngineError):

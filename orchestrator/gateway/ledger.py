@@ -17,7 +17,8 @@ class Entry(BaseSchema):
     agent: str
     phase: str
     model: str
-    status: int
+    status: int | None
+    """None if no answer came."""
     turn: bool
     """Whether this was an answered request of the main conversation."""
     usage: Usage

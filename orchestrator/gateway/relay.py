@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import hmac
+import itertools
 import json
 import re
 import socket
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -15,6 +17,7 @@ from typing import Any, Self
 
 from aiohttp import web
 
+from orchestrator.gateway.faults import Fault, Faults, fault_of
 from orchestrator.gateway.ledger import Entry, Ledger
 from orchestrator.gateway.limits import Halt, Limits
 from orchestrator.gateway.meter import Meter
@@ -24,7 +27,10 @@ from sandbox.link import Channel, splice
 __all__ = ["Relay"]
 
 MAX_REQUEST_BYTES = 64 << 20
-DRAIN_SECONDS = 600
+QUIET_SECONDS = 15
+"""How long a reply that nobody waits for may stay silent before it is given up."""
+STALL_SECONDS = 120
+"""The service pings while it thinks, so a silence this long is its fault."""
 
 _MESSAGES = "/v1/messages"
 _ROUTES = (_MESSAGES, "/v1/messages/count_tokens")
@@ -44,13 +50,15 @@ class Relay:
     def __init__(self, upstream: Upstream, ledger: Ledger, limits: Limits, caller: Caller) -> None:
         self.placeholder = upstream.credential.placeholder()
         self.phase = caller.phase
+        self.faults = Faults()
         self.halted: asyncio.Future[Halt] = asyncio.get_running_loop().create_future()
         self._upstream = upstream
         self._ledger = ledger
         self._limits = limits
         self._caller = caller
         self._subagents: dict[str, Caller] = {}
-        self._failures: dict[str, str] = {}
+        self._numbers = itertools.count()
+        self._chunks_heard = 0
         self._in_flight: set[asyncio.Task[Any]] = set()
         self._server = web.Server(self._handle, access_log=None)
         self._listener: asyncio.Server | None = None
@@ -62,19 +70,17 @@ class Relay:
         if self._listener:
             self._listener.close()
         try:
-            if self._in_flight and kind is not asyncio.CancelledError:
-                await asyncio.wait(self._in_flight, timeout=DRAIN_SECONDS)
+            heard = None
+            cancelled = kind is asyncio.CancelledError
+            while self._in_flight and heard != self._chunks_heard and not cancelled:
+                heard = self._chunks_heard
+                await asyncio.wait(self._in_flight, timeout=QUIET_SECONDS)
         finally:
             for task in self._in_flight:
                 task.cancel()
             await asyncio.gather(*self._in_flight, return_exceptions=True)
             self._server.pre_shutdown()
             await self._server.shutdown(1)
-
-    @property
-    def service_failure(self) -> str | None:
-        """The error that the service left an agent with, if one never got past it."""
-        return next(iter(self._failures.values()), None)
 
     async def serve(self, channel: Channel) -> None:
         """Serve one connection from a box."""
@@ -134,13 +140,16 @@ class Relay:
     async def _forward(
         self, incoming: web.BaseRequest, request: Request, turn: bool
     ) -> web.StreamResponse:
+        number, last_heard = next(self._numbers), time.monotonic()
         outgoing: web.StreamResponse | None = None
-        status, failure, meter = 502, None, Meter(streamed=False)
+        status, meter = None, Meter(streamed=False)
+        fault: Fault | None = Fault("The model service's reply was cut short.")
+        tells = request.headers.get("x-claude-code-request-class") != "auxiliary"
         try:
             async with self._upstream.send(request) as response:
                 status = response.status
                 if status != 200:
-                    outgoing, failure = await self._pass_error(response)
+                    outgoing, fault = await self._pass_error(response)
                     return outgoing
                 headers = _forwardable(response.headers)
                 meter = Meter(streamed="event-stream" in headers.get("content-type", ""))
@@ -148,43 +157,41 @@ class Relay:
                 with suppress(ConnectionError):
                     await outgoing.prepare(incoming)
                 async for chunk in response.chunks:
+                    last_heard = time.monotonic()
+                    self._chunks_heard += 1
                     meter.feed(chunk)
                     with suppress(ConnectionError, RuntimeError):  # The client has gone.
                         await outgoing.write(chunk)
                 return outgoing
+        except asyncio.CancelledError:
+            fault = Fault("The model service stopped answering.")
+            tells &= time.monotonic() - last_heard > STALL_SECONDS
+            raise
         except ConnectionError as error:
-            failure = f"The model service could not be reached: {error}"
+            fault = Fault(f"The model service could not be reached: {error}")
             if outgoing is None:
-                return web.Response(status=502, body=error_body("api_error", failure))
+                status = 502
+                return web.Response(status=status, body=error_body("api_error", fault.text))
             if incoming.transport:
                 incoming.transport.close()  # A cut stream must look cut to the client too.
             return outgoing
         finally:
             if incoming.path == _MESSAGES:
-                self._enter(request, status, meter, turn, failure)
+                self._enter(request, status, meter, turn)
+                if tells:
+                    self.faults.note(request.caller.agent, number, None if meter.exact else fault)
 
-    async def _pass_error(self, response: Response) -> tuple[web.Response, str | None]:
+    async def _pass_error(self, response: Response) -> tuple[web.Response, Fault | None]:
         body = self._upstream.credential.redact(b"".join([c async for c in response.chunks]))
-        text = body[:500].decode(errors="replace")
-        if response.status == 401:
+        status, text = response.status, body[:500].decode(errors="replace")
+        if status == 401:
             names = " and ".join(self._upstream.credential.variables)
             self._halt(Halt("credential", f"The model service refused {names}: {text}"))
-        # A conversation that has outgrown the model is the workflow's doing.
-        outgrown = response.status == 413 or "prompt is too long" in text
-        failure = None if outgrown else f"The model service answered {response.status}: {text}"
         headers = _forwardable(response.headers)
-        return web.Response(status=response.status, headers=headers, body=body), failure
+        return web.Response(status=status, headers=headers, body=body), fault_of(status, text)
 
-    def _enter(
-        self, request: Request, status: int, meter: Meter, turn: bool, failure: str | None
-    ) -> None:
+    def _enter(self, request: Request, status: int | None, meter: Meter, turn: bool) -> None:
         usage, model, caller = meter.finish(), _label(request.parsed["model"]), request.caller
-        if status == 200 and not meter.exact:
-            failure = failure or "The model service's reply was cut short."
-        if failure is None:
-            self._failures.pop(caller.agent, None)
-        elif turn or caller.agent != self._caller.agent:
-            self._failures[caller.agent] = failure
         entry = Entry(
             time=datetime.now(UTC),
             agent=caller.agent,
@@ -195,7 +202,7 @@ class Relay:
             usage=usage,
             cost_usd=usage.cost_usd(model),
             tools=meter.tools if meter.exact else [],
-            exact=meter.exact or status != 200,
+            exact=meter.exact or status not in (200, None),
         )
         try:
             self._ledger.add(entry)

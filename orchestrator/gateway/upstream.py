@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
@@ -71,6 +72,8 @@ class ModelService:
         parts = urlsplit(self._url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
             raise ConfigError("ANTHROPIC_BASE_URL must look like https://HOST[:PORT][/PATH].")
+        # aiohttp's `trust_env` would find the proxy too, and send along a password from ~/.netrc.
+        self._proxy = None if proxy_bypass(parts.hostname) else getproxies().get(parts.scheme)
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
@@ -78,7 +81,6 @@ class ModelService:
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(sock_connect=30, sock_read=600),
             cookie_jar=aiohttp.DummyCookieJar(),
-            trust_env=True,
         )
 
     @asynccontextmanager
@@ -86,12 +88,16 @@ class ModelService:
         headers = {**request.headers, **self.credential.headers(), "accept-encoding": "identity"}
         try:
             async with self._session.post(
-                self._url + request.path, data=request.body, headers=headers, allow_redirects=False
+                self._url + request.path,
+                data=request.body,
+                headers=headers,
+                allow_redirects=False,
+                proxy=self._proxy,
             ) as reply:
                 yield Response(reply.status, reply.headers, reply.content.iter_any())
         except (aiohttp.ClientError, TimeoutError) as error:
             # Some of aiohttp's errors show the request's headers in their repr, never in their str.
-            raise ConnectionError(f"{self._url}: {error or 'timed out'}") from None
+            raise ConnectionError(f"{self._url}: {str(error) or 'timed out'}") from None
 
     async def close(self) -> None:
         await self._session.close()

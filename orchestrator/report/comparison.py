@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from itertools import combinations
 from statistics import fmean
 from typing import Literal
 
@@ -10,13 +11,16 @@ from orchestrator.config.benchmark import Benchmark
 from orchestrator.config.document import nearest
 from orchestrator.errors import ConfigError
 from orchestrator.stats.estimates import ALPHA, difference, holm, summarise
-from orchestrator.store.records import Baseline, Run, changed_fields
+from orchestrator.store.records import Baseline, changed_fields
 from sandbox.contract import BaseSchema
 
 __all__ = ["BaselineRow", "Comparison", "ComparisonRow", "compare"]
 
 _TASK_FIELDS = ("task prompt", "brief", "commit", "kind")
 """Work that differs in these is not work on the same task."""
+_SURROUNDINGS = ("Claude Code version", "harness behaviour", "image recipe", "network", "developer")
+"""These are not the workflow's choice, so a difference in them is worth a note."""
+_FEW_RUNS = 5
 
 
 class Stats(BaseSchema):
@@ -32,6 +36,7 @@ class BaselineRow(BaseSchema):
     model: str | None
     stats: Stats
     unscored: int
+    scored_otherwise: int
     mean_cost_usd: float | None
     mean_seconds: float | None
     updated_at: str | None
@@ -68,19 +73,33 @@ def compare(
     against = against or _default_reference(benchmark, baselines)
     notes: list[str] = []
     keys = sorted(baselines, key=lambda key: key != against)
-    rows = [_summarise(key, baselines[key], notes) for key in keys]
+    rows = [_summarise(key, baselines[key]) for key in keys]
     contrasts = [_contrast(key, keys[0], baselines, notes) for key in keys[1:]]
     _decide([row for row in contrasts if row.p_value is not None])
-    means = {row.workflow_name: round(row.stats.mean or 0, 6) for row in rows if row.stats.n}
+    sizes = {row.workflow_name: row.stats.n for row in rows}
+    for row in contrasts:
+        fewer, more = sorted([sizes[row.workflow_name], sizes[row.against]])
+        if row.stars and (fewer < _FEW_RUNS or more > 2 * fewer):
+            doubt = f"{fewer} runs against {more} can hide rare failures, and make p too small"
+            notes.append(f"{row.workflow_name}: {doubt}.")
     return Comparison(
         benchmark=benchmark.name,
         scripted=scripted,
         against=against,
-        highest_mean=[key for key, mean in means.items() if mean == max(means.values())],
+        highest_mean=_highest(rows, baselines),
         baselines=rows,
         comparisons=contrasts,
         notes=notes,
     )
+
+
+def _highest(rows: list[BaselineRow], baselines: Mapping[str, Baseline]) -> list[str]:
+    """Return no name unless the means are of the same tasks, scored alike."""
+    means = {row.workflow_name: round(row.stats.mean or 0, 6) for row in rows if row.stats.n}
+    for a, b in combinations([baselines[key] for key in means], 2):
+        if a.scores().keys() != b.scores().keys() or _unlike(a, b) - set(_SURROUNDINGS):
+            return []
+    return [key for key, mean in means.items() if mean == max(means.values())]
 
 
 def _with_task(baseline: Baseline, task: str) -> Baseline:
@@ -100,12 +119,10 @@ def _default_reference(benchmark: Benchmark, baselines: Mapping[str, Baseline]) 
     return next((key for key in preferred if key in scored), next(iter(baselines), None))
 
 
-def _summarise(key: str, baseline: Baseline, notes: list[str]) -> BaselineRow:
+def _summarise(key: str, baseline: Baseline) -> BaselineRow:
     groups = list(baseline.scored_alike().values())
     summary = summarise(list(baseline.scores().values()))
     unscored = sum(run.score is None for run in baseline.runs)
-    if unlike := len(baseline.runs) - unscored - summary.n:
-        notes.append(f"{key}: {unlike} older run(s) left out, scored by other criteria or judge.")
     # A benchmark without criteria still has costs and times.
     groups = groups or [[run for run in baseline.runs if run.status == "completed"]]
     return BaselineRow(
@@ -113,6 +130,7 @@ def _summarise(key: str, baseline: Baseline, notes: list[str]) -> BaselineRow:
         model=baseline.model,
         stats=Stats(**summary._asdict()),
         unscored=unscored,
+        scored_otherwise=len(baseline.runs) - unscored - summary.n,
         mean_cost_usd=_mean(_mean(run.metrics.total_cost_usd for run in runs) for runs in groups),
         mean_seconds=_mean(_mean(run.duration_seconds for run in runs) for runs in groups),
         updated_at=baseline.updated_at.isoformat() if baseline.updated_at else None,
@@ -141,24 +159,31 @@ def _contrast(
     row.difference, row.p_value = difference(
         [our_scores[task] for task in tasks], [their_scores[task] for task in tasks]
     )
-    our_runs, their_runs = ours.scored_alike(), theirs.scored_alike()
-    pairs = [(our_runs[task][0], their_runs[task][0]) for task in tasks]
-    if unlike := sorted({field for a, b in pairs for field in _unlike(ours, a, theirs, b)}):
-        notes.append(f"{key} gets no verdict: it differs from {against} in {', '.join(unlike)}.")
+    unlike = _unlike(ours, theirs)
+    if decisive := ", ".join(sorted(unlike - set(_SURROUNDINGS))):
+        notes.append(f"{key} gets no verdict: it differs from {against} in {decisive}.")
         row.p_value = None
-    elif any(bool(a.scorings) != bool(b.scorings) for a, b in pairs):
+    elif unlike:
+        notes.append(f"{key} also differs from {against} in {', '.join(sorted(unlike))}.")
+    elif bool(ours.fingerprints) != bool(theirs.fingerprints):
         notes.append(f"It is not recorded whether {key} and {against} were scored alike.")
     return row
 
 
-def _unlike(ours: Baseline, our_run: Run, theirs: Baseline, their_run: Run) -> list[str]:
-    def changed(our_digest: str | None, their_digest: str | None) -> list[str]:
-        a, b = ours.fingerprints.get(our_digest or ""), theirs.fingerprints.get(their_digest or "")
-        return changed_fields(a, b) if a and b else []
+def _unlike(ours: Baseline, theirs: Baseline) -> set[str]:
+    """Return what differs on the common tasks, besides the workflows themselves."""
 
-    work = changed(our_run.work_fingerprint, their_run.work_fingerprint)
-    scoring = changed(our_run.scoring_fingerprint, their_run.scoring_fingerprint)
-    return [field for field in work if field in _TASK_FIELDS] + scoring
+    def changed(our_digest: str | None, their_digest: str | None) -> set[str]:
+        a, b = ours.fingerprints.get(our_digest or ""), theirs.fingerprints.get(their_digest or "")
+        return set(changed_fields(a, b)) if a and b else set()
+
+    fields: set[str] = set()
+    our_runs, their_runs = ours.scored_alike(), theirs.scored_alike()
+    for task in our_runs.keys() & their_runs.keys():
+        a, b = our_runs[task][0], their_runs[task][0]
+        fields |= changed(a.work_fingerprint, b.work_fingerprint) & {*_TASK_FIELDS, *_SURROUNDINGS}
+        fields |= changed(a.scoring_fingerprint, b.scoring_fingerprint)
+    return fields
 
 
 def _decide(rows: list[ComparisonRow]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 import sys
 from collections.abc import Mapping
@@ -21,6 +22,8 @@ _STYLES = {"warning": "yellow", "error": "red"}
 @cache
 def console(*, stderr: bool) -> Console:
     stream = sys.stderr if stderr else sys.stdout
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")
     # A pipe has no width, so nothing that goes into one is wrapped or cut.
     return Console(stderr=stderr, width=None if stream.isatty() else 1000, highlight=False)
 

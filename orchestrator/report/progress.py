@@ -88,6 +88,7 @@ def _remarks(job: Job) -> list[str | None]:
     return [
         run.detail,
         *(scoring.error and f"Not scored: {scoring.error}" for scoring in run.scorings),
+        *(note for scoring in run.scorings for note in scoring.notes if not unchanged),
         "The run changed nothing." if unchanged else None,
         f"The work was found in {run.found_in}."
         if run.found_in not in (None, "workspace")

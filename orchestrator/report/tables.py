@@ -26,7 +26,7 @@ def print_list(comparison: Comparison) -> None:
         for row in comparison.baselines
     ]
     _print_table([*_SUMMARY_HEADS, "model", "updated"], rows)
-    _print_lines([_SCRIPTED] if comparison.scripted else [])
+    _print_lines(_footnotes(comparison))
 
 
 def print_comparison(comparison: Comparison) -> None:
@@ -38,7 +38,16 @@ def print_comparison(comparison: Comparison) -> None:
         lines.append("p: Welch's test, Holm-corrected. * under 0.05, ** 0.01, *** 0.001.")
         if comparison.highest_mean:
             lines.append(f"Highest mean: {', '.join(comparison.highest_mean)}.")
-    _print_lines([*lines, *comparison.notes, *([_SCRIPTED] if comparison.scripted else [])])
+    _print_lines([*lines, *comparison.notes, *_footnotes(comparison)])
+
+
+def _footnotes(comparison: Comparison) -> list[str]:
+    lines = [
+        f"{row.workflow_name}: {row.scored_otherwise} older run(s) left out, scored another way."
+        for row in comparison.baselines
+        if row.scored_otherwise
+    ]
+    return [*lines, _SCRIPTED] if comparison.scripted else lines
 
 
 _SUMMARY_HEADS = ["baseline", "mean", "95% interval", "n", "cost/run", "time/run"]

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import tempfile
-from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from pathlib import Path, PurePosixPath
 
@@ -22,11 +21,11 @@ __all__ = ["Checker", "hidden_files", "open_checker"]
 _LAYOUT = c.Layout()
 
 
-def hidden_files(tests: HiddenTests) -> bundles.Bundle:
+def hidden_files(tests: HiddenTests, without: Collection[Path]) -> bundles.Bundle:
     """Return the files of a criterion's hidden tests, at their paths in the checking box."""
     at = _folder(tests)
     if tests.path.is_dir():
-        return bundles.collect(tests.path, at)
+        return bundles.collect(tests.path, at, without)
     files = [tests.path, tests.path.with_name("conftest.py")]
     return {at / file.name: file for file in files if file.exists()}
 
@@ -90,7 +89,11 @@ def _folder(tests: HiddenTests) -> PurePosixPath:
 
 
 def _share_passed(tests: HiddenTests, outcomes: dict[str, str]) -> float:
-    collected = Counter(test.partition("::")[0] for test in outcomes)
-    uncollected = sum(n for file, n in tests.cases_by_file.items() if file not in collected)
+    collected = [test for test, outcome in outcomes.items() if outcome != "not collected"]
+    files = {test.partition("::")[0] for test in collected}
+    broken = outcomes.keys() - collected
+    missing = sum(n for file, n in tests.cases_by_file.items() if file not in files)
+    # Whatever could not be collected costs at least one test, even if the source showed none.
+    missing += sum(not tests.cases_by_file.get(name) for name in broken)
     passed = sum(outcome == "passed" for outcome in outcomes.values())
-    return 100 * passed / (len(outcomes) + uncollected)
+    return 100 * passed / (len(collected) + missing)

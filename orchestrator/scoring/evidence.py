@@ -14,23 +14,27 @@ MAX_CHARACTERS = 400_000
 MAX_LISTED = 200
 
 _LOCK_FILES = GitIgnoreSpec.from_lines(["*.lock", "*-lock.json", "*-lock.yaml", "go.sum"])
-_WORKING_PAPERS = GitIgnoreSpec.from_lines(
-    ["/specs/**/*.md", "/docs/plans/", "/docs/superpowers/", "/.specify/", "/.claude/"]
-)
+_PAPER_FOLDERS = ("specs/", "docs/plans/", "docs/superpowers/", ".specify/", ".claude/")
 
 
 @dataclass(frozen=True)
 class Evidence:
     patches: list[str]
     left_out: list[str]
+    working_papers: list[str]
+    """Not even named to the judge: they are not the work, and would give the workflow away."""
 
 
 def select_evidence(change: Change) -> Evidence:
-    """Take the smallest files first, so that one huge file cannot crowd out the source."""
-    # Plans and specs are not the work, and they would tell the judge which workflow made it.
-    files = [file for file in change.files if not _WORKING_PAPERS.match_file(file.path)]
+    """Take files in the change's order, source first, so that data cannot crowd it out."""
+    paths = [file.path for file in change.files]
+    papers = {path for path in paths if path.startswith(_PAPER_FOLDERS) and path.endswith(".md")}
+    if len(papers) == len(paths):
+        papers.clear()
     patches, left_out, room = {}, [], MAX_CHARACTERS
-    for file in sorted(files or change.files, key=lambda file: len(file.patch or "")):
+    for file in change.files:
+        if file.path in papers:
+            continue
         if _LOCK_FILES.match_file(file.path):
             left_out.append(f"{file.path} (a lock file)")
         elif file.patch is None or len(file.patch) > room:
@@ -40,4 +44,4 @@ def select_evidence(change: Change) -> Evidence:
             room -= len(file.patch)
     if len(left_out) > MAX_LISTED:
         left_out[MAX_LISTED:] = [f"and {len(left_out) - MAX_LISTED} more"]
-    return Evidence([patches[path] for path in sorted(patches)], left_out)
+    return Evidence([patches[path] for path in sorted(patches)], left_out, sorted(papers))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -23,6 +24,9 @@ from sandbox.contract import Change
 
 __all__ = ["Scheme", "Scorecard"]
 
+_LACK = re.compile(r"No module named '?[\w.]{1,80}'?|[\w.+-]{1,80}: command not found")
+"""It may be the work that lacks this, or the image. Only the user can tell, so they are told."""
+
 
 @dataclass(frozen=True)
 class Scheme:
@@ -42,6 +46,7 @@ class Scorecard:
         self._criteria = scheme.task.criteria
         self._folder = folder
         self._ledger = Ledger(folder.judge_ledger)
+        self._notes: list[str] = []
         self._scores: dict[str, float] = {}
         self._grounds: dict[str, dict[str, object]] = {}
 
@@ -55,6 +60,8 @@ class Scorecard:
                     archive = self._scheme.tests_archives.get(criterion.name)
                     score, report = await checker.check(criterion, archive)
                     self._enter(criterion.name, score, **report.model_dump(exclude={"kind"}))
+                    if score < 100 and (lack := _LACK.search(report.output)):
+                        self._notes.append(f"{criterion.name}: {lack[0]}")
         await self._judge(self.change, judge, replace(caller, agent="judge", phase="judge"))
 
     def close(self, error: str | None) -> Scoring:
@@ -74,6 +81,7 @@ class Scorecard:
             ],
             judge_tokens=self._ledger.tokens,
             judge_cost_usd=self._ledger.cost_usd,
+            notes=self._notes,
             error=error,
         )
 
@@ -84,12 +92,15 @@ class Scorecard:
                 self._enter(criterion.name, 0, reason="The run changed nothing.")
         elif judged:
             evidence = select_evidence(change)
+            left_out = evidence.left_out + [
+                f"{p} (a working paper)" for p in evidence.working_papers
+            ]
             task = self._scheme.task.prompt
             verdicts = await judge.judge(task, judged, evidence, caller, self._ledger)
             for name, samples in verdicts.items():
                 score = fmean(sample.score for sample in samples)
                 dumped = [sample.model_dump() for sample in samples]
-                self._enter(name, score, samples=dumped, left_out=evidence.left_out)
+                self._enter(name, score, samples=dumped, left_out=left_out)
 
     def _enter(self, name: str, score: float, **grounds: object) -> None:
         self._scores[name] = score

@@ -79,6 +79,7 @@ class Scoring(_Record):
     criteria: list[CriterionScore]
     judge_tokens: int
     judge_cost_usd: float | None
+    notes: list[str] = Field(default_factory=list)
     error: str | None
 
 

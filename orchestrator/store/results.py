@@ -31,8 +31,10 @@ class Results:
     """The baselines and run folders of one benchmark. Scripted ones are kept apart."""
 
     def __init__(self, results_dir: Path, benchmark: str, *, scripted: bool) -> None:
-        self.root = results_dir.resolve()
-        self.folder = self.root / benchmark / ("scripted" if scripted else "")
+        root = results_dir.resolve()
+        self.folder = root / benchmark / ("scripted" if scripted else "")
+        self.places = [root, root / benchmark, root / benchmark / "runs", self.folder]
+        """Where results lie, so that a folder of inputs around them can leave them out."""
         self.scripted = scripted
         self._runs = self.folder / "runs"
 

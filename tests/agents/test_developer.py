@@ -34,6 +34,6 @@ def test_prose_is_answered_only_when_the_worker_waits_and_only_so_often(develope
     assert reply("Done. Shall I add more?", edited=True) is None
     assert reply("Done. It uses a database.", edited=True) is None
     assert reply("Name the database to use.") == "SQLite"
-    assert reply("**Tabs or spaces?**").startswith("Decide")
+    assert reply("**Tabs or spaces?**\n1. Tabs\n2. Spaces").startswith("Decide")
     assert reply("Sure?") is None
     assert [entry["kind"] for entry in lines(tmp_path / "log")] == ["reply", "reply", "max_replies"]

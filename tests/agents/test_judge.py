@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support import JUDGED, KEY, RIGHT, SOLVE, lines, rule, tool
+from tests.support import JUDGED, KEY, RIGHT, SOLVE, rule, tool
 
 
 def test_the_score_is_weighted_and_each_criterion_is_kept(project):
@@ -11,12 +11,11 @@ def test_the_score_is_weighted_and_each_criterion_is_kept(project):
         {"name": "builds", "weight": 2, "command": "exit 1"},
         {"name": "code quality", "weight": 3, "description": "Clean"},
     ]
-    project.benchmark(evaluation={"criteria": criteria}, judge={"samples": 2})
+    project.benchmark(evaluation={"criteria": criteria})
     run = project.run(rule(SOLVE), rule({"score": 70}, agent="judge"))
     (scoring,) = run["scorings"]
     assert (run["score"], scoring["passed"]) == (71, False)
     assert [each["score"] for each in scoring["criteria"]] == [100, 0, 70]
-    assert len(json.loads(run.file("scoring.json").read_text())["code quality"]["samples"]) == 2
     assert scoring["judge_cost_usd"] > 0
     assert list(run["metrics"]["tokens_by_agent"]) == ["worker"]
 
@@ -48,7 +47,6 @@ def test_a_judge_that_gives_no_valid_score_leaves_the_run_unscored(project, repl
     assert (run["status"], run["termination_reason"], run["score"]) == ("failed", "completed", None)
     assert [each["score"] for each in run["scorings"][0]["criteria"]] == [100, None]
     assert "The judge" in run["scorings"][0]["error"]
-    assert len(lines(run.file("judge-ledger.jsonl"))) > 1
     assert run.file("work.tar.gz").exists()
 
 
@@ -56,3 +54,27 @@ def test_a_judge_that_corrects_itself_is_believed(project):
     project.benchmark(evaluation=JUDGED)
     judge = rule(tool("StructuredOutput", quality=80), {"score": 60}, agent="judge")
     assert project.run(rule(SOLVE), judge)["score"] == 60
+
+
+@pytest.mark.parametrize(
+    ("sittings", "samples", "score"),
+    [
+        ([{"score": 40}, {"score": 90}], 2, 65),
+        ([{"text": "Fine."}, {"score": 101}, {"score": 30}], 1, 30),
+        ([{"status": 529}, {"score": 30}], 1, 30),
+    ],
+)
+def test_samples_are_averaged_and_failed_sittings_repeated(
+    project, endpoint, sittings, samples, score
+):
+    sessions = {}
+
+    def next_sitting(request):
+        if request.caller.agent == "judge":
+            number = sessions.setdefault(request.headers["x-claude-code-session-id"], len(sessions))
+            endpoint.play(rule(sittings[number], agent="judge"))
+
+    project.benchmark(evaluation=JUDGED, judge={"samples": samples})
+    project.use(endpoint, rule(SOLVE))
+    endpoint.on_request = next_sitting
+    assert (project.run()["score"], len(sessions)) == (score, len(sittings))

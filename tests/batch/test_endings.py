@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from orchestrator.engines.docker import RUN_LABEL
-from tests.support import KEY, SOLVE, lines, phases, rule, wait_for
+from tests.support import KEY, SOLVE, lines, phases, rule, tool, wait_for
 
 DEAR = {"usage": {"input_tokens": 1000, "output_tokens": 100_000}}
 BUSY = {"bash": "true"}
@@ -33,7 +33,7 @@ def test_a_run_that_ends_on_its_last_allowed_turn_is_complete(project):
     assert project.run(rule(SOLVE)).ending == ("completed", "success", 100)
 
 
-def test_at_the_time_limit_all_writing_stops_and_the_work_is_scored(anywhere):
+def test_the_time_limit_ends_every_process_and_the_work_is_scored(anywhere):
     anywhere.benchmark(defaults={"timeout_seconds": 5})
     marker = anywhere.folder.name
     forever = f"setsid bash -c 'while :; do echo {marker} >> log; sleep 0.1; done' & sleep 100"
@@ -72,6 +72,30 @@ def test_a_failure_of_the_service_has_no_score_and_the_batch_goes_on(project, en
     assert second["score"] == 100
     stored = json.loads((project.results / "direct-v1.0.0.json").read_text())
     assert (len(stored["runs"]), stored["stats"]["n"], stored["stats"]["mean"]) == (2, 1, 100)
+
+
+def test_a_run_that_leaves_too_much_is_scored_without_its_largest_files(anywhere):
+    run = anywhere.run(rule(SOLVE | {"bash": "truncate -s 9G dump"}))
+    assert run.ending == ("output_limit", "partial", 100)
+    assert run["detail"].endswith("Dropped: workspace/dump")
+
+
+@pytest.mark.parametrize(
+    ("error", "score"),
+    [({"status": 400, "text": "Could not process image"}, 100), ({"status": 529}, None)],
+)
+def test_a_subagents_error_voids_the_run_only_if_it_is_the_services(
+    project, endpoint, error, score
+):
+    spawn = tool("Agent", description="Look", prompt="Look", run_in_background=False)
+    project.use(endpoint, rule(spawn, SOLVE), rule(error, agent="subagent", loop=True))
+    assert project.run(code=0 if score else 3)["score"] == score
+
+
+def test_time_spent_waiting_for_a_service_that_then_fails_is_no_timeout(project):
+    project.benchmark(defaults={"timeout_seconds": 5})
+    run = project.run(rule({"status": 504, "delay_seconds": 7}), code=3)
+    assert run.ending == ("infrastructure", "failure", None)
 
 
 def test_a_rate_limit_that_passes_is_waited_out(project):

@@ -41,7 +41,7 @@ def origin(tmp_path):
 def check_out(tmp_path_factory):
     def check_out(url, hidden=(), **keys):
         target = tmp_path_factory.mktemp("copy")
-        snapshot = take_snapshot(Repository(url=str(url), **keys), hidden, target / "results")
+        snapshot = take_snapshot(Repository(url=str(url), **keys), hidden, [])
         with tarfile.open(snapshot.archive) as tar:
             tar.extractall(target, filter="data")
         return snapshot.commit, target / "work/workspace"

@@ -107,6 +107,8 @@ def test_a_background_subagent_is_waited_for_and_metered(project, endpoint):
     [
         ("/mine:specfy", {}, "Did you mean /mine:specify?"),
         ("/specify", {}, "Did you mean /mine:specify?"),
+        ("Go", {"mcp_servers": {"docs": {"command": "absent"}}}, "`docs` did not start"),
+        ("Go", {"plugins": ["broken"]}, "A plugin did not load"),
         ("Go", {"setup": ["echo oh no; exit 4"]}, "exited with 4:\noh no"),
     ],
 )
@@ -115,7 +117,8 @@ def test_a_set_up_error_costs_nothing_and_has_no_score(
 ):
     project.files(PLUGIN)
     steps = {"name": "a", "prompt": "{task}"}, {"name": "b", "prompt": second_prompt}
-    project.benchmark(workflows=phases(*steps, plugins=["plugin"], **more))
+    project.files({"broken/hooks/hooks.json": "{"})
+    project.benchmark(workflows=phases(*steps, **{"plugins": ["plugin"]} | more))
     project.use(endpoint, rule(SOLVE))
     run = project.run(code=3)
     assert (run.ending, endpoint.requests) == (("setup_error", "failure", None), [])
@@ -125,8 +128,9 @@ def test_a_set_up_error_costs_nothing_and_has_no_score(
 def test_a_command_that_aborts_before_the_model_is_no_success(project):
     project.files(PLUGIN)
     step = {"name": "a", "prompt": "/mine:shell {task}"}
-    project.benchmark(workflows=phases(step, plugins=["plugin"]))
-    assert project.run(rule(SOLVE), code=3).ending == ("setup_error", "failure", None)
+    project.benchmark(workflows=phases({"name": "paid", "prompt": "Hi"}, step, plugins=["plugin"]))
+    (only,) = project.run_all(rule(SOLVE), runs=3, code=3)
+    assert only.ending == ("setup_error", "failure", None)
     project.benchmark(workflows=phases(step, plugins=["plugin"], allowed_tools=["Bash", "Write"]))
     assert project.run(rule(SOLVE))["score"] == 100
 
@@ -148,13 +152,15 @@ def test_allowed_tools_are_the_only_ones(project):
     assert [bool(result.get("is_error")) for result in run.tool_results()] == [True, False]
 
 
-def test_an_mcp_server_serves_the_worker(project):
+def test_an_mcp_server_serves_the_worker_and_only_reads_while_it_plans(project):
     server = """\
 import json, sys
 answers = {
     "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}},
                    "serverInfo": {"name": "oracle", "version": "1"}},
-    "tools/list": {"tools": [{"name": "ask", "inputSchema": {"type": "object"}}]},
+    "tools/list": {"tools": [
+        {"name": "ask", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}},
+        {"name": "set", "inputSchema": {"type": "object"}}]},
     "tools/call": {"content": [{"type": "text", "text": "FORTY-TWO"}]},
 }
 for request in map(json.loads, sys.stdin):
@@ -163,8 +169,17 @@ for request in map(json.loads, sys.stdin):
         print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
 """
     servers = {"oracle": {"command": "python3", "args": ["-c", server]}}
-    project.benchmark(workflows={"direct": {"type": "direct", "mcp_servers": servers}})
-    assert "FORTY-TWO" in project.run(rule(tool("mcp__oracle__ask"))).output()
+    project.benchmark(workflows={"plan": {"type": "plan_then_implement", "mcp_servers": servers}})
+    ask, change = tool("mcp__oracle__ask"), tool("mcp__oracle__set")
+    run = project.run(rule(ask, change, *PLAN, change))
+    answered = ["FORTY-TWO" in str(result["content"]) for result in run.tool_results()]
+    assert answered == [True, False, False, False, True]
+
+
+def test_results_beside_the_inputs_take_nothing_from_them(project):
+    project.files({"start/calc.py": RIGHT})
+    project.benchmark(repository="start")
+    assert project.run(rule({"bash": "touch new"}), more=["--results-dir=."])["score"] == 100
 
 
 def test_a_message_of_megabytes_does_not_end_the_session(project):

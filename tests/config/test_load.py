@@ -110,6 +110,9 @@ def multi(phase):
         ("    files: {../x: bench.yaml}\n", "inside the workspace"),
         ("    allowed_tools: ['Bash(git:*)']\n", "List whole tools"),
         ("\ttabbed: 1\n", ":8: not valid YAML.*spaces, not tabs"),
+        ("defaults:\xa0{}\nbrief: b\n", "Line 8 has a no-break space"),
+        ("```\n", "Markdown fence"),
+        ("    files: {a: bench.yaml}\n", "hidden from the Worker"),
         ("defaults: {max_turns: 0}\n", "max_turns: .*greater than 0"),
         ("defaults: {max_budget_usd: nan}\n", "max_budget_usd"),
         ("defaults: {max_budget_usd: '5,50'}\n", "found `5,50`"),
@@ -193,10 +196,12 @@ class TestGroup:
     def helper(self): ...
 class Legacy(unittest.TestCase):
     def test_two(self): ...
+class Derived(Legacy):
+    def test_three(self): ...
 """
     write_files(tmp_path, {"hidden/deep/test_a.py": source, "hidden/util.py": "def test_no(): ..."})
     benchmark = PLAIN + "evaluation: {criteria: [{name: a, tests: hidden}]}\n"
-    assert load(benchmark).tasks[0].criteria[0].tests.cases_by_file == {"deep/test_a.py": 8}
+    assert load(benchmark).tasks[0].criteria[0].tests.cases_by_file == {"deep/test_a.py": 10}
     write_files(tmp_path, {"hidden/test_b.py": "def test_(:"})
     with pytest.raises(ConfigError, match=r"test_b\.py:1 does not parse"):
         load(benchmark)

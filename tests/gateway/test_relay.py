@@ -46,7 +46,9 @@ async def begin(request):
     return response
 
 
-def test_a_request_goes_out_unchanged_but_for_the_credential(ledger):
+def test_a_request_goes_out_unchanged_but_for_the_credential(ledger, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("default login me password private")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     seen = []
 
     async def handler(request):
@@ -98,10 +100,48 @@ def test_a_stream_cut_upstream_is_cut_for_the_client_and_inexact(ledger):
         async with gateway(handler, ledger) as (relay, client):
             with pytest.raises(aiohttp.ClientPayloadError):
                 await (await client.post("/v1/messages", json=BODY)).read()
-            assert relay.service_failure
+            assert relay.faults.standing
 
     asyncio.run(scenario())
     assert (ledger.tokens, ledger.turns, ledger.exact) == (7, 0, False)
+
+
+def test_a_compaction_that_fails_is_the_services_fault_until_a_later_request_works(ledger):
+    async def handler(request):
+        if request.headers["x-claude-code-request-class"] == "main":
+            return web.json_response({"usage": {}})
+        return web.Response(status=529)
+
+    async def scenario():
+        async with gateway(handler, ledger) as (relay, client):
+            for kind in ("auxiliary", "compaction", "main"):
+                headers = {"x-claude-code-request-class": kind}
+                await (await client.post("/v1/messages", json=BODY, headers=headers)).read()
+                assert bool(relay.faults.standing) == (kind == "compaction")
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.parametrize("stall_seconds", [0, 100])
+def test_a_silent_reply_is_given_up_and_a_long_silence_is_a_fault(
+    ledger, monkeypatch, stall_seconds
+):
+    monkeypatch.setattr("orchestrator.gateway.relay.QUIET_SECONDS", 0.1)
+    monkeypatch.setattr("orchestrator.gateway.relay.STALL_SECONDS", stall_seconds)
+
+    async def handler(request):
+        response = await begin(request)
+        while request.transport:
+            await asyncio.sleep(0.05)
+        return response
+
+    async def scenario():
+        async with gateway(handler, ledger) as (relay, client):
+            await (await client.post("/v1/messages", json=BODY)).content.readexactly(len(START))
+        return relay.faults.standing
+
+    assert bool(asyncio.run(scenario())) == (stall_seconds == 0)
+    assert (ledger.tokens, ledger.exact) == (7, False)
 
 
 @pytest.mark.parametrize(

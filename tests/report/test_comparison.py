@@ -81,6 +81,13 @@ def test_only_common_tasks_are_compared(project):
     result = compare(project)
     assert result["comparisons"][0]["difference"] == 3
     assert "1 common task" in result["notes"][0]
+    assert result["highest_mean"] == []
+
+
+def test_a_verdict_from_few_runs_against_many_carries_a_warning(project):
+    store(project, "direct", DIRECT * 4)
+    store(project, "spec", SPEC)
+    assert "5 runs against 20" in compare(project)["notes"][0]
 
 
 def test_an_unknown_cost_is_not_counted_as_nothing(project):

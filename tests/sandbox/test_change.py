@@ -10,6 +10,7 @@ from tests.support import commit
 
 WRITE = "printf 'one\\ntwo\\n' > calc.py"
 COMMIT = "git add -A && git commit -qm work"
+DRAFT = f"git worktree add -q ../x; (cd ../x; seq 99 > calc.py; {COMMIT})"
 
 
 @pytest.fixture
@@ -40,6 +41,21 @@ def after(tmp_path, monkeypatch):
         (f"git worktree add -q trees/x; cd trees/x; {WRITE}; {COMMIT}", "worktree trees/x"),
         (f"git worktree add -q ../x; cd ../x; {WRITE}", "worktree ../x"),
         (f"git worktree add -q ../x; cd ../x; {WRITE}; {COMMIT}; rm -rf ../x", "branch x"),
+        (f"{DRAFT}; git merge -q x; {WRITE}", "workspace"),
+        (f"{DRAFT}; git merge -q --squash x; {COMMIT}; {WRITE}; {COMMIT}", "workspace"),
+        (f"{DRAFT}; cp ../x/calc.py .; {WRITE}", "workspace"),
+        (
+            f"{DRAFT}; (cd ../x; seq 9 > b.py; {COMMIT}); git merge -q x; rm b.py; {WRITE}",
+            "workspace",
+        ),
+        (
+            f"seq 99 > calc.py; {COMMIT}; git worktree add -q ../x; cd ../x; {WRITE}",
+            "worktree ../x",
+        ),
+        (
+            f"echo > calc.py; {COMMIT}; git switch -qc x; {WRITE}; {COMMIT}; git switch -q -",
+            "branch x",
+        ),
         (f"{WRITE}; rm -rf .git", "workspace"),
         (f"{WRITE}; rm -rf .git; git init -q", "workspace"),
         (f"{WRITE}; echo '[broken' > .git/config", "workspace"),
@@ -77,3 +93,8 @@ def test_every_kind_of_file_is_listed(after):
     shown = {file.path: file.patch is not None for file in change.files}
     patched = ["old.py", "old.py/inner", "made.txt", "link", ":odd é*", "app/main.py"]
     assert shown == dict.fromkeys(patched, True) | {"binary": False, "huge": False}
+
+
+def test_source_comes_before_data(after):
+    change, _ = after("seq 50 > calc.py; seq 60 > README.md; echo 1 > small.json")
+    assert [file.path for file in change.files] == ["calc.py", "README.md", "small.json"]

@@ -41,7 +41,7 @@ def test_tests_that_cannot_be_collected_count_as_failed(project):
     project.files({"hidden/deep/test_other.py": other})
     run = project.run(rule(SOLVE))
     assert run["score"] == 40
-    assert "No module named 'missing'" in run.file("scoring.json").read_text()
+    assert run["scorings"][0]["notes"] == ["works: No module named 'missing'"]
 
 
 def test_the_tests_own_fixtures_and_settings_rule(project):
@@ -80,3 +80,27 @@ def test_commands_run_in_a_second_box_on_the_work_wherever_it_is(anywhere):
     assert (scores["fails"]["exit_code"], scores["hangs"]["exit_code"]) == (3, None)
     assert run["found_in"] == "worktree ../side"
     assert all(path.is_file() and not path.is_symlink() for path in run.file("").iterdir())
+
+
+def test_one_bad_file_or_fixture_does_not_take_the_other_tests_along(project):
+    hang = "import pytest\n@pytest.fixture\ndef stuck():\n while 1: pass\ndef test_a(stuck): ..."
+    made = "import absent\nglobals()['test_made'] = lambda: None"
+    project.files({"hidden/test_a.py": "import cli\ndef test_a(): ...", "hidden/test_b.py": hang})
+    project.files({"hidden/test_made.py": made})
+    criterion = {"name": "works", "tests": "hidden", "test_timeout_seconds": 2}
+    project.benchmark(evaluation={"criteria": [criterion]})
+    assert project.run(rule({"write": {"calc.py": RIGHT, "cli.py": "exit(2)"}}))["score"] == 40
+
+
+def test_a_helper_that_hides_the_workers_module_gives_no_score(project):
+    project.files({"hidden/utils.py": ""})
+    run = project.run(
+        rule({"write": {"calc.py": "from utils import add", "utils.py": RIGHT}}), code=3
+    )
+    assert run["score"] is None
+    assert "utils.py hides" in run["scorings"][0]["error"]
+
+
+def test_work_in_a_far_off_worktree_is_found(anywhere):
+    work = f"git worktree add -q ~/far; printf '{RIGHT}' > ~/far/calc.py"
+    assert anywhere.run(rule({"bash": work})).ending == ("completed", "success", 100)

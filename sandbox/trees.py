@@ -1,0 +1,74 @@
+"""Folders and commits of the Worker's, as git trees that can be held against the base."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from sandbox.contract import Layout
+from sandbox.git import LITTER, git
+
+__all__ = ["Trees"]
+
+
+class Trees:
+    """A repository of our own, so that the Worker's git settings and history do not matter."""
+
+    def __init__(self, layout: Layout, base_tree: str) -> None:
+        self._dir = layout.inputs / "trees.git"
+        self._base = base_tree
+        git(layout.inputs, "init", "--quiet", "--bare", "--template=", str(self._dir))
+        (self._dir / "info").mkdir()
+        (self._dir / "info" / "exclude").write_text(LITTER)
+        pack = layout.base_pack.rename(self._dir / "objects" / "pack" / "pack-base.pack")
+        git(self._dir, "index-pack", str(pack))
+        theirs = layout.workspace / ".git" / "objects"
+        if theirs.is_dir():
+            (self._dir / "objects" / "info" / "alternates").write_text(f"{theirs}\n")
+
+    def snapshot(self, folder: Path) -> str:
+        """Return the tree of a folder: the base's files as they are now, and the new ones."""
+        self._git(folder, "read-tree", self._base)
+        self._git(folder, "add", "--update")
+        paths = b"".join(os.fsencode(path) + b"\0" for path in self._files(folder))
+        self._git(folder, "update-index", "--add", "--replace", "-z", "--stdin", stdin=paths)
+        return self._git(folder, "write-tree").decode().strip()
+
+    def changed_lines(self, tree: str) -> dict[str, int | None]:
+        """Return the lines added and deleted in each changed file; None for a binary one."""
+        rows = _split(git(self._dir, "diff-tree", "-r", "--numstat", "-z", self._base, tree))
+        counts = (row.split("\t", 2) for row in rows)
+        return {path: None if new == "-" else int(new) + int(old) for new, old, path in counts}
+
+    def changed_blobs(self, tree: str) -> dict[str, str]:
+        """Return the content id of each changed file; all zeros for a deleted one."""
+        fields = _split(git(self._dir, "diff-tree", "-r", "-z", self._base, tree))
+        return {path: row.split()[3] for row, path in zip(fields[::2], fields[1::2], strict=True)}
+
+    def patch(self, tree: str, path: str) -> bytes:
+        return git(self._dir, "diff-tree", "-p", self._base, tree, "--", f":(literal){path}")
+
+    def check_out(self, current: str, tree: str, folder: Path) -> None:
+        self._git(folder, "read-tree", current)
+        self._git(folder, "read-tree", "--reset", "-u", tree)
+
+    def _git(self, folder: Path, *args: str, stdin: bytes = b"", index: str = "index") -> bytes:
+        where = {"GIT_DIR": str(self._dir), "GIT_WORK_TREE": str(folder)}
+        return git(folder, *args, stdin=stdin, GIT_INDEX_FILE=str(self._dir / index), **where)
+
+    def _files(self, folder: Path) -> Iterator[str]:
+        listed = self._git(folder, "ls-files", "--others", "--exclude-standard", "-z", index="none")
+        paths = _split(listed)
+        marker = "/pyvenv.cfg"
+        environments = tuple(p.removesuffix(marker) + "/" for p in paths if p.endswith(marker))
+        for path in paths:
+            if not path.endswith("/"):
+                if not path.startswith(environments):
+                    yield path
+            elif (folder / path / ".git").is_dir():  # A project with a repository of its own.
+                yield from (path + inner for inner in self._files(folder / path))
+
+
+def _split(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
