@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 RUN := scripts/scrubbed
-LOCK := uv pip compile --quiet --generate-hashes --no-header --no-annotate --python-version 3.11.4
+LOCK := uv pip compile --quiet --generate-hashes --no-header --no-annotate --python-version 3.11
 
 .PHONY: demo test lint lock
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 import tarfile
 from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
@@ -14,7 +15,7 @@ __all__ = ["Bundle", "collect", "digest", "digest_files", "pack"]
 Bundle = Mapping[PurePosixPath, Path]
 """Files by the path that they get in the box."""
 
-_SKIPPED = {".git", ".venv", "__pycache__", ".pytest_cache", ".DS_Store"}
+_SKIPPED = re.compile(r"\.git|\.venv|__pycache__|\.\w+_cache|\.DS_Store|\..*\.sw[op]|\.#.*|.*~")
 
 
 def collect(
@@ -39,7 +40,7 @@ def collect(
             found[name] = real
         elif real.is_dir() and not any(folder.is_relative_to(real) for folder in above):
             for child in sorted(real.iterdir()):
-                if child.name not in _SKIPPED:
+                if not _SKIPPED.fullmatch(child.name):
                     visit(child, name / child.name, (*above, real))
 
     visit(source, at, ())
@@ -49,12 +50,13 @@ def collect(
 def pack(files: Bundle, archive: Path) -> Path:
     """Write a gzipped tar, and return its path."""
 
-    def anonymous(info: tarfile.TarInfo) -> tarfile.TarInfo:
-        return info.replace(uid=0, gid=0, uname="", gname="", mode=info.mode | 0o600, deep=False)
+    def writable(info: tarfile.TarInfo) -> tarfile.TarInfo:
+        info.mode |= 0o600
+        return info
 
     with tarfile.open(archive, "w:gz", compresslevel=1) as tar:
         for name, path in files.items():
-            tar.add(path, str(name), filter=anonymous)
+            tar.add(path, str(name), filter=writable)
     return archive
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import math
 import shutil
+import time
 from pathlib import Path
 
 from sandbox import processes
@@ -27,24 +29,32 @@ async def run_pytest(order: RunPytest, layout: Layout, tree: Path) -> CommandRep
     argv = ["python3", str(_DRIVER), str(outcomes), str(order.test_timeout_seconds)]
     argv += [f"--rootdir={folder}", f"--confcutdir={folder}"]
     argv += [str(folder / name) for name in order.files]
+    deadline, output, waiting = time.monotonic() + order.timeout_seconds, "", math.inf
     try:
-        report = await processes.run(argv, tree, order.timeout_seconds)
-        if not outcomes.exists():
-            raise ChildProcessError(f"pytest did not start:\n{report.output}")
-        whole_lines = outcomes.read_text().split("\n")[:-1]
-        report.tests = dict(json.loads(line) for line in whole_lines)
-        if set(report.tests.values()) != {"passed"}:
-            _require_no_shadowing(folder, tree, order.files)
+        _require_no_shadowing(folder, tree, order.files)
+        while True:
+            report = await processes.run(argv, tree, deadline - time.monotonic())
+            report.output = output = (output + report.output)[-processes.OUTPUT_BYTES :]
+            if not outcomes.exists():
+                raise ChildProcessError(f"pytest did not start:\n{output}")
+            report.tests = dict(map(json.loads, outcomes.read_text().split("\n")[:-1]))
+            # A test that ends the process fails alone: the driver goes on with those after it.
+            before, waiting = waiting, list(report.tests.values()).count("not run")
+            if report.exit_code is None or waiting in (0, before):
+                return report
     finally:
         shutil.rmtree(folder.parent, ignore_errors=True)
-    return report
 
 
 def _require_no_shadowing(folder: Path, tree: Path, test_files: list[str]) -> None:
-    if (folder / "__init__.py").exists():  # Then its modules go by the package's name.
-        return
-    for helper in folder.glob("*.py"):
-        is_helper = helper.name not in (*test_files, "conftest.py")
-        if is_helper and any((root / helper.name).exists() for root in (tree, tree / "src")):
-            problem = f"the hidden tests' {helper.name} hides the work's module of that name"
-            raise ChildProcessError(f"{problem}, and tests failed. Rename it.")
+    """Refuse to test a module beside the tests, such as a solution, in place of the Worker's."""
+    importable = {(folder / name).parent for name in test_files}
+    for place in (each for each in importable if not (each / "__init__.py").exists()):
+        for module in [*place.glob("*.py"), *place.glob("*/__init__.py")]:
+            name = module.relative_to(place)
+            if name.name == "conftest.py" or str(module.relative_to(folder)) in test_files:
+                continue
+            for theirs in (tree / name, tree / "src" / name):
+                if theirs.is_file() and theirs.read_bytes() != module.read_bytes():
+                    problem = f"{name} beside the hidden tests hides the work's module of that name"
+                    raise ChildProcessError(f"{problem}. Move or rename it.")

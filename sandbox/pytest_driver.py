@@ -44,8 +44,13 @@ class _Witness:
         return report
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        earlier = dict(map(json.loads, self._outcomes.read_text().splitlines()))
+        session.items = [i for i in session.items if earlier.get(i.nodeid, "not run") == "not run"]
         for item in session.items:
             self._write(item.nodeid, "not run")
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._write(nodeid, "never ended")
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None, Any, Any]:

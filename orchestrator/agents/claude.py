@@ -54,6 +54,8 @@ async def ask(relay: Relay, model: str, system: str, text: str, schema: object) 
                 **CLAUDE_ENV,
                 **relay.placeholder.variables,
                 "ANTHROPIC_BASE_URL": await relay.listen(),
+                # The caller retries. Left to itself, it would outlive a killed bench by minutes.
+                "CLAUDE_CODE_MAX_RETRIES": "2",
                 "ENABLE_TOOL_SEARCH": "false",
                 "HOME": home,
                 "PATH": os.defpath,

@@ -14,7 +14,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from orchestrator.agents import claude
 from orchestrator.config.benchmark import Criterion
 from orchestrator.config.schema import JudgeSettings
-from orchestrator.errors import CredentialError, ScoringError
+from orchestrator.errors import ConfigError, CredentialError, ScoringError
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.limits import Limits
 from orchestrator.gateway.relay import Relay
@@ -26,7 +26,7 @@ from sandbox.contract import BaseSchema
 __all__ = ["Judge", "Verdict"]
 
 ATTEMPTS = 3
-SERVICE_ATTEMPTS = 4
+SERVICE_ATTEMPTS = 5
 AT_ONCE = 4
 
 
@@ -90,7 +90,7 @@ class Judge:
     # Claude Code gives up on an overloaded Opus within two seconds, and the run is paid for.
     @tenacity.retry(
         retry=tenacity.retry_if_exception_type(_BusyError),
-        wait=tenacity.wait_exponential(multiplier=2, exp_base=5),
+        wait=tenacity.wait_exponential(multiplier=2, exp_base=4),
         stop=tenacity.stop_after_attempt(SERVICE_ATTEMPTS),
         reraise=True,
     )
@@ -103,6 +103,8 @@ class Judge:
                 if relay.halted.done() and relay.halted.result().reason == "credential":
                     raise CredentialError(relay.halted.result().detail) from error
                 fault = relay.faults.standing
+                if fault and fault.status in (403, 404):  # No later run could be scored either.
+                    raise ConfigError(f"`judge.model` is {model}. {fault.text}") from error
                 kind = _BusyError if fault and fault.may_pass else ScoringError
                 raise kind(f"The judge failed. {fault.text if fault else error}") from error
 

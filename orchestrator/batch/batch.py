@@ -20,6 +20,7 @@ from orchestrator.config.benchmark import Benchmark
 from orchestrator.engines.base import Engine
 from orchestrator.errors import BenchError, ConfigError, WorkflowError
 from orchestrator.gateway.upstream import Upstream
+from orchestrator.interrupts import run_interruptibly
 from orchestrator.store.records import changed_fields
 from orchestrator.store.results import Results
 
@@ -68,7 +69,7 @@ class Batch:
             self._warn_of_other_scoring(cells)
             self.results.make_ready()
             image = self.engine.prepare()
-            asyncio.run(self._run(cells, image, watcher))
+            run_interruptibly(self._run(cells, image, watcher))
 
     def _warn_of_other_scoring(self, cells: Sequence[Cell]) -> None:
         schemes = {cell.task.id: cell.scheme.fingerprint for cell in cells}

@@ -13,7 +13,7 @@ from orchestrator.batch.session import End, Session
 from orchestrator.bundles import digest
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.engines.base import Engine
-from orchestrator.errors import BenchError, CredentialError, StorageError
+from orchestrator.errors import BenchError, ConfigError, CredentialError, StorageError
 from orchestrator.gateway.upstream import Caller, Upstream
 from orchestrator.scoring.score import Scorecard
 from orchestrator.store.records import UNSCORED_REASONS, Run
@@ -21,7 +21,7 @@ from orchestrator.store.results import Results
 
 __all__ = ["Job", "Shared"]
 
-_ENDS_THE_BATCH = (asyncio.CancelledError, CredentialError, StorageError)
+_ENDS_THE_BATCH = (asyncio.CancelledError, ConfigError, CredentialError, StorageError)
 
 
 @dataclass(frozen=True)

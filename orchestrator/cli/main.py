@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import signal
 from typing import Any
 
 import click
@@ -18,11 +17,11 @@ INTERRUPTED = 130
 
 class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        from orchestrator.interrupts import treat_as_ctrl_c
         from orchestrator.report.console import route_logs, say
 
         route_logs()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+        treat_as_ctrl_c()
         try:
             return super().invoke(ctx)
         except BenchError as error:

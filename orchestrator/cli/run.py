@@ -61,7 +61,7 @@ def run(
     try:
         engine = _engine(benchmark, local=local)
     except EngineError as error:
-        raise EngineError(f"{error}\nStart Docker, or pass --local to run unconfined.") from error
+        raise EngineError(f"{error}\n--local needs no engine, but confines nothing.") from error
     results = Results(results_dir, benchmark.name, scripted=model_script is not None)
     _run(benchmark, Batch(chosen, engine, upstream, results, runs, jobs), as_json=as_json)
 

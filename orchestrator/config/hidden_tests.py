@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import ast
 import math
+import re
 from pathlib import Path, PurePosixPath
 
 from orchestrator.bundles import collect
 from orchestrator.config.benchmark import HiddenTests
 
-__all__ = ["read_hidden_tests"]
+__all__ = ["read_hidden_tests", "stand_in"]
 
 
 def read_hidden_tests(path: Path) -> HiddenTests:
@@ -36,6 +37,15 @@ def read_hidden_tests(path: Path) -> HiddenTests:
     if not any(cases_by_file.values()):
         raise ValueError(f"{path} holds no test: no `test_*` function in a `test_*.py` file.")
     return HiddenTests(path, cases_by_file)
+
+
+def stand_in(tests: HiddenTests, task: str) -> Path | None:
+    """Return a module beside the tests that the task asks for: a solution, left there."""
+    for module in tests.path.glob("*.py"):
+        is_helper = module.name not in (*tests.cases_by_file, "conftest.py", "__init__.py")
+        if is_helper and re.search(rf"(?<![\w/]){re.escape(module.name)}\b", task):
+            return module
+    return None
 
 
 def _constants(module: ast.Module) -> dict[str, ast.expr]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import json
 import re
 from collections.abc import Iterable
@@ -11,7 +12,7 @@ from pathlib import Path
 from orchestrator.config import models, schema
 from orchestrator.config.benchmark import Benchmark, Criterion, HiddenTests, Task, Workflow
 from orchestrator.config.document import Document, Keys, nearest
-from orchestrator.config.hidden_tests import read_hidden_tests
+from orchestrator.config.hidden_tests import read_hidden_tests, stand_in
 from orchestrator.templates import prompt
 from sandbox.contract import Phase
 
@@ -55,6 +56,8 @@ class _Loader:
         workflows = [self._workflow(name, section) for name, section in file.workflows.items()]
         self._require_distinct((("workflows", each.name), each.key) for each in workflows)
         judge = file.judge.model_copy(update={"model": self._model(("judge",), file.judge.model)})
+        if models.family(judge.model) not in models.PRICES:
+            self._warn(("judge", "model"), f"`{judge.model}` is not a model that bench knows.")
         if file.developer.mode == "model":
             text = "this version has no model-driven Developer, so the rules answer."
             self._warn(("developer", "mode"), text)
@@ -106,6 +109,14 @@ class _Loader:
             repository = repository.model_copy(update={"url": str(folder)})
         at, owner = inherit("evaluation")
         criteria = self._criteria((*at, "criteria"), owner.evaluation or schema.EvaluationSection())
+        for i, criterion in enumerate(criteria):
+            if (
+                self._inputs
+                and criterion.tests
+                and (own := stand_in(criterion.tests, section.prompt))
+            ):
+                text = f"{own} would be tested in place of the Worker's. Move it elsewhere."
+                raise self._document.error((*at, "criteria", i, "tests"), text)
         return Task(section.id, section.prompt, repository, brief, criteria, section.tags)
 
     def _criteria(self, keys: Keys, evaluation: schema.EvaluationSection) -> list[Criterion]:
@@ -215,8 +226,8 @@ class _Loader:
     def _path(self, keys: Keys, location: str) -> Path:
         path = (self._document.path.parent / Path(location).expanduser()).resolve()
         if self._inputs and not path.exists():
-            beside = [each.name for each in path.parent.glob("*")][:100]
-            hint = nearest(path.name, beside) if beside else "Paths are relative to this file."
+            close = difflib.get_close_matches(path.name, [p.name for p in path.parent.glob("*")], 1)
+            hint = nearest(path.name, close) if close else "Paths are relative to this file."
             raise self._document.error(keys, f"{path} does not exist. {hint}")
         return path
 

@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from orchestrator.config.document import Section
+from orchestrator.config.document import Section, nearest
 from sandbox.contract import PermissionMode
 
 __all__ = [
@@ -35,6 +35,13 @@ __all__ = [
     "check_name",
 ]
 
+_TOOLS = (
+    *("Agent", "AskUserQuestion", "Bash", "CronCreate", "CronDelete", "CronList", "Edit"),
+    *("EnterPlanMode", "EnterWorktree", "ExitPlanMode", "ExitWorktree", "Glob", "Grep"),
+    *("ListAgents", "Monitor", "NotebookEdit", "Read", "ReportFindings", "ScheduleWakeup"),
+    *("SendMessage", "Skill", "Task", "TaskStop", "TodoWrite", "ToolSearch", "WebFetch"),
+    *("WebSearch", "Workflow", "Write"),
+)
 _RESERVED_VARIABLES = re.compile(r"ANTHROPIC_\w+|CLAUDE_CODE_(OAUTH_TOKEN|USE_\w+)|HOME")
 
 
@@ -89,6 +96,8 @@ def _check_inside(path: str) -> str:
 def _check_tool(name: str) -> str:
     if not re.fullmatch(r"[\w-]+", name):
         raise ValueError(f"`{name}` is not a tool's name. List whole tools, such as [Read, Bash].")
+    if name not in _TOOLS and not name.startswith("mcp__"):
+        raise ValueError(f"there is no tool `{name}`. {nearest(name, _TOOLS)}")
     return name
 
 

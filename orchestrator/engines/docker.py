@@ -50,7 +50,13 @@ class DockerEngine:
         try:
             self._client = docker.from_env(timeout=600, max_pool_size=64)
         except (docker.errors.DockerException, OSError) as error:
-            raise EngineError(f"No Docker engine answers at {_endpoint()}: {error}") from error
+            cause: BaseException = error
+            while cause.__context__:
+                cause = cause.__context__
+            denied = isinstance(cause, PermissionError)
+            advice = "Join the group that owns its socket." if denied else "Is it running?"
+            problem = f"No Docker engine answers at {_endpoint()}: {cause}. {advice}"
+            raise EngineError(problem) from error
 
     def prepare(self) -> str:
         try:

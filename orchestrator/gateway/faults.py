@@ -12,14 +12,18 @@ _ABOUT_THE_CONTENT = re.compile(r"prompt is too long|messages\.\d|\b(image|pdf)\
 
 class Fault(NamedTuple):
     text: str
-    may_pass: bool = True
+    status: int | None = None
+
+    @property
+    def may_pass(self) -> bool:
+        return self.status is None or self.status == 429 or self.status >= 500
 
 
 def fault_of(status: int, body: str) -> Fault | None:
     """Return the service's fault in an error, or None if the conversation itself was at fault."""
     if status == 413 or (status == 400 and _ABOUT_THE_CONTENT.search(body)):
         return None
-    return Fault(f"The model service answered {status}: {body}", status == 429 or status >= 500)
+    return Fault(f"The model service answered {status}: {body}", status)
 
 
 class Faults:

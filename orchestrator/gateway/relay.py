@@ -16,6 +16,7 @@ from datetime import UTC, datetime
 from typing import Any, Self
 
 from aiohttp import web
+from structlog import get_logger
 
 from orchestrator.gateway.faults import Fault, Faults, fault_of
 from orchestrator.gateway.ledger import Entry, Ledger
@@ -38,6 +39,8 @@ _NOT_FORWARDED = {
     *("connection", "keep-alive", "transfer-encoding", "upgrade", "te", "expect", "host"),
     *("content-length", "content-encoding", "authorization", "x-api-key", "set-cookie"),
 }
+
+log = get_logger(__name__)
 
 
 class Relay:
@@ -73,6 +76,8 @@ class Relay:
             heard = None
             cancelled = kind is asyncio.CancelledError
             while self._in_flight and heard != self._chunks_heard and not cancelled:
+                if heard is not None:
+                    log.info("Reading a reply to its end, to count its tokens")
                 heard = self._chunks_heard
                 await asyncio.wait(self._in_flight, timeout=QUIET_SECONDS)
         finally:
@@ -143,7 +148,7 @@ class Relay:
         number, last_heard = next(self._numbers), time.monotonic()
         outgoing: web.StreamResponse | None = None
         status, meter = None, Meter(streamed=False)
-        fault: Fault | None = Fault("The model service's reply was cut short.")
+        fault: Fault | None = Fault("The model service's reply was cut short, or no message.")
         tells = request.headers.get("x-claude-code-request-class") != "auxiliary"
         try:
             async with self._upstream.send(request) as response:

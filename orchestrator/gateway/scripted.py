@@ -56,7 +56,8 @@ class ScriptedModel:
         rules = self._script.rules
         number = next((n for n, rule in enumerate(rules) if _matches(rule.when, request)), None)
         if number is None:
-            return Step(status=400, text=f"The script has no rule for {request.caller}.")
+            caller = ", ".join(f"{key}: {value}" for key, value in vars(request.caller).items())
+            return Step(status=400, text=f"The script has no rule for {caller}.")
         rule = rules[number]
         key = (
             headers.get("x-claude-code-session-id"),

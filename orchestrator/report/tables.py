@@ -22,10 +22,9 @@ _VERDICT_STYLES = {"better": "green", "worse": "red"}
 
 def print_list(comparison: Comparison) -> None:
     rows = [
-        [*_summary(row), row.model or "-", (row.updated_at or "-")[:10]]
-        for row in comparison.baselines
+        [*_summary(row), (row.model or "-").removeprefix("claude-")] for row in comparison.baselines
     ]
-    _print_table([*_SUMMARY_HEADS, "model", "updated"], rows)
+    _print_table([*_SUMMARY_HEADS, "model"], rows)
     _print_lines(_footnotes(comparison))
 
 
@@ -47,6 +46,8 @@ def _footnotes(comparison: Comparison) -> list[str]:
         for row in comparison.baselines
         if row.scored_otherwise
     ]
+    if any(row.stats.std == 0 for row in comparison.baselines):
+        lines.append("Equal scores get a wide interval: it allows for runs not yet seen.")
     return [*lines, _SCRIPTED] if comparison.scripted else lines
 
 
@@ -76,13 +77,19 @@ def _contrast(row: ComparisonRow) -> list[str]:
 
 
 def _print_table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
     for number, head in enumerate(heads):
         is_text = number == 0 or head in ("model", "verdict")
-        table.add_column(text(head), justify="left" if is_text else "right", overflow="fold")
+        table.add_column(text(head), justify="left" if is_text else "right")
     for row in rows:
         table.add_row(*(text(cell, _VERDICT_STYLES.get(cell, "")) for cell in row))
-    console(stderr=False).print(table, "")
+    out = console(stderr=False)
+    if out.measure(table, options=out.options.update_width(10_000)).maximum <= out.width:
+        out.print(table, "")
+        return
+    for name, *cells in rows:  # Too narrow: a table would split keys and figures.
+        facts = (f"  {head}: {cell}" for head, cell in zip(heads[1:], cells, strict=True))
+        out.print(text("\n".join([f"{heads[0]}: {name}", *facts, ""])), soft_wrap=True)
 
 
 def _print_lines(lines: Sequence[str]) -> None:

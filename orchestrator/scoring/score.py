@@ -24,7 +24,10 @@ from sandbox.contract import Change
 
 __all__ = ["Scheme", "Scorecard"]
 
-_LACK = re.compile(r"No module named '?[\w.]{1,80}'?|[\w.+-]{1,80}: command not found")
+_LACK = re.compile(
+    r"No module named '?[\w.]{1,80}'?|[\w.+-]{1,80}: command not found|fixture '\w{1,80}' not found"
+    r"|async def functions are not natively supported"
+)
 """It may be the work that lacks this, or the image. Only the user can tell, so they are told."""
 
 
@@ -60,7 +63,9 @@ class Scorecard:
                     archive = self._scheme.tests_archives.get(criterion.name)
                     score, report = await checker.check(criterion, archive)
                     self._enter(criterion.name, score, **report.model_dump(exclude={"kind"}))
-                    if score < 100 and (lack := _LACK.search(report.output)):
+                    if report.exit_code is None:
+                        self._notes.append(f"{criterion.name}: ran out of time")
+                    elif score < 100 and (lack := _LACK.search(report.output)):
                         self._notes.append(f"{criterion.name}: {lack[0]}")
         await self._judge(self.change, judge, replace(caller, agent="judge", phase="judge"))
 

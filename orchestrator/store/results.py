@@ -147,5 +147,5 @@ def _require_same_work(key: str, baseline: Baseline, task: str | None, work: Fin
         raise StorageError(
             f"New runs cannot join the baseline {key}, because {problem}\n"
             "Give the workflow a new `version` or pass --version, use another --results-dir,"
-            f" undo the change, or move {key}.json away."
+            f" move {key}.json away, or undo the change (for a commit, set `repository.ref`)."
         )

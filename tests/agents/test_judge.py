@@ -78,3 +78,10 @@ def test_samples_are_averaged_and_failed_sittings_repeated(
     project.use(endpoint, rule(SOLVE))
     endpoint.on_request = next_sitting
     assert (project.run()["score"], len(sessions)) == (score, len(sittings))
+
+
+def test_a_judge_model_that_does_not_exist_stops_the_batch(project):
+    project.benchmark(evaluation=JUDGED)
+    rules = rule(SOLVE), rule({"status": 404}, agent="judge", loop=True)
+    (only,) = project.run_all(*rules, runs=3, code=2)
+    assert "`judge.model` is" in only["scorings"][0]["error"]

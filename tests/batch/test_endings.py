@@ -1,6 +1,7 @@
 import json
 import signal
 import tarfile
+import time
 
 import psutil
 import pytest
@@ -136,16 +137,19 @@ def containers(engine, project):
     ]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupt_keeps_finished_runs_and_leaves_nothing_running(anywhere, stop):
     process, marker = start_stuck(anywhere, runs=2)
-    process.send_signal(stop)
+    for _ in range(3):  # An impatient user.
+        process.send_signal(stop)
+        time.sleep(0.01)
     _, stderr = process.communicate()
     assert (process.returncode, "Traceback" in stderr) == (130, False)
     runs = json.loads((anywhere.results / "scripted/direct-v1.0.0.json").read_text())["runs"]
     endings = [(run["termination_reason"], run["score"]) for run in runs]
     assert endings == [("completed", 100), ("cancelled", None)]
     assert runs[1]["metrics"]["total_tokens"] > 0
+    assert (anywhere.results / "scripted/runs" / runs[1]["run_id"] / "transcript.jsonl").exists()
     assert not running(marker)
 
 

@@ -1,4 +1,4 @@
-import tarfile
+import subprocess
 
 import pytest
 from testcontainers.core.config import testcontainers_config
@@ -42,8 +42,7 @@ def check_out(tmp_path_factory):
     def check_out(url, hidden=(), **keys):
         target = tmp_path_factory.mktemp("copy")
         snapshot = take_snapshot(Repository(url=str(url), **keys), hidden, [])
-        with tarfile.open(snapshot.archive) as tar:
-            tar.extractall(target, filter="data")
+        subprocess.run(["tar", "-xzf", snapshot.archive], cwd=target, check=True)
         return snapshot.commit, target / "work/workspace"
 
     return check_out

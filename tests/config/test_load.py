@@ -111,6 +111,7 @@ def multi(phase):
         ("    allowed_tools: ['Bash(git:*)']\n", "List whole tools"),
         ("\ttabbed: 1\n", ":8: not valid YAML.*spaces, not tabs"),
         ("defaults:\xa0{}\nbrief: b\n", "Line 8 has a no-break space"),
+        ("    allowed_tools: [bash]\n", "Did you mean `Bash`"),
         ("```\n", "Markdown fence"),
         ("    files: {a: bench.yaml}\n", "hidden from the Worker"),
         ("defaults: {max_turns: 0}\n", "max_turns: .*greater than 0"),

@@ -1,7 +1,12 @@
 import json
+import os
+import pty
+import subprocess
 
 import pytest
 from scipy import stats
+
+from tests.support import BENCH
 
 DIRECT, PLAN, SPEC = [70, 74, 81, 68, 77], [72, 80, 69, 79, 75], [88, 92, 85, 95, 90]
 
@@ -109,3 +114,16 @@ def test_scripted_runs_are_read_only_when_asked_for_or_alone(project):
 def test_stored_text_stays_text(project):
     store(project, "[red]x\x1b[2J", DIRECT)
     assert "[red]x\ufffd[2J-v1.0.0" in project.bench("list", "bench.yaml").stdout
+
+
+def test_a_narrow_terminal_splits_no_key(project):
+    store(project, "a-workflow-with-a-long-name", DIRECT)
+    screen, terminal = pty.openpty()
+    environment = os.environ | {"COLUMNS": "50", "TERM": "xterm"}
+    command = [BENCH, "list", "bench.yaml"]
+    subprocess.run(command, cwd=project.folder, env=environment, stdout=terminal, check=True)
+    shown = os.read(screen, 65536).decode()
+    os.close(screen)
+    os.close(terminal)
+    assert "a-workflow-with-a-long-name-v1.0.0" in shown
+    assert "95% interval: 67.5 to 80.5" in shown

@@ -23,6 +23,10 @@ CASES = {
     "exit-on-import": ({"calc.py": "import os; os._exit(0)"}, 0),
     "skip": ({"calc.py": "import pytest\ndef add(a, b): pytest.skip()"}, 0),
     "does-not-parse": ({"calc.py": "def"}, 0),
+    "one-exits": (
+        {"calc.py": "import os\ndef add(a, b): return os._exit(0) if a > 0 else a + b"},
+        50,
+    ),
     "one-hangs": ({"calc.py": "def add(a, b):\n while a > 0: pass\n return a + b"}, 50),
 }
 
@@ -98,9 +102,16 @@ def test_a_helper_that_hides_the_workers_module_gives_no_score(project):
         rule({"write": {"calc.py": "from utils import add", "utils.py": RIGHT}}), code=3
     )
     assert run["score"] is None
-    assert "utils.py hides" in run["scorings"][0]["error"]
+    assert "utils.py beside the hidden tests hides" in run["scorings"][0]["error"]
 
 
 def test_work_in_a_far_off_worktree_is_found(anywhere):
     work = f"git worktree add -q ~/far; printf '{RIGHT}' > ~/far/calc.py"
     assert anywhere.run(rule({"bash": work})).ending == ("completed", "success", 100)
+
+
+def test_a_solution_beside_the_tests_is_never_tested_in_place_of_the_work(project):
+    project.files({"hidden/calc.py": RIGHT})
+    assert "in place of the Worker's" in project.bench("check", "bench.yaml", code=2).stderr
+    project.benchmark(prompt="Write a calculator.")
+    assert project.run(rule({"write": {"calc.py": WRONG}}), code=3)["score"] is None

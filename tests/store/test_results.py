@@ -77,6 +77,7 @@ def test_changed_work_is_refused_before_spending_and_the_change_is_named(project
     project.use(endpoint, rule(SOLVE))
     project.run()
     paid = len(endpoint.requests)
+    project.files({"plugin/commands/.go.md.swp": "An editor's"})
 
     def refusal(**keys):
         project.benchmark(**same | keys)
