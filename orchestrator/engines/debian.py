@@ -19,6 +19,7 @@ PYTHON = "3.11"
 def bootstrap(packages: list[str], scratch: Path) -> Path:
     """Return a tar, in `scratch`, of a minimal Debian with these packages."""
     archive = scratch / "base.tar"
+    scratch.chmod(0o755)  # Without root, mmdebstrap works under a subordinate user id.
     if not shutil.which("mmdebstrap"):
         _fetch_mmdebstrap(scratch)
     _run(
