@@ -15,6 +15,7 @@ __all__ = [
     "BASE_CHANNEL",
     "CLAUDE_ENV",
     "MODEL_CHANNEL",
+    "PROMPT_PLACEHOLDERS",
     "UNPACK_CHANNEL",
     "Answers",
     "Approval",
@@ -67,6 +68,8 @@ CLAUDE_ENV = {
     "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
 }
 """The settings of every Claude Code that bench starts."""
+
+PROMPT_PLACEHOLDERS = ("prompt", "task", "previous_result")
 
 PermissionMode = Literal["default", "acceptEdits", "plan", "bypassPermissions", "dontAsk"]
 

@@ -63,8 +63,7 @@ class Conductor:
         except _EndedError as ended:
             return ended.finished
         except WorkerDiedError as error:
-            reason = "crashed" if self._index >= 0 else "setup_error"
-            return c.Finished(reason=reason, detail=str(error))
+            return c.Finished(reason="crashed", detail=str(error))
         return c.Finished(reason="completed")
 
     @property

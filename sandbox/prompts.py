@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 
+from sandbox.contract import PROMPT_PLACEHOLDERS
+
 __all__ = ["command_of", "render"]
 
-_NAMES = "prompt|task|previous_result"
+_NAMES = "|".join(PROMPT_PLACEHOLDERS)
 _PLACEHOLDER = re.compile(rf"\{{\{{\s*({_NAMES})\s*\}}\}}|(?<!\$)\{{({_NAMES})\}}")
 _COMMAND = re.compile(r"/([^\s/{]+)(?:\s|$)")
 

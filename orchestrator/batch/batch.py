@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import secrets
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,8 +21,8 @@ from orchestrator.engines.base import Engine
 from orchestrator.errors import BenchError, ConfigError, WorkflowError
 from orchestrator.gateway.upstream import Upstream
 from orchestrator.interrupts import run_interruptibly
-from orchestrator.store.records import changed_fields
-from orchestrator.store.results import Results
+from orchestrator.store.records import Baseline, changed_fields
+from orchestrator.store.results import Results, require_same_work
 
 __all__ = ["Batch", "Watcher"]
 
@@ -55,7 +55,7 @@ class Batch:
 
         Raises:
             BenchError: If the batch cannot start, or if going on would waste money: the credential
-                was refused, or results cannot be stored.
+                or the judge's model was refused, or results cannot be stored.
         """
         if self.benchmark.unsupported:
             raise WorkflowError("\n".join(self.benchmark.unsupported))
@@ -64,29 +64,10 @@ class Batch:
                 cells = plan_cells(self.benchmark, self.engine, self.results, Path(scratch))
             except OSError as error:
                 raise ConfigError(f"The benchmark's files could not be copied: {error}") from error
-            for cell in cells:
-                self.results.require_mergeable(cell.workflow, cell.task.id, cell.fingerprint)
-            self._warn_of_other_scoring(cells)
+            _hold_against_stored(cells, self.results.read_all())
             self.results.make_ready()
             image = self.engine.prepare()
             run_interruptibly(self._run(cells, image, watcher))
-
-    def _warn_of_other_scoring(self, cells: Sequence[Cell]) -> None:
-        schemes = {cell.task.id: cell.scheme.fingerprint for cell in cells}
-        for key, baseline in self.results.read_all().items():
-            fields = {
-                field
-                for task, runs in baseline.scored_alike().items()
-                if task in schemes and runs[0].scoring_fingerprint in baseline.fingerprints
-                for field in changed_fields(
-                    baseline.fingerprints[runs[0].scoring_fingerprint], schemes[task]
-                )
-            }
-            if fields:
-                log.warning(
-                    f"The stored runs of {key} will not count with the new ones or against them,"
-                    f" because this changed since they were scored: {', '.join(sorted(fields))}."
-                )
 
     async def _run(self, cells: Sequence[Cell], image: str | None, watcher: Watcher) -> None:
         shared = Shared(
@@ -124,3 +105,22 @@ class Batch:
             raise errors.exceptions[0] from None
         finally:
             await self.upstream.close()
+
+
+def _hold_against_stored(cells: Sequence[Cell], baselines: Mapping[str, Baseline]) -> None:
+    """Refuse work that has changed, and warn of scoring that has."""
+    for cell in cells:
+        if baseline := baselines.get(cell.workflow.key):
+            require_same_work(cell.workflow.key, baseline, cell.task.id, cell.fingerprint)
+    schemes = {cell.task.id: cell.scheme.fingerprint for cell in cells}
+    for key, baseline in baselines.items():
+        fields: set[str] = set()
+        for task, runs in baseline.scored_alike().items():
+            stored = baseline.fingerprints.get(runs[0].scoring_fingerprint or "")
+            if task in schemes and stored is not None:
+                fields.update(changed_fields(stored, schemes[task]))
+        if fields:
+            log.warning(
+                f"The stored runs of {key} will not count with the new ones or against them,"
+                f" because this changed since they were scored: {', '.join(sorted(fields))}."
+            )

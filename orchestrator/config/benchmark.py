@@ -77,7 +77,6 @@ class Workflow:
 
 @dataclass(frozen=True)
 class Benchmark:
-    path: Path
     name: str
     tasks: list[Task]
     workflows: list[Workflow]

@@ -14,11 +14,10 @@ from orchestrator.config.benchmark import Benchmark, Criterion, HiddenTests, Tas
 from orchestrator.config.document import Document, Keys, nearest
 from orchestrator.config.hidden_tests import read_hidden_tests, stand_in
 from orchestrator.templates import prompt
-from sandbox.contract import Phase
+from sandbox.contract import PROMPT_PLACEHOLDERS, Phase
 
 __all__ = ["is_remote", "load_benchmark"]
 
-_PLACEHOLDERS = ("prompt", "task", "previous_result")
 _PLUGIN_PARTS = (".claude-plugin/plugin.json", "commands", "skills", "agents", "hooks", ".mcp.json")
 
 
@@ -56,7 +55,7 @@ class _Loader:
         workflows = [self._workflow(name, section) for name, section in file.workflows.items()]
         self._require_distinct((("workflows", each.name), each.key) for each in workflows)
         judge = file.judge.model_copy(update={"model": self._model(("judge",), file.judge.model)})
-        if models.family(judge.model) not in models.PRICES:
+        if models.price_of(judge.model) is None:
             self._warn(("judge", "model"), f"`{judge.model}` is not a model that bench knows.")
         if file.developer.mode == "model":
             text = "this version has no model-driven Developer, so the rules answer."
@@ -71,7 +70,6 @@ class _Loader:
             if self._inputs and any(path.is_relative_to(secret) for secret in hidden):
                 raise self._document.error(keys, f"{path} is hidden from the Worker. Move it.")
         return Benchmark(
-            path=self._document.path,
             name=file.name,
             tasks=tasks,
             workflows=workflows,
@@ -150,7 +148,7 @@ class _Loader:
             return keys if setting in own else ("defaults",)
 
         settings.model = self._model(origin("model"), settings.model)
-        if models.family(settings.model) not in models.PRICES:
+        if models.price_of(settings.model) is None:
             text = f"no price is known for `{settings.model}`, so its cost is unknown"
             self._warn((*origin("model"), "model"), f"{text} and no cost limit holds.")
             if settings.max_budget_usd and "max_budget_usd" in settings.model_fields_set:
@@ -185,9 +183,9 @@ class _Loader:
         self._require_distinct(((*keys, i, "name"), phase.name) for i, phase in enumerate(phases))
         for i, phase in enumerate(phases):
             for name in re.findall(r"\{\{\s*(\w+)\s*\}\}", phase.prompt):
-                if name not in _PLACEHOLDERS:
+                if name not in PROMPT_PLACEHOLDERS:
                     text = f"`{name}` is no placeholder, and is sent as it stands."
-                    self._warn((*keys, i, "prompt"), f"{text} {nearest(name, _PLACEHOLDERS)}")
+                    self._warn((*keys, i, "prompt"), f"{text} {nearest(name, PROMPT_PLACEHOLDERS)}")
         if not any(re.search(r"\{\s*(prompt|task)\s*\}", phase.prompt) for phase in phases):
             self._warn(keys, "no phase uses {{prompt}}, so the Worker is never told the task.")
         return phases

@@ -9,7 +9,7 @@ import re
 from datetime import date
 from typing import NamedTuple
 
-__all__ = ["ALIASES", "CLAUDE_CODE_VERSION", "PRICES", "Price", "family", "resolve", "retirement"]
+__all__ = ["ALIASES", "CLAUDE_CODE_VERSION", "PRICES", "Price", "price_of", "resolve", "retirement"]
 
 CLAUDE_CODE_VERSION = "2.1.358"
 
@@ -70,11 +70,15 @@ def resolve(model: str) -> str:
     return ALIASES.get(name.lower(), name) + bracket + rest
 
 
-def family(model_id: str) -> str:
+def _family(model_id: str) -> str:
     """Return an id without its date and context size."""
     return re.sub(r"(-0|-\d{8}|-latest)?(\[\w+\])?$", "", model_id, count=1)
 
 
+def price_of(model_id: str) -> Price | None:
+    return PRICES.get(_family(model_id))
+
+
 def retirement(model_id: str) -> date | None:
     """Return the day that a model leaves the service, if one is set."""
-    return _RETIREMENTS.get(family(model_id))
+    return _RETIREMENTS.get(_family(model_id))

@@ -84,10 +84,9 @@ class _LocalBox:
         self._process = process
 
     async def stop(self) -> Ending:
-        if not self._stdin.is_closing() or self._process.returncode is None:
-            self._stdin.close()  # The harness ends its descendants when the link closes.
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._process.wait(), _GRACE_SECONDS)
+        self._stdin.close()  # The harness ends its descendants when the link closes.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._process.wait(), _GRACE_SECONDS)
         if self._process.returncode != 0:
             with suppress(ProcessLookupError):
                 os.killpg(self._process.pid, signal.SIGKILL)

@@ -6,7 +6,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from orchestrator.config.models import PRICES, family
+from orchestrator.config.models import price_of
 from sandbox.contract import BaseSchema
 
 __all__ = ["Meter", "Usage"]
@@ -32,7 +32,7 @@ class Usage(BaseSchema):
 
     def cost_usd(self, model: str) -> float | None:
         """Return the list price, or None if the model has none that we know."""
-        price = PRICES.get(family(model))
+        price = price_of(model)
         if price is None:
             return None if self.total else 0.0
         written = (self.cache_write - self.cache_write_1h) * _CACHE_WRITE_5M_FACTOR

@@ -24,7 +24,7 @@ from orchestrator.store.records import (
 )
 from orchestrator.store.run_folder import RunFolder
 
-__all__ = ["Results"]
+__all__ = ["Results", "require_same_work"]
 
 
 class Results:
@@ -79,11 +79,6 @@ class Results:
         self._replace(folder.record, run.model_dump_json(indent=2))
         self._replace(folder.metrics, run.metrics.model_dump_json(indent=2))
 
-    def require_mergeable(self, workflow: Workflow, task: str, work: Fingerprint) -> None:
-        """Refuse work that is not the same as that of the task's stored runs."""
-        if self._path(workflow.key).exists():
-            _require_same_work(workflow.key, self.read(workflow.key), task, work)
-
     def merge(self, workflow: Workflow, run: Run, fingerprints: Mapping[str, Fingerprint]) -> None:
         """Add a run to its baseline, atomically, whoever else is adding to it."""
         from orchestrator.stats.estimates import summarise  # scipy loads slowly.
@@ -94,7 +89,7 @@ class Results:
             if path.exists():
                 baseline = self.read(workflow.key)
             work = fingerprints[run.work_fingerprint or ""]
-            _require_same_work(workflow.key, baseline, run.task, work)
+            require_same_work(workflow.key, baseline, run.task, work)
             baseline.runs = [*(r for r in baseline.runs if r.run_id != run.run_id), run]
             baseline.fingerprints.update(fingerprints)
             baseline.workflow_version = workflow.version
@@ -128,7 +123,8 @@ def _reported(path: Path) -> Iterator[None]:
         raise StorageError(f"{path}: {error.strerror}. No stored result was changed.") from error
 
 
-def _require_same_work(key: str, baseline: Baseline, task: str | None, work: Fingerprint) -> None:
+def require_same_work(key: str, baseline: Baseline, task: str | None, work: Fingerprint) -> None:
+    """Refuse work that is not the same as that of the task's stored runs."""
     # A run that could never be scored, such as one with a misspelt command, binds nothing.
     stored = {
         run.work_fingerprint
