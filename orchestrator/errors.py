@@ -7,10 +7,12 @@ __all__ = [
     "ConfigError",
     "CredentialError",
     "EngineError",
+    "ModelError",
     "RepositoryError",
     "ScoringError",
     "StorageError",
     "WorkflowError",
+    "describe",
 ]
 
 
@@ -30,6 +32,10 @@ class EngineError(BenchError):
     """The container engine is out of reach, or failed."""
 
 
+class ModelError(BenchError):
+    """The judge's or the Developer's model gave no answer."""
+
+
 class RepositoryError(BenchError):
     """A task's repository could not be fetched."""
 
@@ -44,3 +50,10 @@ class StorageError(BenchError):
 
 class WorkflowError(BenchError):
     """A workflow cannot run as it is written."""
+
+
+def describe(error: BaseException) -> str:
+    """Return the words under which a run records an error."""
+    if not isinstance(error, Exception):
+        return "The batch was stopped."
+    return str(error) if isinstance(error, BenchError | OSError) else repr(error)

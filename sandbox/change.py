@@ -12,7 +12,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sandbox.contract import Change, FileChange, Layout
+from sandbox.contract import Layout
+from sandbox.contract.checks import Change, FileChange
 from sandbox.git import git
 from sandbox.trees import Trees
 

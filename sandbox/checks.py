@@ -1,7 +1,8 @@
-"""Running hidden tests against the Worker's work, in the checking box."""
+"""The checking box: finding the Worker's work, and running tests and commands against it."""
 
 from __future__ import annotations
 
+import asyncio
 import json
 import math
 import shutil
@@ -9,14 +10,38 @@ import time
 from pathlib import Path
 
 from sandbox import processes
-from sandbox.contract import CommandReport, Layout, RunPytest
+from sandbox.change import find_change
+from sandbox.contract import Layout, Message
+from sandbox.contract.checks import CommandReport, FindChange, RunCommand, RunPytest
 
-__all__ = ["run_pytest"]
+__all__ = ["Checks"]
 
 _DRIVER = Path(__file__).with_name("pytest_driver.py")
 
 
-async def run_pytest(order: RunPytest, layout: Layout, tree: Path) -> CommandReport:
+class Checks:
+    """Answers the messages of `contract.checks`."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._tree = layout.workspace
+
+    async def answer(self, message: Message) -> Message:
+        match message:
+            case FindChange():
+                await processes.run(["chmod", "-R", "u+rX", "."], self._layout.work, 600)
+                found = await asyncio.to_thread(find_change, self._layout, message.base_tree)
+                change, self._tree = found
+                return change
+            case RunCommand():
+                argv = ["bash", "-c", message.command]
+                return await processes.run(argv, self._tree, message.timeout_seconds)
+            case RunPytest():
+                return await _run_pytest(message, self._layout, self._tree)
+        raise ValueError(f"the harness does not answer `{message.kind}`")
+
+
+async def _run_pytest(order: RunPytest, layout: Layout, tree: Path) -> CommandReport:
     """Run the tests with the task's Python, in `tree`.
 
     Raises:

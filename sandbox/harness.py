@@ -6,23 +6,27 @@ import asyncio
 import os
 import subprocess
 from contextlib import suppress
+from functools import partial
 
 from sandbox import contract as c
 from sandbox import processes
-from sandbox.change import find_change
-from sandbox.checks import run_pytest
+from sandbox.checks import Checks
 from sandbox.gather import gather
 from sandbox.link import CHUNK_BYTES, Channel, Link, StreamWire, Wire, splice
 from sandbox.workspace import prepare
 
 __all__ = ["serve"]
 
+_OWN_ADDRESS = "127.0.0.99"
+"""Where the harness listens once 127.0.0.1 may stand for the host."""
+
 
 class _Harness:
     def __init__(self, layout: c.Layout, wire: Wire) -> None:
         self.link = Link(wire, self._answer, self._serve, host=False)
         self._layout = layout
-        self._tree = layout.workspace
+        self._checks = Checks(layout)
+        self._address = "127.0.0.1"
         self._base_tree = ""
         self._working: asyncio.Task[c.Finished] | None = None
 
@@ -45,29 +49,34 @@ class _Harness:
                 return c.Done()
             case c.Gather():
                 return await asyncio.to_thread(gather, self._layout, message.max_bytes)
-            case c.FindChange():
-                await processes.run(["chmod", "-R", "u+rX", "."], self._layout.work, 600)
-                found = await asyncio.to_thread(find_change, self._layout, message.base_tree)
-                change, self._tree = found
-                return change
-            case c.RunCommand():
-                argv = ["bash", "-c", message.command]
-                return await processes.run(argv, self._tree, message.timeout_seconds)
-            case c.RunPytest():
-                return await run_pytest(message, self._layout, self._tree)
-        raise ValueError(f"the harness does not answer `{message.kind}`")
+            case c.OpenProxy():
+                await self._open_proxy(message)
+                return c.Done()
+        return await self._checks.answer(message)
+
+    async def _carry(
+        self, name: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        with suppress(ConnectionError), self.link.open(name) as channel:
+            await splice(channel, reader, writer)
+
+    async def _open_proxy(self, order: c.OpenProxy) -> None:
+        self._address = _OWN_ADDRESS
+        carry = partial(self._carry, c.EGRESS_CHANNEL)
+        url = _url(await asyncio.start_server(carry, self._address, 0))
+        direct = ",".join([self._address, *order.own_hosts])
+        for name, value in {"http_proxy": url, "https_proxy": url, "no_proxy": direct}.items():
+            os.environ[name] = os.environ[name.upper()] = value
 
     async def _work(self, order: c.Work) -> c.Finished:
         from sandbox.phases import Conductor  # The SDK takes a second to load; checks skip it.
 
         async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             await conductor.cleared()
-            with suppress(ConnectionError), self.link.open(c.MODEL_CHANNEL) as channel:
-                await splice(channel, reader, writer)
+            await self._carry(c.MODEL_CHANNEL, reader, writer)
 
-        server = await asyncio.start_server(relay, "127.0.0.1", 0)
-        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-        conductor = Conductor(order, self._layout, self.link, url)
+        server = await asyncio.start_server(relay, self._address, 0)
+        conductor = Conductor(order, self._layout, self.link, _url(server))
         try:
             return await conductor.run()
         finally:
@@ -111,6 +120,10 @@ class _Harness:
             await channel.write(data)
         if await git.wait() == 0:
             channel.end()
+
+
+def _url(server: asyncio.Server) -> str:
+    return "http://{}:{}".format(*server.sockets[0].getsockname())
 
 
 async def _claim_stdio() -> Wire:

@@ -16,9 +16,9 @@ from contextlib import suppress
 from enum import IntEnum
 from typing import Any, Protocol, Self, TypeVar
 
-from pydantic import TypeAdapter
+from pydantic_core import from_json
 
-from sandbox.contract import BaseSchema, Failed, Message
+from sandbox.contract import Failed, Message, checks  # noqa: F401  (it defines messages too)
 
 __all__ = ["CHUNK_BYTES", "Channel", "Link", "LinkError", "StreamWire", "Wire", "splice"]
 
@@ -30,8 +30,8 @@ HEARTBEAT_SECONDS = 5.0
 MISSED_HEARTBEATS = 24
 
 _HEADER = struct.Struct("!BII")
-_MESSAGES: TypeAdapter[Message] = TypeAdapter(Message)
-_Answer = TypeVar("_Answer", bound=BaseSchema)
+_MESSAGES = {each.model_fields["kind"].default: each for each in Message.__subclasses__()}
+_Answer = TypeVar("_Answer", bound=Message)
 
 
 class _Kind(IntEnum):
@@ -254,11 +254,11 @@ class Link:
         if kind is _Kind.ASK:
             if len(self._tasks) > 2 * MAX_OPEN:
                 raise ValueError("too many open questions")
-            self._spawn(self._reply(number, _MESSAGES.validate_json(payload)))
+            self._spawn(self._reply(number, _decode(payload)))
         elif kind is _Kind.ANSWER:
             future = self._waiting.get(number)
             if future and not future.done():
-                future.set_result(_MESSAGES.validate_json(payload))
+                future.set_result(_decode(payload))
         elif kind is _Kind.OPEN:
             if number in self._channels or len(self._channels) >= MAX_OPEN:
                 self._send(_Kind.CLOSE, number)
@@ -286,6 +286,13 @@ def _encode(message: Message) -> bytes:
     if len(payload) > MAX_FRAME_BYTES:
         raise LinkError(f"a `{message.kind}` message is over {MAX_FRAME_BYTES >> 20} MiB")
     return payload
+
+
+def _decode(payload: bytes) -> Message:
+    match fields := from_json(payload):
+        case {"kind": str(kind)} if kind in _MESSAGES:
+            return _MESSAGES[kind].model_validate(fields)
+    raise ValueError("a frame holds no message")
 
 
 def _take_frames(buffer: bytearray) -> Iterator[tuple[_Kind, int, bytes]]:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from sandbox.contract import CommandReport
+from sandbox.contract.checks import CommandReport
 
 __all__ = ["end_all", "reap_orphans", "run", "take_charge"]
 

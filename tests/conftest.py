@@ -4,7 +4,7 @@ import re
 import docker
 import pytest
 
-from orchestrator.config.schema import SandboxSettings
+from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines.docker import DockerEngine
 from orchestrator.errors import EngineError
 from tests.support import Endpoint, Project

@@ -101,6 +101,7 @@ class Project:
             "name": "calc",
             "prompt": "Write calc.py with add(a, b).",
             "evaluation": {"criteria": [{"name": "works", "tests": "hidden"}]},
+            "developer": {"mode": "rules"},
             "workflows": {"direct": {"type": "direct"}},
         }
         self.files({"bench.yaml": yaml.safe_dump(content | keys, sort_keys=False)})

@@ -12,15 +12,23 @@ import os
 import subprocess
 import tempfile
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.errors import ScoringError
+import tenacity
+
+from orchestrator.errors import ConfigError, ModelError
+from orchestrator.gateway.gateway import Gateway
+from orchestrator.gateway.ledger import Ledger
+from orchestrator.gateway.limits import Limits
 from orchestrator.gateway.relay import Relay
+from orchestrator.gateway.upstream import Caller
 from sandbox.contract import CLAUDE_ENV
 
-__all__ = ["ask", "bundled_claude"]
+__all__ = ["Agent", "bundled_claude"]
 
 TIMEOUT_SECONDS = 900
+SERVICE_ATTEMPTS = 5
 
 
 def bundled_claude() -> Path:
@@ -29,12 +37,52 @@ def bundled_claude() -> Path:
     return Path(str(sdk.locate_file("claude_agent_sdk/_bundled/claude")))
 
 
-async def ask(relay: Relay, model: str, system: str, text: str, schema: object) -> object:
-    """Return the model's answer in the form of `schema`, or None if it gave none.
+class _BusyError(ModelError):
+    """The service failed in a way that may pass."""
 
-    Raises:
-        ScoringError: If the model could not be reached.
-    """
+
+@dataclass(frozen=True)
+class Agent:
+    """A model with no tools and nothing of the operator's, whose requests go into one ledger."""
+
+    gateway: Gateway
+    model: str
+    caller: Caller
+    ledger: Ledger
+
+    # Claude Code gives up on an overloaded Opus within two seconds, and the run is paid for.
+    @tenacity.retry(
+        retry=tenacity.retry_if_exception_type(_BusyError),
+        wait=tenacity.wait_exponential(multiplier=2, exp_base=4),
+        stop=tenacity.stop_after_attempt(SERVICE_ATTEMPTS),
+        reraise=True,
+    )
+    async def ask(self, system: str, text: str, schema: object) -> object:
+        """Return the model's answer in the form of `schema`, or None if it gave none.
+
+        Raises:
+            ModelError: If the model could not be reached.
+            BenchError: Of another kind, if no later request could succeed either.
+        """
+        gateway, name = self.gateway, self.caller.agent
+        if not gateway.upstream.serves(self.caller):
+            raise ModelError(f"The script has no rule for `agent: {name}`.")
+        async with gateway.seats, Relay(gateway, self.ledger, Limits(), self.caller) as relay:
+            try:
+                return await _ask(relay, self.model, system, text, schema)
+            except ModelError as error:
+                if relay.halted.done():
+                    relay.halted.result().raise_if_fatal()
+                fault = relay.faults.standing
+                if fault and fault.status in (403, 404):
+                    raise ConfigError(
+                        f"The {name}'s model is {self.model}. {fault.text}"
+                    ) from error
+                kind = _BusyError if fault and fault.may_pass else ModelError
+                raise kind(f"The {name} failed. {fault.text if fault else error}") from error
+
+
+async def _ask(relay: Relay, model: str, system: str, text: str, schema: object) -> object:
     # `client_composed` keeps Claude Code from attaching this machine's files where the text,
     # which quotes the Worker, says `@/some/path`.
     message = {
@@ -70,7 +118,7 @@ async def ask(relay: Relay, model: str, system: str, text: str, schema: object) 
             talk = process.communicate(json.dumps(message).encode() + b"\n")
             stdout, stderr = await asyncio.wait_for(talk, TIMEOUT_SECONDS)
         except TimeoutError as error:
-            raise ScoringError(f"No answer came in {TIMEOUT_SECONDS} seconds.") from error
+            raise ModelError(f"No answer came in {TIMEOUT_SECONDS} seconds.") from error
         finally:
             with suppress(ProcessLookupError):
                 process.kill()
@@ -78,7 +126,7 @@ async def ask(relay: Relay, model: str, system: str, text: str, schema: object) 
     events = [json.loads(line) for line in stdout.splitlines() if line.startswith(b"{")]
     result = next((event for event in reversed(events) if event["type"] == "result"), None)
     if result is None:
-        raise ScoringError(f"Claude Code failed: {stderr.decode(errors='replace')[-1000:]}")
+        raise ModelError(f"Claude Code failed: {stderr.decode(errors='replace')[-1000:]}")
     if result.get("terminal_reason") == "api_error":
-        raise ScoringError(result.get("result"))
+        raise ModelError(result.get("result"))
     return result.get("structured_output")

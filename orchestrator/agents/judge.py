@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import asyncio
 import re
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 
-import tenacity
 from pydantic import Field, TypeAdapter, ValidationError
 
-from orchestrator.agents import claude
-from orchestrator.config.benchmark import Criterion
-from orchestrator.config.schema import JudgeSettings
-from orchestrator.errors import ConfigError, CredentialError, ScoringError
+from orchestrator.agents.claude import Agent
+from orchestrator.config.evaluation import Criterion, JudgeSettings
+from orchestrator.errors import ScoringError
+from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
-from orchestrator.gateway.limits import Limits
-from orchestrator.gateway.relay import Relay
-from orchestrator.gateway.upstream import Caller, Upstream
+from orchestrator.gateway.upstream import Caller
 from orchestrator.scoring.evidence import Evidence
 from orchestrator.templates import prompt
 from sandbox.contract import BaseSchema
@@ -26,12 +22,6 @@ from sandbox.contract import BaseSchema
 __all__ = ["Judge", "Verdict"]
 
 ATTEMPTS = 3
-SERVICE_ATTEMPTS = 5
-AT_ONCE = 4
-
-
-class _BusyError(ScoringError):
-    """The service failed in a way that may pass."""
 
 
 class Verdict(BaseSchema):
@@ -43,10 +33,9 @@ class Verdict(BaseSchema):
 class Judge:
     """Sees the task, the criteria and the change. Never the workflow, its cost or its claims."""
 
-    def __init__(self, settings: JudgeSettings, upstream: Upstream) -> None:
+    def __init__(self, settings: JudgeSettings, gateway: Gateway) -> None:
         self._settings = settings
-        self._upstream = upstream
-        self._seats = asyncio.Semaphore(AT_ONCE)
+        self._gateway = gateway
 
     async def judge(
         self,
@@ -59,7 +48,8 @@ class Judge:
         """Return each criterion's verdicts, one for each sample.
 
         Raises:
-            ScoringError: If the judge could not be reached, or kept giving no valid scores.
+            ModelError: If the judge could not be reached.
+            ScoringError: If it kept giving no valid scores.
         """
         keyed = _by_key(criteria)
         shown = {"patches": evidence.patches, "left_out": evidence.left_out}
@@ -79,34 +69,14 @@ class Judge:
             "required": keys,
             "additionalProperties": False,
         }
+        agent = Agent(self._gateway, self._settings.model, caller, ledger)
         for _ in range(ATTEMPTS):
-            answer = await self._ask(text, schema, caller, ledger)
+            answer = await agent.ask(prompt("judge-system"), text, schema)
             with suppress(ValidationError):
                 verdicts = TypeAdapter(dict[str, Verdict]).validate_python(answer)
                 if verdicts.keys() == set(keys):
                     return verdicts
         raise ScoringError(f"The judge gave no valid scores in {ATTEMPTS} attempts.")
-
-    # Claude Code gives up on an overloaded Opus within two seconds, and the run is paid for.
-    @tenacity.retry(
-        retry=tenacity.retry_if_exception_type(_BusyError),
-        wait=tenacity.wait_exponential(multiplier=2, exp_base=4),
-        stop=tenacity.stop_after_attempt(SERVICE_ATTEMPTS),
-        reraise=True,
-    )
-    async def _ask(self, text: str, schema: object, caller: Caller, ledger: Ledger) -> object:
-        model, system = self._settings.model, prompt("judge-system")
-        async with self._seats, Relay(self._upstream, ledger, Limits(), caller) as relay:
-            try:
-                return await claude.ask(relay, model, system, text, schema)
-            except ScoringError as error:
-                if relay.halted.done() and relay.halted.result().reason == "credential":
-                    raise CredentialError(relay.halted.result().detail) from error
-                fault = relay.faults.standing
-                if fault and fault.status in (403, 404):  # No later run could be scored either.
-                    raise ConfigError(f"`judge.model` is {model}. {fault.text}") from error
-                kind = _BusyError if fault and fault.may_pass else ScoringError
-                raise kind(f"The judge failed. {fault.text if fault else error}") from error
 
 
 def _by_key(criteria: Sequence[Criterion]) -> dict[str, Criterion]:

@@ -13,15 +13,15 @@ from typing import Protocol
 
 from structlog import get_logger
 
-from orchestrator.agents.judge import Judge
 from orchestrator.batch.plan import Cell, plan_cells
 from orchestrator.batch.run import Job, Shared
 from orchestrator.config.benchmark import Benchmark
-from orchestrator.engines.base import Engine
+from orchestrator.engines.choice import Engines
 from orchestrator.errors import BenchError, ConfigError, WorkflowError
-from orchestrator.gateway.upstream import Upstream
+from orchestrator.gateway.gateway import Gateway
 from orchestrator.interrupts import run_interruptibly
-from orchestrator.store.records import Baseline, changed_fields
+from orchestrator.store.baseline import Baseline
+from orchestrator.store.fields import changed_fields
 from orchestrator.store.results import Results, require_same_work
 
 __all__ = ["Batch", "Watcher"]
@@ -40,8 +40,8 @@ class Watcher(Protocol):
 @dataclass(frozen=True)
 class Batch:
     benchmark: Benchmark
-    engine: Engine
-    upstream: Upstream
+    engines: Engines
+    gateway: Gateway
     results: Results
     runs: int
     jobs: int
@@ -61,22 +61,18 @@ class Batch:
             raise WorkflowError("\n".join(self.benchmark.unsupported))
         with tempfile.TemporaryDirectory(prefix="bench-inputs-") as scratch:
             try:
-                cells = plan_cells(self.benchmark, self.engine, self.results, Path(scratch))
+                cells = plan_cells(self.benchmark, self.engines, self.results, Path(scratch))
             except OSError as error:
                 raise ConfigError(f"The benchmark's files could not be copied: {error}") from error
             _hold_against_stored(cells, self.results.read_all())
             self.results.make_ready()
-            image = self.engine.prepare()
-            run_interruptibly(self._run(cells, image, watcher))
+            run_interruptibly(self._run(cells, watcher))
 
-    async def _run(self, cells: Sequence[Cell], image: str | None, watcher: Watcher) -> None:
+    async def _run(self, cells: Sequence[Cell], watcher: Watcher) -> None:
         shared = Shared(
             batch_id=f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(2)}",
             benchmark=self.benchmark,
-            engine=self.engine,
-            image=image,
-            upstream=self.upstream,
-            judge=Judge(self.benchmark.judge, self.upstream),
+            gateway=self.gateway,
             results=self.results,
         )
         # Interleaved, so that a slow hour at the service or an early stop hits all workflows alike.
@@ -104,7 +100,7 @@ class Batch:
         except* BenchError as errors:
             raise errors.exceptions[0] from None
         finally:
-            await self.upstream.close()
+            await self.gateway.close()
 
 
 def _hold_against_stored(cells: Sequence[Cell], baselines: Mapping[str, Baseline]) -> None:

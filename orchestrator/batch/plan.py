@@ -6,23 +6,22 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from orchestrator import bundles
+from orchestrator.batch.plugins import plugin_files
 from orchestrator.batch.repository import Snapshot, take_snapshot
 from orchestrator.bundles import digest, digest_files
 from orchestrator.config.benchmark import Benchmark, Task, Workflow
 from orchestrator.config.models import CLAUDE_CODE_VERSION
 from orchestrator.engines.base import Engine
-from orchestrator.scoring.checks import hidden_files
-from orchestrator.scoring.score import Scheme
-from orchestrator.store.records import Fingerprint
+from orchestrator.engines.choice import Engines
+from orchestrator.scoring.scheme import Scheme, freeze_scheme
+from orchestrator.store.fields import Fingerprint
 from orchestrator.store.results import Results
 from sandbox.contract import Layout
 
-__all__ = ["Cell", "plan_cells"]
+__all__ = ["Cell", "plan_cells", "task_fields"]
 
 HARNESS_BEHAVIOUR = 1
 """Raise this when a change to the harness or the Developer's rules can change what Workers do."""
-SCORING_BEHAVIOUR = 1
-"""Raise this when a change to the checks or to the judge's prompts can change a score."""
 
 _LAYOUT = Layout()
 
@@ -33,6 +32,7 @@ class Cell:
 
     workflow: Workflow
     scheme: Scheme
+    engine: Engine
     archives: list[Path]
     """To unpack in the Worker's box, in order."""
     plugins: list[str]
@@ -52,7 +52,9 @@ class _Kit:
     fingerprint: Fingerprint
 
 
-def plan_cells(benchmark: Benchmark, engine: Engine, results: Results, scratch: Path) -> list[Cell]:
+def plan_cells(
+    benchmark: Benchmark, engines: Engines, results: Results, scratch: Path
+) -> list[Cell]:
     """Return the cells. Inputs are copied to `scratch`, so that edits during a batch stay out."""
     kits = {
         workflow.name: _kit(workflow, [*benchmark.hidden, *results.places], scratch)
@@ -65,21 +67,22 @@ def plan_cells(benchmark: Benchmark, engine: Engine, results: Results, scratch: 
         if task.repository and source not in snapshots:
             snapshots[source] = take_snapshot(task.repository, benchmark.hidden, results.places)
         snapshot = snapshots.get(source)
-        scheme = _scheme(benchmark, task, results, scratch)
+        scheme = freeze_scheme(benchmark, task, results, scratch)
+        engine = engines.ready(task.sandbox)
         for workflow in benchmark.workflows:
             kit = kits[workflow.name]
-            fingerprint = _task_fields(task, snapshot) | kit.fingerprint
-            fingerprint |= _setting_fields(benchmark, workflow, engine)
+            fingerprint = task_fields(task, snapshot) | kit.fingerprint
+            fingerprint |= _setting_fields(benchmark, task, workflow, engine)
             archives = [snapshot.archive, *kit.archives] if snapshot else kit.archives
-            cells.append(Cell(workflow, scheme, archives, kit.plugins, fingerprint))
+            cells.append(Cell(workflow, scheme, engine, archives, kit.plugins, fingerprint))
     return cells
 
 
 def _kit(workflow: Workflow, hidden: list[Path], scratch: Path) -> _Kit:
     plugins: dict[PurePosixPath, Path] = {}
     places = [PurePosixPath(_LAYOUT.inputs, f"plugin-{n}") for n in range(len(workflow.plugins))]
-    for folder, place in zip(workflow.plugins, places, strict=True):
-        plugins |= bundles.collect(folder, place, without=hidden)
+    for plugin, place in zip(workflow.plugins, places, strict=True):
+        plugins |= plugin_files(plugin, place, hidden, scratch)
     files: dict[PurePosixPath, Path] = {}
     for target, source in workflow.files.items():
         files |= bundles.collect(source, PurePosixPath(_LAYOUT.workspace, target), without=hidden)
@@ -95,7 +98,8 @@ def _kit(workflow: Workflow, hidden: list[Path], scratch: Path) -> _Kit:
     return _Kit(archives, [str(place) for place in places], fingerprint)
 
 
-def _task_fields(task: Task, snapshot: Snapshot | None) -> Fingerprint:
+def task_fields(task: Task, snapshot: Snapshot | None) -> Fingerprint:
+    """Return the part of a work fingerprint that says which task was set."""
     # Baselines go into git, so whatever is long or may be secret is kept as a digest.
     return {
         "task prompt": digest(task.prompt),
@@ -105,38 +109,19 @@ def _task_fields(task: Task, snapshot: Snapshot | None) -> Fingerprint:
     }
 
 
-def _setting_fields(benchmark: Benchmark, workflow: Workflow, engine: Engine) -> Fingerprint:
-    sandbox = benchmark.sandbox
+def _setting_fields(
+    benchmark: Benchmark, task: Task, workflow: Workflow, engine: Engine
+) -> Fingerprint:
+    sandbox, developer = task.sandbox, benchmark.developer
     return {
         **workflow.settings.model_dump(),
-        **sandbox.model_dump(include={"network", "cpus", "memory"}),
+        **sandbox.model_dump(include={"network", "cpus", "memory", "user", "workdir"}),
         "env": digest(sandbox.env),
         "image recipe": engine.recipe,
         "kind": engine.kind,
-        "developer": digest(benchmark.developer.model_dump(exclude={"model"})),
+        "developer": digest(
+            developer.model_dump(exclude={"model"} if developer.mode == "rules" else None)
+        ),
         "Claude Code version": CLAUDE_CODE_VERSION,
         "harness behaviour": HARNESS_BEHAVIOUR,
     }
-
-
-def _scheme(benchmark: Benchmark, task: Task, results: Results, scratch: Path) -> Scheme:
-    tests = {c.name: hidden_files(c.tests, results.places) for c in task.criteria if c.tests}
-    contents = {name: digest_files(files) for name, files in tests.items()}
-    judged = any(criterion.kind == "judged" for criterion in task.criteria)
-    criteria = [
-        [c.name, round(c.weight, 9), c.description]
-        if c.kind == "judged"
-        else [c.name, round(c.weight, 9), c.command, c.timeout_seconds, c.test_timeout_seconds]
-        for c in task.criteria
-    ]
-    fingerprint: Fingerprint = {
-        "criteria": digest(criteria),
-        "test contents": digest(contents),
-        "judge": benchmark.judge.model_dump() if judged else None,
-        "scoring behaviour": SCORING_BEHAVIOUR,
-    }
-    archives = {
-        name: bundles.pack(files, scratch / f"{contents[name]}.tests")
-        for name, files in tests.items()
-    }
-    return Scheme(task, archives, fingerprint)

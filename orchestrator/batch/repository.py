@@ -16,7 +16,7 @@ from structlog import get_logger
 from orchestrator import bundles, folders
 from orchestrator.batch.git import fetch, git, without_password
 from orchestrator.config.document import nearest
-from orchestrator.config.load import is_remote
+from orchestrator.config.plugins import is_remote
 from orchestrator.config.schema import Repository
 from orchestrator.errors import RepositoryError
 from sandbox.contract import Layout

@@ -7,15 +7,14 @@ import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from orchestrator.agents.judge import Judge
 from orchestrator.batch.plan import Cell
 from orchestrator.batch.session import End, Session
 from orchestrator.bundles import digest
 from orchestrator.config.benchmark import Benchmark
-from orchestrator.engines.base import Engine
-from orchestrator.errors import BenchError, ConfigError, CredentialError, StorageError
-from orchestrator.gateway.upstream import Caller, Upstream
-from orchestrator.scoring.score import Scorecard
+from orchestrator.errors import ConfigError, CredentialError, StorageError, describe
+from orchestrator.gateway.gateway import Gateway
+from orchestrator.gateway.upstream import Caller
+from orchestrator.scoring.score import score_run
 from orchestrator.store.records import UNSCORED_REASONS, Run
 from orchestrator.store.results import Results
 
@@ -30,10 +29,7 @@ class Shared:
 
     batch_id: str
     benchmark: Benchmark
-    engine: Engine
-    image: str | None
-    upstream: Upstream
-    judge: Judge
+    gateway: Gateway
     results: Results
 
 
@@ -51,13 +47,15 @@ class Job:
             task=cell.task.id,
             status="running",
             outcome="failure",
-            image=shared.image,
+            kind=cell.engine.kind,
+            image=cell.engine.image,
+            image_id=cell.engine.image_id,
             work_fingerprint=digest(cell.fingerprint),
         )
         self._shared = shared
         self._folder = shared.results.run_folder(self.run.run_id)
         self._caller = Caller(cell.workflow.name, cell.task.id, repeat)
-        self.session = Session(shared.benchmark, cell, self._folder, shared.upstream, self._caller)
+        self.session = Session(shared.benchmark, cell, self._folder, shared.gateway, self._caller)
 
     @property
     def stage(self) -> str:
@@ -78,10 +76,10 @@ class Job:
     async def _work(self) -> bool:
         """Run the Worker, and return whether there is work to score."""
         try:
-            self._end(await self.session.run(self._shared.engine))
+            self._end(await self.session.run(self.cell.engine))
         except (Exception, asyncio.CancelledError) as error:
             cancelled = isinstance(error, asyncio.CancelledError)
-            self._end(End("cancelled" if cancelled else "infrastructure", _describe(error)))
+            self._end(End("cancelled" if cancelled else "infrastructure", describe(error)))
             if isinstance(error, _ENDS_THE_BATCH):
                 raise
         return self.run.termination_reason not in UNSCORED_REASONS
@@ -95,20 +93,12 @@ class Job:
             run.outcome = "success" if end.reason == "completed" else "partial"
 
     async def _score(self) -> None:
-        run, card, problem = self.run, Scorecard(self.cell.scheme, self._folder), None
+        cell, gateway = self.cell, self._shared.gateway
         try:
-            await card.fill(self._shared.engine, self._shared.judge, self._caller)
-            run.status = "completed"
-        except (Exception, asyncio.CancelledError) as error:
-            problem = _describe(error)
+            await score_run(self.run, cell.scheme, self._folder, cell.engine, gateway, self._caller)
+        except Exception as error:
             if isinstance(error, _ENDS_THE_BATCH):
                 raise
-        finally:
-            run.scorings.append(card.close(problem))
-            run.score = run.scorings[-1].score
-            if card.change:
-                run.found_in = card.change.found_in
-                run.outcome = run.outcome if card.change.files else "failure"
 
     def _store(self) -> None:
         fingerprints = [self.cell.fingerprint, self.cell.scheme.fingerprint]
@@ -118,9 +108,3 @@ class Job:
             self._shared.results.merge(self.cell.workflow, self.run, by_digest)
         except StorageError as error:
             raise StorageError(f"{error}\nThe run is kept in {self._folder.path}.") from error
-
-
-def _describe(error: BaseException) -> str:
-    if isinstance(error, asyncio.CancelledError):
-        return "The batch was stopped."
-    return str(error) if isinstance(error, BenchError | OSError) else repr(error)

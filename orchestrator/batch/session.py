@@ -15,10 +15,11 @@ from orchestrator.config.benchmark import Benchmark
 from orchestrator.engines import transfer
 from orchestrator.engines.base import Box, Engine
 from orchestrator.errors import CredentialError, EngineError, StorageError
+from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.limits import Limits
 from orchestrator.gateway.relay import Relay
-from orchestrator.gateway.upstream import Caller, Upstream
+from orchestrator.gateway.upstream import Caller
 from orchestrator.store.records import UNSCORED_REASONS, Metrics, Reason
 from orchestrator.store.run_folder import RunFolder
 from sandbox import contract as c
@@ -46,18 +47,18 @@ class Session:
         benchmark: Benchmark,
         cell: Cell,
         folder: RunFolder,
-        upstream: Upstream,
+        gateway: Gateway,
         caller: Caller,
     ) -> None:
         self.ledger = Ledger(folder.ledger)
         self._cell = cell
         self._settings = settings = cell.workflow.settings
         self._folder = folder
-        self._web_tools = benchmark.sandbox.network == "full"
+        self._web_tools = cell.task.sandbox.network == "full"
         limits = Limits(
             settings.max_turns, settings.max_budget_usd, settings.max_tokens, self._web_tools
         )
-        self._relay = Relay(upstream, self.ledger, limits, caller)
+        self._relay = Relay(gateway, self.ledger, limits, caller)
         self._developer = RulesDeveloper(benchmark.developer, folder.decisions)
         self._deadline = asyncio.timeout(None)
         self._prompts = 0

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import importlib
+import pkgutil
 from typing import Any
 
 import click
 
-from orchestrator.cli import prepare, read, run
+from orchestrator import cli
 from orchestrator.errors import BenchError
 
 __all__ = ["main"]
@@ -32,9 +34,17 @@ class _Group(click.Group):
             ctx.exit(INTERRUPTED)
 
 
+def _commands() -> list[click.Command]:
+    """Return the commands that this package's modules export. A `main` is a program of its own."""
+    names = [each.name for each in pkgutil.iter_modules(cli.__path__) if each.name != "main"]
+    modules = [importlib.import_module(f"{cli.__name__}.{name}") for name in names]
+    exported = [getattr(m, name) for m in modules for name in m.__all__ if name != "main"]
+    return [each for each in exported if isinstance(each, click.Command)]
+
+
 @click.group(
     cls=_Group,
-    commands=[run.demo, run.run, prepare.check, prepare.build, read.list_baselines, read.compare],
+    commands=_commands(),
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="claude-workflow-bench")

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-import os
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from orchestrator.cli.common import FILE, FOLDER, json_option, load, print_json, results_dir_option
+from orchestrator.cli.common import (
+    FILE,
+    FOLDER,
+    engine_options,
+    json_option,
+    load,
+    model_script_option,
+    open_engines,
+    print_json,
+    results_dir_option,
+)
 from orchestrator.errors import EngineError
 
 if TYPE_CHECKING:
     from orchestrator.batch.batch import Batch
     from orchestrator.config.benchmark import Benchmark
-    from orchestrator.engines.base import Engine
-    from orchestrator.gateway.upstream import Upstream
 
 __all__ = ["demo", "run"]
 
@@ -31,9 +38,8 @@ _COUNT = click.IntRange(min=1)
 @click.option("--runs", type=_COUNT, default=5, show_default=True, help="Runs to add to each.")
 @click.option("--version", help="Store under this version instead of the file's.")
 @click.option("--jobs", type=_COUNT, default=1, show_default=True, help="Runs at once.")
-@click.option("--isolated", is_flag=True, help="One Docker container per run. The default.")
-@click.option("--local", is_flag=True, help="A temporary folder per run. Confines nothing.")
-@click.option("--model-script", type=FILE, help="Play this script instead of calling a model.")
+@engine_options
+@model_script_option
 @results_dir_option
 @json_option
 def run(
@@ -43,6 +49,7 @@ def run(
     runs: int,
     version: str | None,
     jobs: int,
+    engine: str | None,
     isolated: bool,
     local: bool,
     model_script: Path | None,
@@ -51,19 +58,15 @@ def run(
 ) -> None:
     """Run a benchmark's workflows, score the runs and add them to their baselines."""
     from orchestrator.batch.batch import Batch
+    from orchestrator.gateway.gateway import open_gateway
     from orchestrator.store.results import Results
 
-    if isolated and local:
-        raise click.UsageError("Choose --isolated or --local, not both.")
     benchmark = load(file)
     chosen = benchmark.narrow(workflows, tasks, version)
-    upstream = _upstream(model_script)
-    try:
-        engine = _engine(benchmark, local=local)
-    except EngineError as error:
-        raise EngineError(f"{error}\n--local needs no engine, but confines nothing.") from error
+    gateway = open_gateway(benchmark.prices, model_script)
+    engines = open_engines(benchmark, engine, isolated=isolated, local=local)
     results = Results(results_dir, benchmark.name, scripted=model_script is not None)
-    _run(benchmark, Batch(chosen, engine, upstream, results, runs, jobs), as_json=as_json)
+    _run(benchmark, Batch(chosen, engines, gateway, results, runs, jobs), as_json=as_json)
 
 
 @click.command()
@@ -73,43 +76,28 @@ def demo(runs: int, results_dir: Path | None) -> None:
     """Compare three workflows with a scripted model: no key and no cost."""
     from orchestrator import folders
     from orchestrator.batch.batch import Batch
+    from orchestrator.gateway.gateway import open_gateway
     from orchestrator.report.console import say
     from orchestrator.store.results import Results
 
     folder = folders.bundled("benchmarks") / "demo"
     benchmark = load(folder / "benchmark.yaml")
     try:
-        engine = _engine(benchmark, local=False)
+        engines = open_engines(benchmark)
     except EngineError as error:
         say(f"{error}\nThe demo runs locally instead.", "warning")
-        engine = _engine(benchmark, local=True)
+        engines = open_engines(benchmark, local=True)
     results_dir = results_dir or Path(tempfile.mkdtemp(prefix="bench-demo-"))
     results = Results(results_dir, benchmark.name, scripted=True)
-    batch = Batch(benchmark, engine, _upstream(folder / "script.yaml"), results, runs, jobs=2)
-    _run(benchmark, batch, as_json=False)
-
-
-def _upstream(script: Path | None) -> Upstream:
-    from orchestrator.gateway.script import load_script
-    from orchestrator.gateway.scripted import ScriptedModel
-    from orchestrator.gateway.upstream import ModelService
-
-    return ScriptedModel(load_script(script)) if script else ModelService(os.environ)
-
-
-def _engine(benchmark: Benchmark, *, local: bool) -> Engine:
-    from orchestrator.engines.docker import DockerEngine
-    from orchestrator.engines.local import LocalEngine
-    from orchestrator.report.console import say
-
-    if not local:
-        return DockerEngine(benchmark.sandbox)
-    say(
-        "Nothing confines a local run. The Worker can reach your files, processes and network,"
-        " the hidden tests included. Of `sandbox`, only `env` applies.",
-        "warning",
+    batch = Batch(
+        benchmark,
+        engines,
+        open_gateway(benchmark.prices, folder / "script.yaml"),
+        results,
+        runs,
+        jobs=2,
     )
-    return LocalEngine(benchmark.sandbox)
+    _run(benchmark, batch, as_json=False)
 
 
 def _run(benchmark: Benchmark, batch: Batch, *, as_json: bool) -> None:
@@ -117,7 +105,7 @@ def _run(benchmark: Benchmark, batch: Batch, *, as_json: bool) -> None:
     from orchestrator.report.progress import Progress
 
     results = batch.results
-    place = "in Docker containers" if batch.engine.kind == "isolated" else "in local folders"
+    place = "in Docker containers" if batch.engines.name != "local" else "in local folders"
     model = ", with a scripted model" if results.scripted else ""
     say(f"{benchmark.name}: {batch.size} run(s) {place}{model}.")
     progress = Progress(batch.size)

@@ -5,46 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from orchestrator.config.document import nearest
-from orchestrator.config.schema import (
-    DeveloperSettings,
-    JudgeSettings,
-    Repository,
-    SandboxSettings,
-    Settings,
-    check_name,
-)
+from orchestrator.config.evaluation import Criterion, Evaluation, JudgeSettings
+from orchestrator.config.fields import check_name
+from orchestrator.config.models import Prices
+from orchestrator.config.plugins import Plugin
+from orchestrator.config.sandbox import SandboxSettings
+from orchestrator.config.schema import DeveloperSettings, Repository, Settings
 from orchestrator.errors import ConfigError
 from sandbox.contract import Phase
 
-__all__ = ["Benchmark", "Criterion", "HiddenTests", "Task", "Workflow"]
+__all__ = ["Benchmark", "Task", "Workflow"]
 
 _Item = TypeVar("_Item")
-
-
-@dataclass(frozen=True)
-class HiddenTests:
-    path: Path
-    cases_by_file: dict[str, int]
-    """How many tests each file's source defines, by its path below the tests' folder."""
-
-
-@dataclass(frozen=True)
-class Criterion:
-    name: str
-    weight: float
-    """The share of the score. A task's weights add up to 1."""
-    description: str | None
-    tests: HiddenTests | None
-    command: str | None
-    timeout_seconds: float
-    test_timeout_seconds: float
-
-    @property
-    def kind(self) -> Literal["tests", "command", "judged"]:
-        return "tests" if self.tests else "command" if self.command else "judged"
 
 
 @dataclass(frozen=True)
@@ -53,8 +28,13 @@ class Task:
     prompt: str
     repository: Repository | None
     brief: str | None
-    criteria: list[Criterion]
+    evaluation: Evaluation
+    sandbox: SandboxSettings
     tags: list[str]
+
+    @property
+    def criteria(self) -> list[Criterion]:
+        return self.evaluation.criteria
 
 
 @dataclass(frozen=True)
@@ -64,7 +44,7 @@ class Workflow:
     version: str
     settings: Settings
     phases: list[Phase]
-    plugins: list[Path]
+    plugins: list[Plugin]
     setup: list[str]
     files: dict[str, Path]
     mcp_servers: dict[str, dict[str, object]]
@@ -83,24 +63,53 @@ class Benchmark:
     developer: DeveloperSettings
     judge: JudgeSettings
     sandbox: SandboxSettings
+    """What tasks start from. Each has its own."""
+    prices: Prices
+    min_difference: float
     hidden: list[Path]
-    """What no Worker may see: this file, and every task's tests."""
+    """What no Worker may see: this file, and every task's tests and solutions."""
     warnings: list[str]
     unsupported: list[str]
-    """Valid settings that this version cannot honour. They stop a run."""
+    """Valid settings that cannot be honoured. They stop a run."""
 
     def narrow(
-        self, workflows: Sequence[str], tasks: Sequence[str], version: str | None
+        self,
+        workflows: Sequence[str] = (),
+        tasks: Sequence[str] = (),
+        version: str | None = None,
+        tags: Sequence[str] = (),
     ) -> Benchmark:
-        """Keep only the workflows and tasks named, if any are, and override the version."""
+        """Keep the workflows named, and the tasks named or tagged, and override the version."""
         chosen = _choose("workflow", {each.name: each for each in self.workflows}, workflows)
         if version is not None:
             try:
                 chosen = [replace(each, version=check_name(version)) for each in chosen]
             except ValueError as error:
                 raise ConfigError(f"--version: {error}") from error
+        known = sorted({tag for task in self.tasks for tag in task.tags})
+        if tags and not known:
+            raise ConfigError("--tag: no task has `tags`.")
+        _choose("tag", dict.fromkeys(known), tags)
+        tagged = [task.id for task in self.tasks if set(tags) & set(task.tags)]
         by_id = {task.id: task for task in self.tasks}
-        return replace(self, workflows=chosen, tasks=_choose("task", by_id, tasks))
+        return replace(self, workflows=chosen, tasks=_choose("task", by_id, [*tasks, *tagged]))
+
+    def with_plugins(self, locations: Sequence[str]) -> Benchmark:
+        """Add plugins to the `multi_command` workflows or, if there is none, to all.
+
+        A plugin's hooks and skills act unasked, so beside those the presets stay the control.
+        """
+        plugins = [Plugin.model_validate(location) for location in locations]
+        for plugin in (each for each in plugins if not each.url):
+            plugin.path = str(Path(plugin.path or "").expanduser().resolve())
+        takers = [each for each in self.workflows if each.type == "multi_command"] or self.workflows
+        workflows = [
+            replace(each, plugins=each.plugins + [p for p in plugins if p not in each.plugins])
+            if each in takers
+            else each
+            for each in self.workflows
+        ]
+        return replace(self, workflows=workflows)
 
 
 def _choose(kind: str, items: dict[str, _Item], names: Sequence[str]) -> list[_Item]:

@@ -73,16 +73,18 @@ class Document:
         path: The file.
         typed: Whether YAML decides what is a number or a boolean. By default scalars stay text
             until a schema asks for a number, so `version: 1.10` and `ref: 0123456` survive.
+        content: What to parse in place of the file.
     """
 
-    def __init__(self, path: Path, *, typed: bool = False) -> None:
+    def __init__(self, path: Path, *, typed: bool = False, content: bytes | None = None) -> None:
         self.path = path
         self._typed = typed
         self._lines: dict[Keys, int] = {(): 1}
         self._budget = MAX_VALUES
         try:
-            with path.open("rb") as file:
-                content = file.read(MAX_FILE_BYTES + 1)
+            if content is None:
+                with path.open("rb") as file:
+                    content = file.read(MAX_FILE_BYTES + 1)
             if len(content) > MAX_FILE_BYTES:
                 raise ConfigError(f"{path}: the file is over {MAX_FILE_BYTES >> 20} MiB.")
             self._rows = content.splitlines()

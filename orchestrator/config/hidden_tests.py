@@ -9,12 +9,19 @@ from __future__ import annotations
 import ast
 import math
 import re
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from orchestrator.bundles import collect
-from orchestrator.config.benchmark import HiddenTests
 
-__all__ = ["read_hidden_tests", "stand_in"]
+__all__ = ["HiddenTests", "read_hidden_tests", "stand_in"]
+
+
+@dataclass(frozen=True)
+class HiddenTests:
+    path: Path
+    cases_by_file: dict[str, int]
+    """How many tests each file's source defines, by its path below the tests' folder."""
 
 
 def read_hidden_tests(path: Path) -> HiddenTests:

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-import difflib
-import json
 import re
-from collections.abc import Iterable
-from datetime import date
+from collections.abc import Sequence
 from pathlib import Path
 
+import yaml
+
+from orchestrator.bundles import digest
 from orchestrator.config import models, schema
-from orchestrator.config.benchmark import Benchmark, Criterion, HiddenTests, Task, Workflow
+from orchestrator.config.benchmark import Benchmark, Task, Workflow
 from orchestrator.config.document import Document, Keys, nearest
-from orchestrator.config.hidden_tests import read_hidden_tests, stand_in
+from orchestrator.config.evaluation import read_evaluation
+from orchestrator.config.plugins import Plugin, is_remote, locate
+from orchestrator.config.reader import Reader
+from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.templates import prompt
 from sandbox.contract import PROMPT_PLACEHOLDERS, Phase
 
-__all__ = ["is_remote", "load_benchmark"]
+__all__ = ["load_benchmark", "load_prompt"]
 
-_PLUGIN_PARTS = (".claude-plugin/plugin.json", "commands", "skills", "agents", "hooks", ".mcp.json")
+_PRICE_IT = "Give it one under `prices`."
 
 
 def load_benchmark(path: Path, *, inputs: bool = True) -> Benchmark:
@@ -35,9 +38,18 @@ def load_benchmark(path: Path, *, inputs: bool = True) -> Benchmark:
     return _Loader(Document(path), inputs).load()
 
 
-def is_remote(location: str) -> bool:
-    """Tell a URL, or git's `host:path` form, from a local path."""
-    return bool(re.match(r"[^/\\]{2,}:", location))
+def load_prompt(text: str, model: str | None, criteria: Sequence[str]) -> Benchmark:
+    """Return the benchmark of a one-off task, with a workflow for each preset."""
+    judged = [{"name": f"criterion-{n}", "description": d} for n, d in enumerate(criteria, 1)]
+    content = {
+        "name": f"prompt-{digest([text, model])[:8]}",
+        "prompt": text,
+        "defaults": {"model": model},
+        "evaluation": {"criteria": judged},
+        "workflows": {name: {"type": name} for name in ("direct", "plan_then_implement")},
+    }
+    document = Document(Path("--prompt"), content=yaml.safe_dump(content).encode())
+    return _Loader(document, inputs=True).load()
 
 
 class _Loader:
@@ -45,7 +57,10 @@ class _Loader:
         self._document = document
         self._inputs = inputs
         self._file = document.validate(schema.BenchmarkFile)
-        self._warnings: list[str] = []
+        self._reader = Reader(document, inputs=inputs)
+        self._prices = models.Prices(
+            {name: models.own_price(**dict(each)) for name, each in self._file.prices.items()}
+        )
         self._unsupported: list[str] = []
         self._for_the_worker: list[tuple[Keys, Path]] = []
 
@@ -53,19 +68,19 @@ class _Loader:
         file = self._file
         tasks = self._tasks()
         workflows = [self._workflow(name, section) for name, section in file.workflows.items()]
-        self._require_distinct((("workflows", each.name), each.key) for each in workflows)
-        judge = file.judge.model_copy(update={"model": self._model(("judge",), file.judge.model)})
-        if models.price_of(judge.model) is None:
-            self._warn(("judge", "model"), f"`{judge.model}` is not a model that bench knows.")
-        if file.developer.mode == "model":
-            text = "this version has no model-driven Developer, so the rules answer."
-            self._warn(("developer", "mode"), text)
-        if file.sandbox.image:
-            self._lack(("sandbox", "image"), "an image of your own", "Use `sandbox.setup`.")
-        if isinstance(file.sandbox.network, list):
-            self._lack(("sandbox", "network"), "a list of hosts", "Use `none` or `full`.")
-        tests = [each.tests.path for task in tasks for each in task.criteria if each.tests]
-        hidden = [self._document.path.resolve(), *tests]
+        self._reader.require_distinct((("workflows", each.name), each.key) for each in workflows)
+        judge = file.judge.model_copy(
+            update={"model": self._reader.model(("judge",), file.judge.model)}
+        )
+        if self._prices.of(judge.model) is None:
+            self._reader.warn(
+                ("judge", "model"), f"no price is known for `{judge.model}`. {_PRICE_IT}"
+            )
+        developer = file.developer.model_copy()
+        if developer.mode == "model":
+            developer.model = self._reader.model(("developer",), developer.model)
+        secrets = [path for task in tasks for path in task.evaluation.secrets]
+        hidden = [self._document.path.resolve(), *secrets]
         for keys, path in self._for_the_worker:
             if self._inputs and any(path.is_relative_to(secret) for secret in hidden):
                 raise self._document.error(keys, f"{path} is hidden from the Worker. Move it.")
@@ -73,11 +88,13 @@ class _Loader:
             name=file.name,
             tasks=tasks,
             workflows=workflows,
-            developer=file.developer.model_copy(update={"mode": "rules"}),
+            developer=developer,
             judge=judge,
-            sandbox=file.sandbox,
+            sandbox=self._sandbox(("sandbox",), file.sandbox),
+            prices=self._prices,
+            min_difference=file.comparison.min_difference,
             hidden=hidden,
-            warnings=list(dict.fromkeys(self._warnings)),
+            warnings=list(dict.fromkeys(self._reader.warnings)),
             unsupported=list(dict.fromkeys(self._unsupported)),
         )
 
@@ -89,7 +106,9 @@ class _Loader:
             return [self._task((), schema.TaskSection(id=file.name, prompt=file.prompt))]
         if not file.tasks:
             raise self._document.error(("prompt",), "give a `prompt`, or a list of `tasks`.")
-        self._require_distinct((("tasks", i, "id"), task.id) for i, task in enumerate(file.tasks))
+        self._reader.require_distinct(
+            (("tasks", i, "id"), task.id) for i, task in enumerate(file.tasks)
+        )
         return [self._task(("tasks", i), section) for i, section in enumerate(file.tasks)]
 
     def _task(self, keys: Keys, section: schema.TaskSection) -> Task:
@@ -98,46 +117,24 @@ class _Loader:
             return ((*keys, name), section) if own else ((name,), self._file)
 
         at, owner = inherit("brief")
-        if brief := owner.brief:
-            self._warn(at, "the rules do not read a brief. Put what they need under `answers`.")
+        brief = owner.brief
+        if brief and self._file.developer.mode == "rules":
+            self._reader.warn(
+                at, "the rules read no brief. Use `developer.mode: model`, or `answers`."
+            )
         at, owner = inherit("repository")
         repository = owner.repository
         if repository and not is_remote(repository.url):
             folder = self._input((*at, "url"), repository.url)
             repository = repository.model_copy(update={"url": str(folder)})
         at, owner = inherit("evaluation")
-        criteria = self._criteria((*at, "criteria"), owner.evaluation or schema.EvaluationSection())
-        for i, criterion in enumerate(criteria):
-            if (
-                self._inputs
-                and criterion.tests
-                and (own := stand_in(criterion.tests, section.prompt))
-            ):
-                text = f"{own} would be tested in place of the Worker's. Move it elsewhere."
-                raise self._document.error((*at, "criteria", i, "tests"), text)
-        return Task(section.id, section.prompt, repository, brief, criteria, section.tags)
-
-    def _criteria(self, keys: Keys, evaluation: schema.EvaluationSection) -> list[Criterion]:
-        sections = evaluation.criteria
-        self._require_distinct(((*keys, i, "name"), each.name) for i, each in enumerate(sections))
-        total = sum(section.weight for section in sections)
-        if sections and not total:
-            raise self._document.error(keys, "at least one weight must be above 0.")
-        return [
-            Criterion(
-                **section.model_dump(exclude={"weight", "tests"}),
-                weight=section.weight / total,
-                tests=self._tests((*keys, i, "tests"), section.tests) if section.tests else None,
-            )
-            for i, section in enumerate(sections)
-        ]
-
-    def _tests(self, keys: Keys, location: str) -> HiddenTests:
-        path = self._path(keys, location)
-        try:
-            return read_hidden_tests(path) if self._inputs else HiddenTests(path, {})
-        except (OSError, ValueError) as error:
-            raise self._document.error(keys, str(error)) from error
+        evaluation = read_evaluation(self._reader, at, owner.evaluation, section.prompt)
+        sandbox = self._sandbox(("sandbox",), self._file.sandbox)
+        if section.sandbox:
+            sandbox = sandbox.overlaid(self._sandbox((*keys, "sandbox"), section.sandbox))
+        return Task(
+            section.id, section.prompt, repository, brief, evaluation, sandbox, section.tags
+        )
 
     def _workflow(self, name: str, section: schema.WorkflowSection) -> Workflow:
         keys = ("workflows", name)
@@ -147,15 +144,19 @@ class _Loader:
         def origin(setting: str) -> Keys:
             return keys if setting in own else ("defaults",)
 
-        settings.model = self._model(origin("model"), settings.model)
-        if models.price_of(settings.model) is None:
-            text = f"no price is known for `{settings.model}`, so its cost is unknown"
-            self._warn((*origin("model"), "model"), f"{text} and no cost limit holds.")
+        settings.model = self._reader.model(origin("model"), settings.model)
+        used = [settings.model]
+        if self._file.developer.mode == "model":
+            used.append(models.resolve(self._file.developer.model))
+        for model in (each for each in used if self._prices.of(each) is None):
+            text = f"no price is known for `{model}`, so"
+            self._reader.warn(
+                (*origin("model"), "model"), f"{text} the cost is unknown. {_PRICE_IT}"
+            )
             if settings.max_budget_usd and "max_budget_usd" in settings.model_fields_set:
                 at = (*origin("max_budget_usd"), "max_budget_usd")
-                self._lack(at, f"a cost limit for `{settings.model}`", "Use `max_tokens`.")
-        if settings.execution_mode == "cli":
-            self._lack((*origin("execution_mode"), "execution_mode"), "`cli`", "Use `sdk`.")
+                problem = f"{text} this limit cannot be held. {_PRICE_IT} Or use `max_tokens`."
+                self._unsupported.append(self._document.locate(at, problem))
         return Workflow(
             name=name,
             type=section.type,
@@ -180,68 +181,45 @@ class _Loader:
         phases = [Phase(**phase.model_dump()) for phase in section.phases]
         if not phases:
             raise self._document.error(keys, "a `multi_command` workflow needs at least one phase.")
-        self._require_distinct(((*keys, i, "name"), phase.name) for i, phase in enumerate(phases))
+        self._reader.require_distinct(
+            ((*keys, i, "name"), phase.name) for i, phase in enumerate(phases)
+        )
         for i, phase in enumerate(phases):
             for name in re.findall(r"\{\{\s*(\w+)\s*\}\}", phase.prompt):
                 if name not in PROMPT_PLACEHOLDERS:
                     text = f"`{name}` is no placeholder, and is sent as it stands."
-                    self._warn((*keys, i, "prompt"), f"{text} {nearest(name, PROMPT_PLACEHOLDERS)}")
+                    self._reader.warn(
+                        (*keys, i, "prompt"), f"{text} {nearest(name, PROMPT_PLACEHOLDERS)}"
+                    )
         if not any(re.search(r"\{\s*(prompt|task)\s*\}", phase.prompt) for phase in phases):
-            self._warn(keys, "no phase uses {{prompt}}, so the Worker is never told the task.")
+            self._reader.warn(
+                keys, "no phase uses {{prompt}}, so the Worker is never told the task."
+            )
         return phases
 
-    def _plugin(self, keys: Keys, location: str) -> Path:
-        if is_remote(location):
-            self._lack(keys, "a plugin from a URL", "Clone it and name the folder.")
-            return Path(location)
-        folder = self._input(keys, location)
-        if self._inputs and not any((folder / part).exists() for part in _PLUGIN_PARTS):
-            text = f"{folder} is not a plugin: it has none of {', '.join(_PLUGIN_PARTS)}."
-            raise self._document.error(keys, text)
-        manifest = folder / _PLUGIN_PARTS[0]
+    def _plugin(self, keys: Keys, plugin: Plugin) -> Plugin:
+        if plugin.url:
+            url = plugin.url if is_remote(plugin.url) else str(self._reader.path(keys, plugin.url))
+            return plugin.model_copy(update={"url": url})
+        folder = self._input(keys, plugin.path or "")
         try:
-            if self._inputs and manifest.exists():
-                json.loads(manifest.read_bytes())
+            if self._inputs:
+                locate(folder, plugin.name)
         except ValueError as error:
-            raise self._document.error(keys, f"{manifest} is not JSON: {error}.") from error
-        return folder
+            raise self._document.error(keys, str(error)) from error
+        return plugin.model_copy(update={"path": str(folder)})
 
-    def _model(self, section: Keys, name: str) -> str:
-        model = models.resolve(name)
-        if day := models.retirement(model):
-            tense = "was" if day <= date.today() else "will be"
-            text = f"`{name}` {tense} retired on {day}. Use `sonnet`, `opus` or a current id."
-            self._warn((*section, "model"), text)
-        elif not model.startswith("claude-"):
-            text = f"`{name}` is no alias or Claude id. {nearest(name, models.ALIASES)}"
-            self._warn((*section, "model"), text)
-        return model
+    def _sandbox(self, keys: Keys, section: SandboxSettings) -> SandboxSettings:
+        if not section.dockerfile:
+            return section
+        path = self._reader.path((*keys, "dockerfile"), section.dockerfile)
+        return section.model_copy(
+            update={"dockerfile": str(path / "Dockerfile" if path.is_dir() else path)}
+        )
 
     def _input(self, keys: Keys, location: str) -> Path:
-        self._for_the_worker.append((keys, path := self._path(keys, location)))
+        self._for_the_worker.append((keys, path := self._reader.path(keys, location)))
         return path
-
-    def _path(self, keys: Keys, location: str) -> Path:
-        path = (self._document.path.parent / Path(location).expanduser()).resolve()
-        if self._inputs and not path.exists():
-            close = difflib.get_close_matches(path.name, [p.name for p in path.parent.glob("*")], 1)
-            hint = nearest(path.name, close) if close else "Paths are relative to this file."
-            raise self._document.error(keys, f"{path} does not exist. {hint}")
-        return path
-
-    def _require_distinct(self, names: Iterable[tuple[Keys, str]]) -> None:
-        seen = set()
-        for keys, name in names:
-            if name.lower() in seen:
-                raise self._document.error(keys, f"`{name}` is used twice. Rename one.")
-            seen.add(name.lower())
-
-    def _warn(self, keys: Keys, text: str) -> None:
-        self._warnings.append(self._document.locate(keys, text))
-
-    def _lack(self, keys: Keys, what: str, instead: str) -> None:
-        text = f"this version cannot run with {what}. {instead}"
-        self._unsupported.append(self._document.locate(keys, text))
 
 
 def _preset(workflow_type: str) -> list[Phase]:

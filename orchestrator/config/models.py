@@ -6,10 +6,21 @@ Tests hold the aliases and prices against that Claude Code's own figures.
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
 
-__all__ = ["ALIASES", "CLAUDE_CODE_VERSION", "PRICES", "Price", "price_of", "resolve", "retirement"]
+__all__ = [
+    "ALIASES",
+    "CLAUDE_CODE_VERSION",
+    "PRICES",
+    "Price",
+    "Prices",
+    "own_price",
+    "resolve",
+    "retirement",
+]
 
 CLAUDE_CODE_VERSION = "2.1.358"
 
@@ -30,6 +41,8 @@ class Price(NamedTuple):
     cache_read: float
     long_prompt_factor: float = 1
     """What every price is multiplied by for a prompt over 100,000 tokens."""
+    cache_write: float | None = None
+    """For the five-minute cache, if it is not the usual 1.25 times `input`."""
 
 
 PRICES = {
@@ -75,8 +88,24 @@ def _family(model_id: str) -> str:
     return re.sub(r"(-0|-\d{8}|-latest)?(\[\w+\])?$", "", model_id, count=1)
 
 
-def price_of(model_id: str) -> Price | None:
-    return PRICES.get(_family(model_id))
+@dataclass(frozen=True)
+class Prices:
+    """The list prices, under the user's own."""
+
+    own: Mapping[str, Price] = field(default_factory=dict)
+
+    def of(self, model_id: str) -> Price | None:
+        table = PRICES | {resolve(name): price for name, price in self.own.items()}
+        names = (model_id, model_id.partition("[")[0], _family(model_id))
+        return next((table[name] for name in names if name in table), None)
+
+
+def own_price(
+    input: float, output: float, cache_read: float | None, cache_write: float | None
+) -> Price:
+    """Return a user's price. Reading the cache costs a tenth of `input` unless they say."""
+    read = input / 10 if cache_read is None else cache_read
+    return Price(input, output, read, cache_write=cache_write)
 
 
 def retirement(model_id: str) -> date | None:

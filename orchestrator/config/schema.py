@@ -18,21 +18,19 @@ from pydantic import (
 )
 
 from orchestrator.config.document import Section, nearest
+from orchestrator.config.evaluation import EvaluationSection, JudgeSettings
+from orchestrator.config.fields import Name, Regex, Text, Texts
+from orchestrator.config.plugins import Plugins
+from orchestrator.config.sandbox import SandboxSettings
 from sandbox.contract import PermissionMode
 
 __all__ = [
     "BenchmarkFile",
-    "CriterionSection",
     "DeveloperSettings",
-    "EvaluationSection",
-    "JudgeSettings",
-    "Regex",
     "Repository",
-    "SandboxSettings",
     "Settings",
     "TaskSection",
     "WorkflowSection",
-    "check_name",
 ]
 
 _TOOLS = (
@@ -42,49 +40,6 @@ _TOOLS = (
     *("SendMessage", "Skill", "Task", "TaskStop", "TodoWrite", "ToolSearch", "WebFetch"),
     *("WebSearch", "Workflow", "Write"),
 )
-_RESERVED_VARIABLES = re.compile(r"ANTHROPIC_\w+|CLAUDE_CODE_(OAUTH_TOKEN|USE_\w+)|HOME")
-
-
-def check_name(name: str) -> str:
-    """Require a name that can be part of a file name anywhere."""
-    if not re.fullmatch(r"\w[\w.+-]{0,63}", name):
-        example = re.sub(r"[^\w.+-]+", "-", name).strip("-.+")[:64] or "my-name"
-        raise ValueError(
-            f"`{name}` becomes part of a file name, so it may hold up to 64 letters, digits and"
-            f" `._+-`, and no spaces or slashes. Try `{example}`."
-        )
-    return name
-
-
-def _check_text(text: str) -> str:
-    if not text.strip():
-        raise ValueError("this must not be empty.")
-    if "\0" in text:
-        raise ValueError("this must not hold a NUL character.")
-    return text
-
-
-def _check_regex(pattern: str) -> str:
-    try:
-        re.compile(pattern)
-    except re.error as error:
-        raise ValueError(f"not a regular expression: {error}.") from error
-    return pattern
-
-
-def _check_variable(name: str) -> str:
-    if _RESERVED_VARIABLES.fullmatch(name):
-        raise ValueError(f"bench sets {name} itself; the credential never enters a container.")
-    if not re.fullmatch(r"[A-Za-z_]\w*", name):
-        raise ValueError(f"`{name}` is not a variable name.")
-    return name
-
-
-def _check_memory(size: str) -> str:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([mg])(?:i?b?)", size.lower())
-    if not match or not float(match[1]):
-        raise ValueError(f"`{size}` is not a size. Write it like `512m` or `4g`.")
-    return match[1] + match[2]
 
 
 def _check_inside(path: str) -> str:
@@ -107,23 +62,6 @@ def _read_depth(depth: Any) -> Any:
     return depth
 
 
-def _read_network(network: Any) -> Any:
-    hosts = isinstance(network, list) and all(isinstance(host, str) for host in network)
-    if not hosts and network not in ("none", "full"):
-        raise ValueError(f"`{network}` is not `none`, `full` or a list of hosts.")
-    return network or "none"
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-Name = Annotated[str, AfterValidator(check_name)]
-Text = Annotated[str, AfterValidator(_check_text)]
-Texts = Annotated[list[Text], BeforeValidator(_as_list)]
-Regex = Annotated[str, AfterValidator(_check_regex)]
-
-
 class Repository(Section):
     url: Text
     ref: Text | None = None
@@ -143,6 +81,8 @@ class Settings(Section):
     max_budget_usd: PositiveFloat | None = 50.0
     max_tokens: PositiveInt | None = None
     timeout_seconds: PositiveFloat = 36000.0
+    idle_timeout_seconds: PositiveFloat = 900.0
+    max_repeats: Annotated[int, Field(ge=2)] | None = 8
     execution_mode: Literal["sdk", "cli"] = "sdk"
     allowed_tools: list[Annotated[str, AfterValidator(_check_tool)]] | None = None
 
@@ -153,50 +93,23 @@ class Answer(Section):
 
 
 class DeveloperSettings(Section):
-    mode: Literal["model", "rules"] = "rules"
+    mode: Literal["model", "rules"] = "model"
     model: Text = "haiku"
     max_replies: NonNegativeInt = 20
     answers: list[Answer] = Field(default_factory=list)
 
 
-class JudgeSettings(Section):
-    model: Text = "opus"
-    samples: int = Field(default=1, ge=1, le=20)
+class PriceSection(Section):
+    """US dollars for a million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cache_read: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = None
 
 
 class ComparisonSettings(Section):
     min_difference: float = Field(default=5, gt=0, le=100)
-
-
-class SandboxSettings(Section):
-    image: Text | None = None
-    setup: Texts = Field(default_factory=list)
-    network: Annotated[Literal["none", "full"] | list[str], BeforeValidator(_read_network)] = "none"
-    cpus: float = Field(default=2, ge=0.01)
-    memory: Annotated[str, AfterValidator(_check_memory)] = "4g"
-    env: dict[Annotated[str, AfterValidator(_check_variable)], str] = Field(default_factory=dict)
-
-
-class CriterionSection(Section):
-    name: Text
-    weight: NonNegativeFloat = 1.0
-    description: Text | None = None
-    tests: Text | None = None
-    command: Text | None = None
-    timeout_seconds: PositiveFloat = 600.0
-    test_timeout_seconds: PositiveFloat = 60.0
-
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if self.tests and self.command:
-            raise ValueError("a criterion has `tests` or a `command`, not both. Make it two.")
-        if not (self.tests or self.command or self.description):
-            raise ValueError("a criterion needs `tests`, a `command` or a `description` to judge.")
-        return self
-
-
-class EvaluationSection(Section):
-    criteria: list[CriterionSection] = Field(default_factory=list)
 
 
 class TaskSection(Section):
@@ -205,6 +118,7 @@ class TaskSection(Section):
     repository: Repository | None = None
     brief: Text | None = None
     evaluation: EvaluationSection | None = None
+    sandbox: SandboxSettings | None = None
     tags: Texts = Field(default_factory=list)
 
 
@@ -236,7 +150,7 @@ class WorkflowSection(Settings):
     version: Name = "1.0.0"
     description: str = ""
     phases: list[PhaseSection] = Field(default_factory=list)
-    plugins: Texts = Field(default_factory=list)
+    plugins: Plugins = Field(default_factory=list)
     setup: Texts = Field(default_factory=list)
     files: dict[Annotated[str, AfterValidator(_check_inside)], Text] = Field(default_factory=dict)
     mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
@@ -253,6 +167,7 @@ class BenchmarkFile(Section):
     developer: DeveloperSettings = Field(default_factory=DeveloperSettings)
     judge: JudgeSettings = Field(default_factory=JudgeSettings)
     comparison: ComparisonSettings = Field(default_factory=ComparisonSettings)
+    prices: dict[Text, PriceSection] = Field(default_factory=dict)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     evaluation: EvaluationSection = Field(default_factory=EvaluationSection)
     workflows: dict[Name, WorkflowSection] = Field(min_length=1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,6 +51,17 @@ class Engine(Protocol):
     @property
     def recipe(self) -> str | None:
         """A digest of the tools that a task finds in a box, if the engine decides them."""
+
+    @property
+    def image(self) -> str | None:
+        """The image's tag, once prepared, if there is one."""
+
+    @property
+    def image_id(self) -> str | None: ...
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """Where the boxes fall short of what bench promises, for each run's report."""
 
     def prepare(self) -> str | None:
         """Do the slow set-up that all boxes share, and return the image's tag if there is one."""

@@ -16,7 +16,7 @@ from docker.context import ContextAPI
 from docker.types import LogConfig, Mount
 from structlog import get_logger
 
-from orchestrator.config.schema import SandboxSettings
+from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines import image
 from orchestrator.engines.attach import AttachedWire
 from orchestrator.engines.base import MAX_EXPORT_BYTES, Box, Ending, ExportTooLargeError
@@ -42,11 +42,12 @@ class DockerEngine:
     """
 
     kind: Literal["isolated"] = "isolated"
+    notes = ()
 
     def __init__(self, settings: SandboxSettings) -> None:
         self.recipe = image.recipe(settings.setup)
         self._settings = settings
-        self._image = ""
+        self.image = self.image_id = ""
         try:
             self._client = docker.from_env(timeout=600, max_pool_size=64)
         except (docker.errors.DockerException, OSError) as error:
@@ -60,16 +61,17 @@ class DockerEngine:
 
     def prepare(self) -> str:
         try:
-            self._image = image.ensure(self._client, self._settings.setup)
+            self.image = image.ensure(self._client, self._settings.setup)
+            self.image_id = str(self._client.images.get(self.image).id)
         except (docker.errors.DockerException, OSError) as error:
             raise EngineError(f"The image could not be built: {error}") from error
-        return self._image
+        return self.image
 
     @asynccontextmanager
     async def box(self, run_id: str) -> AsyncIterator[Box]:
         box = _Container(self._client.api)
         try:
-            await _call(lambda: box.start(self._image, self._settings, run_id))
+            await _call(lambda: box.start(self.image, self._settings, run_id))
             yield box
         finally:
             try:

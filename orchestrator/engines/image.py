@@ -42,7 +42,7 @@ def recipe(setup: list[str]) -> str:
 def ensure(client: docker.DockerClient, setup: list[str]) -> str:
     """Build whichever layers are missing, and return the image's tag."""
     images = folders.bundled("images")
-    harness = Path(contract.__file__).parent
+    harness = Path(contract.__file__).parent.parent
 
     def layer(name: str, inputs: object, build: Callable[[str, Path], None]) -> str:
         tag = f"{NAME}:{name}-{digest(inputs)}"

@@ -14,7 +14,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
-from orchestrator.config.schema import SandboxSettings
+from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines.base import MAX_EXPORT_BYTES, Box, Ending, ExportTooLargeError
 from orchestrator.errors import EngineError
 from sandbox.contract import Layout
@@ -27,7 +27,8 @@ _GRACE_SECONDS = 5
 
 class LocalEngine:
     kind: Literal["local"] = "local"
-    recipe = None
+    recipe = image = image_id = None
+    notes = ()
 
     def __init__(self, settings: SandboxSettings) -> None:
         self._settings = settings

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from orchestrator.errors import CredentialError, StorageError
 from orchestrator.gateway.ledger import Ledger
 
 __all__ = ["Halt", "Limits"]
@@ -15,6 +16,13 @@ class Halt(NamedTuple):
 
     reason: Literal["budget", "token_limit", "max_turns", "credential", "ledger"]
     detail: str
+
+    def raise_if_fatal(self) -> None:
+        """Raise the error that stops the batch, if no other run would fare better."""
+        if self.reason == "credential":
+            raise CredentialError(self.detail)
+        if self.reason == "ledger":
+            raise StorageError(self.detail)
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from orchestrator.config.models import price_of
+from orchestrator.config.models import Price
 from sandbox.contract import BaseSchema
 
 __all__ = ["Meter", "Usage"]
 
-_CACHE_WRITE_5M_FACTOR = 1.25
-_CACHE_WRITE_1H_FACTOR = 2.0
+_CACHE_WRITE_FACTOR = 1.25
+_HOUR_SURCHARGE = 0.6
 _LONG_PROMPT_TOKENS = 100_000
 _WEB_SEARCH_USD = 0.01
 
@@ -30,14 +30,15 @@ class Usage(BaseSchema):
     def total(self) -> int:
         return self.input + self.output + self.cache_read + self.cache_write
 
-    def cost_usd(self, model: str) -> float | None:
-        """Return the list price, or None if the model has none that we know."""
-        price = price_of(model)
+    def cost_usd(self, price: Price | None) -> float | None:
+        """Return the cost, or None if the price is unknown."""
         if price is None:
             return None if self.total else 0.0
-        written = (self.cache_write - self.cache_write_1h) * _CACHE_WRITE_5M_FACTOR
-        written += self.cache_write_1h * _CACHE_WRITE_1H_FACTOR
-        micro = (self.input + written) * price.input + self.output * price.output
+        write = (
+            price.input * _CACHE_WRITE_FACTOR if price.cache_write is None else price.cache_write
+        )
+        written = self.cache_write + self.cache_write_1h * _HOUR_SURCHARGE
+        micro = self.input * price.input + written * write + self.output * price.output
         micro += self.cache_read * price.cache_read
         if self.total - self.output > _LONG_PROMPT_TOKENS:
             micro *= price.long_prompt_factor

@@ -19,10 +19,11 @@ from aiohttp import web
 from structlog import get_logger
 
 from orchestrator.gateway.faults import Fault, Faults, fault_of
+from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Entry, Ledger
 from orchestrator.gateway.limits import Halt, Limits
 from orchestrator.gateway.meter import Meter
-from orchestrator.gateway.upstream import Caller, Request, Response, Upstream, error_body
+from orchestrator.gateway.upstream import Caller, Request, Response, error_body
 from sandbox.link import Channel, splice
 
 __all__ = ["Relay"]
@@ -50,12 +51,13 @@ class Relay:
     paid for whether or not anyone is left to hear them.
     """
 
-    def __init__(self, upstream: Upstream, ledger: Ledger, limits: Limits, caller: Caller) -> None:
-        self.placeholder = upstream.credential.placeholder()
+    def __init__(self, gateway: Gateway, ledger: Ledger, limits: Limits, caller: Caller) -> None:
+        self.placeholder = gateway.upstream.credential.placeholder()
         self.phase = caller.phase
         self.faults = Faults()
         self.halted: asyncio.Future[Halt] = asyncio.get_running_loop().create_future()
-        self._upstream = upstream
+        self._gateway = gateway
+        self._upstream = gateway.upstream
         self._ledger = ledger
         self._limits = limits
         self._caller = caller
@@ -205,7 +207,7 @@ class Relay:
             status=status,
             turn=turn and meter.exact,
             usage=usage,
-            cost_usd=usage.cost_usd(model),
+            cost_usd=usage.cost_usd(self._gateway.prices.of(model)),
             tools=meter.tools if meter.exact else [],
             exact=meter.exact or status not in (200, None),
         )

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from orchestrator.config.document import Document, Section
-from orchestrator.config.schema import Regex
+from orchestrator.config.fields import Regex
 
 __all__ = ["Rule", "Script", "Step", "ToolCall", "When", "load_script"]
 
@@ -20,7 +20,7 @@ class _ScriptSection(Section):
 class When(_ScriptSection):
     """Which requests a rule answers. What is absent matches all."""
 
-    agent: Literal["worker", "subagent", "judge"] = "worker"
+    agent: Literal["worker", "subagent", "developer", "judge", "rubric"] = "worker"
     workflow: str | None = None
     task: str | None = None
     phase: str | None = None
@@ -49,6 +49,7 @@ class Step(_ScriptSection):
     bash: str | None = None
     tools: list[ToolCall] = Field(default_factory=list)
     score: int | None = None
+    answer: dict[str, Any] | None = None
     status: int | None = Field(default=None, ge=400, le=599)
     delay_seconds: NonNegativeFloat = 0
     usage: StepUsage | None = None

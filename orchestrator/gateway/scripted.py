@@ -12,7 +12,7 @@ from typing import Any
 
 from orchestrator.gateway.credential import Credential
 from orchestrator.gateway.script import Script, Step, ToolCall, When
-from orchestrator.gateway.upstream import Request, Response, error_body
+from orchestrator.gateway.upstream import Caller, Request, Response, error_body
 
 __all__ = ["ScriptedModel"]
 
@@ -46,6 +46,9 @@ class ScriptedModel:
         else:
             yield Response(200, _JSON, _chunks([json.dumps(_message(step, request)).encode()]))
 
+    def serves(self, caller: Caller) -> bool:
+        return any(_is_for(rule.when, caller) for rule in self._script.rules)
+
     async def close(self) -> None:
         self._places.clear()
 
@@ -76,14 +79,18 @@ class ScriptedModel:
 
 
 def _matches(when: When, request: Request) -> bool:
-    caller = request.caller
+    return _is_for(when, request.caller) and (
+        when.prompt is None or bool(re.search(when.prompt, _last_prompt(request)))
+    )
+
+
+def _is_for(when: When, caller: Caller) -> bool:
     return (
         when.agent == caller.agent.partition(":")[0]
         and when.workflow in (None, caller.workflow)
         and when.task in (None, caller.task)
         and when.phase in (None, caller.phase)
         and (when.run is None or caller.repeat in when.run)
-        and (when.prompt is None or bool(re.search(when.prompt, _last_prompt(request))))
     )
 
 
@@ -105,6 +112,8 @@ def _tool_calls(step: Step, request: Request) -> Iterator[ToolCall]:
     if step.bash:
         yield ToolCall(name="Bash", input={"command": step.bash})
     yield from step.tools
+    if step.answer is not None:
+        yield ToolCall(name="StructuredOutput", input=step.answer)
     if step.score is not None:
         verdict = {"evidence": "None: scripted.", "reason": "Scripted.", "score": step.score}
         for tool in request.parsed.get("tools", ()):

@@ -55,6 +55,9 @@ class Upstream(Protocol):
     def send(self, request: Request) -> AbstractAsyncContextManager[Response]:
         """Send a request. A failure on the way raises `ConnectionError`."""
 
+    def serves(self, caller: Caller) -> bool:
+        """Tell whether there is any point in asking."""
+
     async def close(self) -> None: ...
 
 
@@ -98,6 +101,9 @@ class ModelService:
         except (aiohttp.ClientError, TimeoutError) as error:
             # Some of aiohttp's errors show the request's headers in their repr, never in their str.
             raise ConnectionError(f"{self._url}: {str(error) or 'timed out'}") from None
+
+    def serves(self, caller: Caller) -> bool:
+        return True
 
     async def close(self) -> None:
         await self._session.close()

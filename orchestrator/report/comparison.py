@@ -11,7 +11,8 @@ from orchestrator.config.benchmark import Benchmark
 from orchestrator.config.document import nearest
 from orchestrator.errors import ConfigError
 from orchestrator.stats.estimates import ALPHA, difference, holm, summarise
-from orchestrator.store.records import Baseline, changed_fields
+from orchestrator.store.baseline import Baseline
+from orchestrator.store.fields import changed_fields
 from sandbox.contract import BaseSchema
 
 __all__ = ["BaselineRow", "Comparison", "ComparisonRow", "compare"]

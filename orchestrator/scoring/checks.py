@@ -9,11 +9,13 @@ from contextlib import asynccontextmanager
 from pathlib import Path, PurePosixPath
 
 from orchestrator import bundles
-from orchestrator.config.benchmark import Criterion, HiddenTests
+from orchestrator.config.evaluation import Criterion
+from orchestrator.config.hidden_tests import HiddenTests
 from orchestrator.engines.base import Engine
 from orchestrator.engines.transfer import upload
 from orchestrator.store.run_folder import RunFolder
 from sandbox import contract as c
+from sandbox.contract.checks import Change, CommandReport, FindChange, RunCommand, RunPytest
 from sandbox.link import Channel, Link
 
 __all__ = ["Checker", "hidden_files", "open_checker"]
@@ -33,28 +35,28 @@ def hidden_files(tests: HiddenTests, without: Collection[Path]) -> bundles.Bundl
 class Checker:
     """A box that holds the Worker's work."""
 
-    def __init__(self, link: Link, change: c.Change) -> None:
+    def __init__(self, link: Link, change: Change) -> None:
         self.change = change
         self._link = link
 
     async def check(
         self, criterion: Criterion, tests_archive: Path | None
-    ) -> tuple[float, c.CommandReport]:
+    ) -> tuple[float, CommandReport]:
         """Return a test or command criterion's score, and what it rests on."""
         if criterion.tests and tests_archive:
             await upload(self._link, tests_archive)
-            tests = c.RunPytest(
+            tests = RunPytest(
                 folder=str(_folder(criterion.tests)),
                 files=list(criterion.tests.cases_by_file),
                 timeout_seconds=criterion.timeout_seconds,
                 test_timeout_seconds=criterion.test_timeout_seconds,
             )
-            report = await self._link.ask(tests, c.CommandReport)
+            report = await self._link.ask(tests, CommandReport)
             score = _share_passed(criterion.tests, report.tests)
         else:
             assert criterion.command
-            run = c.RunCommand(command=criterion.command, timeout_seconds=criterion.timeout_seconds)
-            report = await self._link.ask(run, c.CommandReport)
+            run = RunCommand(command=criterion.command, timeout_seconds=criterion.timeout_seconds)
+            report = await self._link.ask(run, CommandReport)
             score = 100.0 if report.exit_code == 0 else 0.0
         await self._link.ask(c.Stop(), c.Done)
         return score, report
@@ -78,8 +80,8 @@ async def open_checker(engine: Engine, folder: RunFolder) -> AsyncIterator[Check
             base = {PurePosixPath(_LAYOUT.base_pack): folder.base_pack}
             await upload(link, await asyncio.to_thread(bundles.pack, base, Path(scratch.name)))
         await upload(link, folder.work_archive)
-        order = c.FindChange(base_tree=folder.base_tree.read_text())
-        yield Checker(link, await link.ask(order, c.Change))
+        order = FindChange(base_tree=folder.base_tree.read_text())
+        yield Checker(link, await link.ask(order, Change))
 
 
 def _folder(tests: HiddenTests) -> PurePosixPath:

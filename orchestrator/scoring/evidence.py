@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pathspec import GitIgnoreSpec
 
-from sandbox.contract import Change
+from sandbox.contract.checks import Change
 
 __all__ = ["Evidence", "select_evidence"]
 

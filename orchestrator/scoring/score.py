@@ -4,25 +4,26 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
 from statistics import fmean
 
 from orchestrator.agents.judge import Judge
 from orchestrator.bundles import digest
-from orchestrator.config.benchmark import Task
 from orchestrator.engines.base import Engine
+from orchestrator.errors import describe
+from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.upstream import Caller
 from orchestrator.scoring.checks import open_checker
 from orchestrator.scoring.evidence import select_evidence
-from orchestrator.store.records import CriterionScore, Fingerprint, Scoring
+from orchestrator.scoring.scheme import Scheme
+from orchestrator.store.records import Run
 from orchestrator.store.run_folder import RunFolder
-from sandbox.contract import Change
+from orchestrator.store.scorings import CriterionScore, Scoring
+from sandbox.contract.checks import Change
 
-__all__ = ["Scheme", "Scorecard"]
+__all__ = ["score_run"]
 
 _LACK = re.compile(
     r"No module named '?[\w.]{1,80}'?|[\w.+-]{1,80}: command not found|fixture '\w{1,80}' not found"
@@ -31,13 +32,23 @@ _LACK = re.compile(
 """It may be the work that lacks this, or the image. Only the user can tell, so they are told."""
 
 
-@dataclass(frozen=True)
-class Scheme:
-    """How a task is scored, frozen at the start of a batch."""
-
-    task: Task
-    tests_archives: Mapping[str, Path]
-    fingerprint: Fingerprint
+async def score_run(
+    run: Run, scheme: Scheme, folder: RunFolder, engine: Engine, gateway: Gateway, caller: Caller
+) -> None:
+    """Add a scoring to `run`, from the work in its folder. A failure is noted there, and raised."""
+    card, problem = Scorecard(scheme, folder), None
+    try:
+        await card.fill(engine, Judge(scheme.judge, gateway), caller)
+    except BaseException as error:
+        problem = describe(error)
+        raise
+    finally:
+        run.scorings.append(card.close(problem))
+        run.score = run.scorings[-1].score
+        run.status = "failed" if problem else "completed"
+        if card.change:
+            run.found_in = card.change.found_in
+            run.outcome = run.outcome if card.change.files else "failure"
 
 
 class Scorecard:

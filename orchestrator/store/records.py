@@ -1,31 +1,18 @@
-"""What is stored: runs, their scorings, and the baselines that hold them."""
+"""A run, as it is stored."""
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import AfterValidator, ConfigDict, Field, JsonValue
+from pydantic import Field
 
-from sandbox.contract import BaseSchema
+from orchestrator.store.fields import Record, Score, Time
+from orchestrator.store.scorings import Scoring
 
-__all__ = [
-    "FORMAT",
-    "UNSCORED_REASONS",
-    "Baseline",
-    "CriterionScore",
-    "Fingerprint",
-    "Metrics",
-    "Reason",
-    "Run",
-    "Scoring",
-    "changed_fields",
-]
+__all__ = ["UNSCORED_REASONS", "Attempt", "Metrics", "Reason", "Run"]
 
-FORMAT = 1
 UNSCORED_REASONS = ("setup_error", "infrastructure", "cancelled")
 
-Fingerprint = dict[str, JsonValue]
 Reason = Literal[
     "completed",
     "timeout",
@@ -40,16 +27,9 @@ Reason = Literal[
     "infrastructure",
     "cancelled",
 ]
-Score = Annotated[float, Field(ge=0, le=100)]
-Time = Annotated[datetime, AfterValidator(lambda time: time.replace(tzinfo=time.tzinfo or UTC))]
 
 
-class _Record(BaseSchema):
-    # Keys that another writer added survive a merge.
-    model_config = ConfigDict(extra="allow")
-
-
-class Metrics(_Record):
+class Metrics(Record):
     total_runtime_ms: int | None = None
     total_tokens: int | None = None
     total_cost_usd: float | None = None
@@ -64,26 +44,16 @@ class Metrics(_Record):
     """False if a reply was cut short, so that more may have been billed."""
 
 
-class CriterionScore(_Record):
-    name: str
-    kind: Literal["tests", "command", "judged"]
-    weight: float
-    score: Score | None
+class Attempt(Record):
+    """An earlier try at a run, which failed through no fault of the workflow's."""
+
+    termination_reason: Reason
+    detail: str | None
+    total_tokens: int | None
+    total_cost_usd: float | None
 
 
-class Scoring(_Record):
-    fingerprint: str
-    timestamp: Time
-    score: Score | None
-    passed: bool | None
-    criteria: list[CriterionScore]
-    judge_tokens: int
-    judge_cost_usd: float | None
-    notes: list[str] = Field(default_factory=list)
-    error: str | None
-
-
-class Run(_Record):
+class Run(Record):
     run_id: str
     workflow_name: str
     score: Score | None = None
@@ -98,45 +68,14 @@ class Run(_Record):
     termination_reason: Reason | None = None
     detail: str | None = None
     found_in: str | None = None
+    kind: Literal["isolated", "local", "manual"] | None = None
     image: str | None = None
+    image_id: str | None = None
+    notes: list[str] = Field(default_factory=list)
+    attempts: list[Attempt] = Field(default_factory=list)
     work_fingerprint: str | None = None
     scorings: list[Scoring] = Field(default_factory=list)
 
     @property
     def scoring_fingerprint(self) -> str | None:
         return self.scorings[-1].fingerprint if self.scorings else None
-
-
-class Baseline(_Record):
-    format: int = FORMAT
-    workflow_name: str
-    workflow_version: str = "1.0.0"
-    model: str | None = None
-    runs: list[Run]
-    stats: dict[str, JsonValue] = Field(default_factory=dict)
-    """For people who read the file. bench works them out anew each time."""
-    updated_at: Time | None = None
-    fingerprints: dict[str, Fingerprint] = Field(default_factory=dict)
-    """The fields behind the digests that runs and scorings carry."""
-
-    def scored_alike(self) -> dict[str | None, list[Run]]:
-        """Return, for each task, the scored runs that were scored as its newest one was."""
-        by_task: dict[str | None, list[Run]] = {}
-        for run in sorted(self.runs, key=lambda run: run.timestamp, reverse=True):
-            if run.score is not None:
-                alike = by_task.setdefault(run.task, [])
-                if not alike or alike[0].scoring_fingerprint == run.scoring_fingerprint:
-                    alike.append(run)
-        return by_task
-
-    def scores(self) -> dict[str | None, list[float]]:
-        """Return the scores of `scored_alike`."""
-        return {
-            task: [run.score for run in runs if run.score is not None]
-            for task, runs in self.scored_alike().items()
-        }
-
-
-def changed_fields(old: Fingerprint, new: Fingerprint) -> list[str]:
-    """Return the fields in which two fingerprints differ."""
-    return [name for name in new | old if old.get(name) != new.get(name)]

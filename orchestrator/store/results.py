@@ -14,14 +14,9 @@ from pydantic import ValidationError
 
 from orchestrator.config.benchmark import Workflow
 from orchestrator.errors import StorageError
-from orchestrator.store.records import (
-    FORMAT,
-    UNSCORED_REASONS,
-    Baseline,
-    Fingerprint,
-    Run,
-    changed_fields,
-)
+from orchestrator.store.baseline import FORMAT, Baseline
+from orchestrator.store.fields import Fingerprint, changed_fields
+from orchestrator.store.records import UNSCORED_REASONS, Run
 from orchestrator.store.run_folder import RunFolder
 
 __all__ = ["Results", "require_same_work"]

@@ -13,12 +13,15 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.record = path / "run.json"
+        self.report = path / "report.json"
         self.metrics = path / "metrics.json"
         self.transcript = path / "transcript.jsonl"
         self.harness_metrics = path / "harness-metrics.json"
         self.ledger = path / "ledger.jsonl"
         self.judge_ledger = path / "judge-ledger.jsonl"
         self.decisions = path / "decisions.jsonl"
+        self.events = path / "events.jsonl"
+        self.attempts = path / "attempts"
         self.scoring = path / "scoring.json"
         self.patch = path / "change.patch"
         self.work_archive = path / "work.tar.gz"

@@ -160,7 +160,7 @@ def test_a_file_that_is_no_benchmark_is_refused(load, content, message):
         ("defaults: {model: claude-sonnet-4-20250514}\n", ":8: defaults.model: `claude-sonnet-4"),
         ("judge: {model: claude-3-7-sonnet-latest}\n", "was retired on 2026-02-19"),
         ("defaults: {model: sonet}\n", "Did you mean `sonnet`?"),
-        ("developer: {mode: model}\n", "the rules answer"),
+        ("developer: {mode: rules}\nbrief: Hush\n", "the rules read no brief"),
         (multi("prompt: '{{promt}}'"), "Did you mean `prompt`?"),
     ],
 )
@@ -171,10 +171,8 @@ def test_warnings(load, more, warning):
 @pytest.mark.parametrize(
     "more",
     [
-        "defaults: {execution_mode: cli}\n",
         "defaults: {model: claude-unheard-of, max_budget_usd: 3}\n",
-        "sandbox: {image: mine}\n",
-        "sandbox: {network: [example.invalid]}\n",
+        "defaults: {max_budget_usd: 3}\ndeveloper: {model: claude-unheard-of}\n",
     ],
 )
 def test_a_setting_that_cannot_be_honoured_is_never_ignored(load, more):

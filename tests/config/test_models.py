@@ -8,6 +8,7 @@ import pytest
 
 from orchestrator.agents.claude import bundled_claude
 from orchestrator.config import models
+from orchestrator.config.models import Prices
 from orchestrator.gateway.meter import Usage
 from sandbox.contract import CLAUDE_ENV
 from tests.support import ROOT, rule
@@ -44,4 +45,6 @@ def test_aliases_and_prices(endpoint, tmp_path, model, scale):
         claude(endpoint, tmp_path, "-p", "Hi", "--output-format=json", "--model", model)
     )
     assert endpoint.requests[0].parsed["model"] == models.resolve(model)
-    assert usage.cost_usd(models.resolve(model)) == pytest.approx(result["total_cost_usd"])
+    assert usage.cost_usd(Prices().of(models.resolve(model))) == pytest.approx(
+        result["total_cost_usd"]
+    )

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from orchestrator.config.models import Prices
 from orchestrator.gateway.meter import Meter, Usage
 
 OPENING = {
@@ -55,5 +56,5 @@ def test_a_plain_reply():
 
 def test_cost():
     micro = 10 * 2 + 44 * 10 + 200 * 0.1 + 10 * 2.5 + 20 * 4
-    assert WHOLE.cost_usd("claude-sonnet-5-6") == pytest.approx(micro / 1e6)
-    assert WHOLE.cost_usd("claude-unheard-of") is None
+    assert WHOLE.cost_usd(Prices().of("claude-sonnet-5-6")) == pytest.approx(micro / 1e6)
+    assert WHOLE.cost_usd(Prices().of("claude-unheard-of")) is None

@@ -8,6 +8,7 @@ from aiohttp import web
 
 from orchestrator.errors import CredentialError
 from orchestrator.gateway.credential import Credential
+from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.limits import Limits
 from orchestrator.gateway.relay import Relay
@@ -31,7 +32,7 @@ async def gateway(handler, ledger):
     await web.TCPSite(runner, "127.0.0.1", 0).start()
     url = f"http://127.0.0.1:{runner.addresses[0][1]}/prefix/"
     service = ModelService({"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": url})
-    async with Relay(service, ledger, Limits(), Caller()) as relay:
+    async with Relay(Gateway(service), ledger, Limits(), Caller()) as relay:
         headers = relay.placeholder.headers()
         async with aiohttp.ClientSession(await relay.listen(), headers=headers) as client:
             yield relay, client

@@ -7,30 +7,28 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 __all__ = [
     "BASE_CHANNEL",
     "CLAUDE_ENV",
+    "EGRESS_CHANNEL",
     "MODEL_CHANNEL",
     "PROMPT_PLACEHOLDERS",
     "UNPACK_CHANNEL",
     "Answers",
     "Approval",
     "BaseSchema",
-    "Change",
-    "CommandReport",
     "Done",
     "Failed",
-    "FileChange",
-    "FindChange",
     "Finished",
     "Gather",
     "Gathered",
     "Layout",
     "Message",
+    "OpenProxy",
     "Option",
     "PermissionMode",
     "Phase",
@@ -42,8 +40,6 @@ __all__ = [
     "Question",
     "Questions",
     "Reply",
-    "RunCommand",
-    "RunPytest",
     "Stop",
     "ToolRequest",
     "TurnEnded",
@@ -52,6 +48,8 @@ __all__ = [
 
 MODEL_CHANNEL = "model"
 """Opened by the harness: one HTTP connection to the gateway."""
+EGRESS_CHANNEL = "egress"
+"""Opened by the harness: one connection to the gateway's HTTP proxy."""
 UNPACK_CHANNEL = "unpack"
 """Opened by the host: a gzipped tar for the box's root. The answer is empty, or tar's complaint."""
 BASE_CHANNEL = "base"
@@ -78,6 +76,12 @@ class BaseSchema(BaseModel):
     """The base of every model."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Message(BaseSchema):
+    """The base of every control message."""
+
+    kind: str
 
 
 @dataclass(frozen=True)
@@ -113,25 +117,33 @@ class Layout:
         return self.inputs / "base.pack"
 
 
-class Done(BaseSchema):
+class Done(Message):
     kind: Literal["done"] = "done"
 
 
-class Failed(BaseSchema):
+class Failed(Message):
     """The other side could not answer. The fault is ours, never the workflow's."""
 
     kind: Literal["failed"] = "failed"
     error: str
 
 
-class Prepare(BaseSchema):
+class OpenProxy(Message):
+    """From now on, send every program's HTTP and HTTPS through the gateway."""
+
+    kind: Literal["proxy"] = "proxy"
+    own_hosts: list[str]
+    """The names that still mean the box itself."""
+
+
+class Prepare(Message):
     """Run the workflow's set-up commands and take the base snapshot."""
 
     kind: Literal["prepare"] = "prepare"
     setup: list[str]
 
 
-class Prepared(BaseSchema):
+class Prepared(Message):
     kind: Literal["prepared"] = "prepared"
     base_tree: str = ""
     problem: str | None = None
@@ -146,7 +158,7 @@ class Phase(BaseSchema):
     """An approved plan leads into this phase within its turn; `prompt` is for when none came."""
 
 
-class Work(BaseSchema):
+class Work(Message):
     """Run the phases. Answered with `Finished`."""
 
     kind: Literal["work"] = "work"
@@ -162,37 +174,37 @@ class Work(BaseSchema):
     web_tools: bool
 
 
-class Finished(BaseSchema):
+class Finished(Message):
     kind: Literal["finished"] = "finished"
     reason: Literal["completed", "crashed", "setup_error"]
     detail: str = ""
 
 
-class Stop(BaseSchema):
+class Stop(Message):
     """End every process but the harness. Answered once they are gone."""
 
     kind: Literal["stop"] = "stop"
 
 
-class Gather(BaseSchema):
+class Gather(Message):
     """Bring all that the stopped Worker left into the work folder. Answered with `Gathered`."""
 
     kind: Literal["gather"] = "gather"
     max_bytes: int
 
 
-class Gathered(BaseSchema):
+class Gathered(Message):
     kind: Literal["gathered"] = "gathered"
     dropped: list[str]
     """The largest of the files that had to go."""
 
 
-class PhaseStarted(BaseSchema):
+class PhaseStarted(Message):
     kind: Literal["phase"] = "phase"
     name: str
 
 
-class Prompted(BaseSchema):
+class Prompted(Message):
     kind: Literal["prompted"] = "prompted"
 
 
@@ -206,34 +218,34 @@ class Question(BaseSchema):
     options: list[Option]
 
 
-class Questions(BaseSchema):
+class Questions(Message):
     kind: Literal["questions"] = "questions"
     questions: list[Question]
 
 
-class Answers(BaseSchema):
+class Answers(Message):
     kind: Literal["answers"] = "answers"
     answers: dict[str, str]
 
 
-class PlanReview(BaseSchema):
+class PlanReview(Message):
     kind: Literal["plan"] = "plan"
     plan: str
 
 
-class ToolRequest(BaseSchema):
+class ToolRequest(Message):
     kind: Literal["tool"] = "tool"
     name: str
     summary: str
 
 
-class Approval(BaseSchema):
+class Approval(Message):
     kind: Literal["approval"] = "approval"
     approved: bool
     feedback: str = ""
 
 
-class TurnEnded(BaseSchema):
+class TurnEnded(Message):
     """The Worker stopped talking. Answered with `Reply`."""
 
     kind: Literal["turn"] = "turn"
@@ -241,79 +253,7 @@ class TurnEnded(BaseSchema):
     edited: bool
 
 
-class Reply(BaseSchema):
+class Reply(Message):
     kind: Literal["reply"] = "reply"
     text: str | None
     """None ends the phase."""
-
-
-class FindChange(BaseSchema):
-    """Find the Worker's work and make it the tree that checks run in. Answered with `Change`."""
-
-    kind: Literal["find_change"] = "find_change"
-    base_tree: str
-
-
-class FileChange(BaseSchema):
-    path: str
-    patch: str | None
-    """None for a binary file, and for one past the size limits."""
-
-
-class Change(BaseSchema):
-    kind: Literal["change"] = "change"
-    found_in: str
-    files: list[FileChange]
-    """Source before data, and small before large."""
-
-
-class RunCommand(BaseSchema):
-    kind: Literal["command"] = "command"
-    command: str
-    timeout_seconds: float
-
-
-class RunPytest(BaseSchema):
-    kind: Literal["pytest"] = "pytest"
-    folder: str
-    """Relative to the box's root. It is removed afterwards."""
-    files: list[str]
-    timeout_seconds: float
-    test_timeout_seconds: float
-
-
-class CommandReport(BaseSchema):
-    kind: Literal["report"] = "report"
-    exit_code: int | None
-    """None when the time ran out."""
-    output: str
-    tests: dict[str, str] = Field(default_factory=dict)
-    """Each test's outcome by its pytest id, and `not collected` for each file that was not."""
-
-
-Message = Annotated[
-    Done
-    | Failed
-    | Prepare
-    | Prepared
-    | Work
-    | Finished
-    | Stop
-    | Gather
-    | Gathered
-    | PhaseStarted
-    | Prompted
-    | Questions
-    | Answers
-    | PlanReview
-    | ToolRequest
-    | Approval
-    | TurnEnded
-    | Reply
-    | FindChange
-    | Change
-    | RunCommand
-    | RunPytest
-    | CommandReport,
-    Field(discriminator="kind"),
-]

@@ -1,4 +1,4 @@
-"""`bench check` and `bench build`: what can be done before a run, for free."""
+"""`bench check`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import click
 
 from orchestrator.cli.common import FILE, json_option, load, print_json
 
-__all__ = ["build", "check"]
+__all__ = ["check"]
 
 
 @click.command()
@@ -27,21 +27,3 @@ def check(file: Path, as_json: bool) -> None:
         print_json({"name": benchmark.name, "tasks": tasks, "workflows": workflows})
     else:
         click.echo(f"{benchmark.name} is valid: {len(tasks)} task(s), for {', '.join(workflows)}.")
-
-
-@click.command()
-@click.argument("file", type=FILE, required=False)
-@json_option
-def build(file: Path | None, as_json: bool) -> None:
-    """Build the image, unless it is there, and print its tag.
-
-    With FILE, the image includes that benchmark's `sandbox.setup`.
-    """
-    from orchestrator.config.schema import SandboxSettings
-    from orchestrator.engines.docker import DockerEngine
-
-    tag = DockerEngine(load(file).sandbox if file else SandboxSettings()).prepare()
-    if as_json:
-        print_json({"image": tag})
-    else:
-        click.echo(tag)

@@ -1,0 +1,85 @@
+"""A plugin's files, wherever it is published."""
+
+from __future__ import annotations
+
+import json
+import tarfile
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+from structlog import get_logger
+
+from orchestrator import bundles
+from orchestrator.batch.git import without_password
+from orchestrator.batch.repository import take_snapshot
+from orchestrator.config.plugins import Plugin, is_remote, locate
+from orchestrator.config.schema import Repository
+from orchestrator.errors import ConfigError
+from sandbox.contract import Layout
+
+__all__ = ["plugin_files"]
+
+MAX_HOPS = 3
+_MANIFEST = ".claude-plugin/plugin.json"
+_MARKETPLACE_KEYS = ("source", "category", "tags", "strict")
+
+log = get_logger(__name__)
+
+
+def plugin_files(
+    plugin: Plugin, at: PurePosixPath, hidden: Sequence[Path], scratch: Path
+) -> dict[PurePosixPath, Path]:
+    """Place a plugin `at` a path, following marketplaces and fetching repositories."""
+    label = without_password(plugin.url or plugin.path or "")
+    found: Path | Plugin = plugin
+    entry = None
+    try:
+        for _ in range(MAX_HOPS):
+            if isinstance(found, Plugin):
+                source = found
+                found, listing = locate(_folder(source, hidden, scratch), source.name)
+                entry = entry or listing
+                if isinstance(found, Plugin) and _leads_home(source, found):
+                    raise ValueError("a remote marketplace may not name a path of this machine.")
+        if isinstance(found, Plugin):
+            raise ValueError("its marketplaces only name each other.")
+    except ValueError as error:
+        raise ConfigError(f"The plugin {label}: {error}") from error
+    files = bundles.collect(found, at, without=hidden)
+    if at / _MANIFEST not in files:
+        # Claude Code would name it after its folder in the box, and its commands with it.
+        own = plugin.name or (Path(plugin.path or label).name.removesuffix(".git"))
+        fields = {k: v for k, v in (entry or {"name": own}).items() if k not in _MARKETPLACE_KEYS}
+        files[at / _MANIFEST] = Path(tempfile.mkdtemp(dir=scratch), "plugin.json")
+        files[at / _MANIFEST].write_text(json.dumps(fields))
+    return files
+
+
+def _leads_home(marketplace: Plugin, listed: Plugin) -> bool:
+    def is_far(url: str | None) -> bool:
+        return bool(url and is_remote(url) and not url.startswith("file:"))
+
+    return is_far(marketplace.url) and not is_far(listed.url)
+
+
+def _folder(plugin: Plugin, hidden: Sequence[Path], scratch: Path) -> Path:
+    if not plugin.url:
+        return Path(plugin.path or "")
+    snapshot = take_snapshot(Repository(url=plugin.url, ref=plugin.ref), hidden, ())
+    root = Path(tempfile.mkdtemp(dir=scratch)).resolve()
+
+    def inside(member: tarfile.TarInfo, path: str) -> tarfile.TarInfo | None:
+        try:
+            name = str(PurePosixPath(member.name).relative_to(Layout().workspace))
+            return tarfile.data_filter(member.replace(name=name), path)
+        except tarfile.FilterError as error:  # It would stand for a file of this machine.
+            log.warning(f"Left out of a plugin: {error}")
+            return None
+
+    with tarfile.open(snapshot.archive) as tar:
+        tar.extractall(root, filter=inside)
+    folder = (root / (plugin.path or "")).resolve()
+    if not (folder.is_relative_to(root) and folder.is_dir()):
+        raise ValueError(f"the repository has no folder `{plugin.path}`.")
+    return folder

@@ -1,0 +1,114 @@
+"""The `evaluation` and `judge` sections: how a task's work is scored."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from orchestrator.config.document import Keys, Section
+from orchestrator.config.fields import Text, Texts
+from orchestrator.config.hidden_tests import HiddenTests, read_hidden_tests, stand_in
+from orchestrator.config.reader import Reader
+
+__all__ = ["Criterion", "Evaluation", "EvaluationSection", "JudgeSettings", "read_evaluation"]
+
+
+class JudgeSettings(Section):
+    model: Text = "opus"
+    samples: int = Field(default=1, ge=1, le=20)
+
+
+class CriterionSection(Section):
+    name: Text
+    weight: NonNegativeFloat = 1.0
+    description: Text | None = None
+    tests: Text | None = None
+    command: Text | None = None
+    timeout_seconds: PositiveFloat = 600.0
+    test_timeout_seconds: PositiveFloat = 60.0
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.tests and self.command:
+            raise ValueError("a criterion has `tests` or a `command`, not both. Make it two.")
+        if not (self.tests or self.command or self.description):
+            raise ValueError("a criterion needs `tests`, a `command` or a `description` to judge.")
+        return self
+
+
+class EvaluationSection(Section):
+    criteria: list[CriterionSection] = Field(default_factory=list)
+    reference: Text | None = None
+    wrong: Texts = Field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Criterion:
+    name: str
+    weight: float
+    """The share of the score. A task's weights add up to 1."""
+    description: str | None
+    tests: HiddenTests | None
+    command: str | None
+    timeout_seconds: float
+    test_timeout_seconds: float
+
+    @property
+    def kind(self) -> Literal["tests", "command", "judged"]:
+        return "tests" if self.tests else "command" if self.command else "judged"
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    criteria: list[Criterion]
+    reference: Path | None
+    wrong: list[Path]
+
+    @property
+    def secrets(self) -> list[Path]:
+        """What no Worker may see."""
+        tests = [criterion.tests.path for criterion in self.criteria if criterion.tests]
+        return [*tests, *filter(None, [self.reference]), *self.wrong]
+
+
+def read_evaluation(
+    reader: Reader, keys: Keys, section: EvaluationSection | None, prompt: str
+) -> Evaluation:
+    """Resolve the section that stands at `keys`, for the task with this prompt."""
+    section = section or EvaluationSection()
+    at, criteria = (*keys, "criteria"), section.criteria
+    reader.require_distinct(((*at, i, "name"), each.name) for i, each in enumerate(criteria))
+    total = sum(each.weight for each in criteria)
+    if criteria and not total:
+        raise reader.error(at, "at least one weight must be above 0.")
+    return Evaluation(
+        criteria=[
+            Criterion(
+                **each.model_dump(exclude={"weight", "tests"}),
+                weight=each.weight / total,
+                tests=_tests(reader, (*at, i, "tests"), each.tests, prompt) if each.tests else None,
+            )
+            for i, each in enumerate(criteria)
+        ],
+        reference=reader.path((*keys, "reference"), section.reference)
+        if section.reference
+        else None,
+        wrong=[reader.path((*keys, "wrong", i), each) for i, each in enumerate(section.wrong)],
+    )
+
+
+def _tests(reader: Reader, keys: Keys, location: str, prompt: str) -> HiddenTests:
+    path = reader.path(keys, location)
+    if not reader.inputs:
+        return HiddenTests(path, {})
+    try:
+        tests = read_hidden_tests(path)
+    except (OSError, ValueError) as error:
+        raise reader.error(keys, str(error)) from error
+    if own := stand_in(tests, prompt):
+        text = f"{own} would be tested in place of the Worker's. Move it elsewhere."
+        raise reader.error(keys, text)
+    return tests
