@@ -71,8 +71,8 @@ class Results:
         folder = self.run_folder(run.run_id)
         with _reported(folder.path):
             folder.path.mkdir(exist_ok=True)
-        self._replace(folder.record, run.model_dump_json(indent=2))
-        self._replace(folder.metrics, run.metrics.model_dump_json(indent=2))
+        self.write(folder.record, run.model_dump_json(indent=2))
+        self.write(folder.metrics, run.metrics.model_dump_json(indent=2))
 
     def merge(self, workflow: Workflow, run: Run, fingerprints: Mapping[str, Fingerprint]) -> None:
         """Add a run to its baseline, atomically, whoever else is adding to it."""
@@ -92,12 +92,13 @@ class Results:
             baseline.updated_at = datetime.now(UTC)
             summary = summarise(list(baseline.scores().values()))
             baseline.stats = json.loads(json.dumps(summary._asdict()))
-            self._replace(path, baseline.model_dump_json(indent=2))
+            self.write(path, baseline.model_dump_json(indent=2))
 
     def _path(self, key: str) -> Path:
         return self.folder / f"{key}.json"
 
-    def _replace(self, path: Path, text: str) -> None:
+    def write(self, path: Path, text: str) -> None:
+        """Replace a file atomically with `text` and a final newline."""
         partial = path.with_name(f".{path.name}.partial")
         with _reported(path):
             try:
