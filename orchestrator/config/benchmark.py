@@ -48,6 +48,8 @@ class Workflow:
     setup: list[str]
     files: dict[str, Path]
     mcp_servers: dict[str, dict[str, object]]
+    tasks: frozenset[str] | None = None
+    """The ids of the tasks that it runs on. None is all of them."""
 
     @property
     def key(self) -> str:
@@ -71,6 +73,17 @@ class Benchmark:
     warnings: list[str]
     unsupported: list[str]
     """Valid settings that cannot be honoured. They stop a run."""
+    runs: int | None = None
+    """The file's own default for `--runs`."""
+
+    def pairs(self) -> list[tuple[Task, Workflow]]:
+        """Return what to run, task by task."""
+        return [
+            (task, workflow)
+            for task in self.tasks
+            for workflow in self.workflows
+            if workflow.tasks is None or task.id in workflow.tasks
+        ]
 
     def narrow(
         self,
@@ -92,7 +105,16 @@ class Benchmark:
         _choose("tag", dict.fromkeys(known), tags)
         tagged = [task.id for task in self.tasks if set(tags) & set(task.tags)]
         by_id = {task.id: task for task in self.tasks}
-        return replace(self, workflows=chosen, tasks=_choose("task", by_id, [*tasks, *tagged]))
+        narrowed = replace(self, workflows=chosen, tasks=_choose("task", by_id, [*tasks, *tagged]))
+        pairs = narrowed.pairs()
+        if not pairs:
+            own = [f"`{w.name}` runs only on {', '.join(sorted(w.tasks or ()))}" for w in chosen]
+            raise ConfigError(f"--workflow: this choice leaves nothing to run. {'; '.join(own)}.")
+        return replace(
+            self,
+            tasks=list({task.id: task for task, _ in pairs}.values()),
+            workflows=[each for each in chosen if any(each is paired for _, paired in pairs)],
+        )
 
     def with_plugins(self, locations: Sequence[str]) -> Benchmark:
         """Add plugins to the `multi_command` workflows or, if there is none, to all.
