@@ -1,0 +1,1 @@
+"""A shared drive, in memory."""

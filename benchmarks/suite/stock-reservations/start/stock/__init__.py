@@ -1,0 +1,1 @@
+"""Stock levels at several sites."""
