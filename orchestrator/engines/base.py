@@ -43,6 +43,9 @@ class Box(Protocol):
     async def export(self, folder: Path, archive: Path) -> None:
         """Write a top-level folder of the stopped box, under its own name, to a gzipped tar."""
 
+    async def snapshot(self) -> str:
+        """Keep the stopped box's files, but for `/out` and `/work`, until `Engine.discard`."""
+
 
 class Engine(Protocol):
     @property
@@ -63,8 +66,25 @@ class Engine(Protocol):
     def notes(self) -> Sequence[str]:
         """Where the boxes fall short of what bench promises, for each run's report."""
 
+    @property
+    def can_snapshot(self) -> bool: ...
+
+    @property
+    def workdir(self) -> str | None:
+        """`sandbox.workdir` as an absolute path that the box's user can write to, once prepared."""
+
     def prepare(self) -> str | None:
         """Do the slow set-up that all boxes share, and return the image's tag if there is one."""
 
-    def box(self, run_id: str) -> AbstractAsyncContextManager[Box]:
+    def box(self, run_id: str, snapshot: str | None = None) -> AbstractAsyncContextManager[Box]:
         """Start a fresh box, and destroy it afterwards. A run's boxes have the same paths."""
+
+    def reopen(self, run_id: str) -> AbstractAsyncContextManager[Box | None]:
+        """Give the oldest box that a killed bench left for a run, stopped and with no wire.
+
+        That is the Worker's, unless scoring had begun. Afterwards the boxes and snapshots that
+        were left are removed. After an error they stay, since they may hold paid work.
+        """
+
+    async def discard(self, snapshot: str) -> None:
+        """Remove a snapshot, if it is still there."""

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import asyncio
 import gzip
 import os
+import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -17,15 +17,16 @@ from docker.types import LogConfig, Mount
 from structlog import get_logger
 
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.engines import image
+from orchestrator.engines import image, owner
 from orchestrator.engines.attach import AttachedWire
 from orchestrator.engines.base import MAX_EXPORT_BYTES, Box, Ending, ExportTooLargeError
+from orchestrator.engines.owner import RUN_LABEL
+from orchestrator.engines.threads import in_thread
 from orchestrator.errors import EngineError
 from sandbox.contract import Layout
 
 __all__ = ["RUN_LABEL", "DockerEngine"]
 
-RUN_LABEL = "claude-workflow-bench.run"
 MAX_PROCESSES = 1024
 
 _CPU_PERIOD = 100_000
@@ -43,11 +44,13 @@ class DockerEngine:
 
     kind: Literal["isolated"] = "isolated"
     notes = ()
+    can_snapshot = True
 
     def __init__(self, settings: SandboxSettings) -> None:
         self.recipe = image.recipe(settings.setup)
         self._settings = settings
         self.image = self.image_id = ""
+        self.workdir = settings.workdir
         try:
             self._client = docker.from_env(timeout=600, max_pool_size=64)
         except (docker.errors.DockerException, OSError) as error:
@@ -68,10 +71,10 @@ class DockerEngine:
         return self.image
 
     @asynccontextmanager
-    async def box(self, run_id: str) -> AsyncIterator[Box]:
-        box = _Container(self._client.api)
+    async def box(self, run_id: str, snapshot: str | None = None) -> AsyncIterator[Box]:
+        box = _Container(self._client.api, run_id)
         try:
-            await _call(lambda: box.start(self.image, self._settings, run_id))
+            await _call(lambda: box.start(snapshot or self.image_id, self._settings))
             yield box
         finally:
             try:
@@ -79,16 +82,38 @@ class DockerEngine:
             except EngineError as error:
                 log.warning("A container could not be removed", run=run_id, error=str(error))
 
+    @asynccontextmanager
+    async def reopen(self, run_id: str) -> AsyncIterator[Box | None]:
+        api, mine = self._client.api, {"label": f"{RUN_LABEL}={run_id}"}
+        left = await _call(lambda: api.containers(all=True, filters=mine))  # The newest first.
+        snapshots = await _call(lambda: api.images(filters=mine))
+        boxes = [_Container(api, run_id, each["Id"]) for each in left]
+        for box in boxes:
+            await box.stop()
+        yield boxes[-1] if boxes else None
+        for box in boxes:
+            await _call(box.destroy)
+        for snapshot in snapshots:
+            await self.discard(snapshot["Id"])
+
+    async def discard(self, snapshot: str) -> None:
+        def remove() -> None:
+            with suppress(docker.errors.NotFound):
+                self._client.api.remove_image(snapshot, noprune=True)
+
+        await _call(remove)
+
 
 class _Container:
     wire: AttachedWire
 
-    def __init__(self, api: docker.APIClient) -> None:
+    def __init__(self, api: docker.APIClient, run_id: str, known_id: str = "") -> None:
         self._api = api
-        self._id = ""
+        self._id = known_id
+        self._labels = owner.labels(run_id)
 
-    def start(self, tag: str, settings: SandboxSettings, run_id: str) -> None:
-        labels = {RUN_LABEL: run_id}
+    def start(self, tag: str, settings: SandboxSettings) -> None:
+        labels = self._labels
         limits = self._api.create_host_config(
             network_mode="bridge" if settings.network == "full" else "none",
             cap_drop=["ALL"],
@@ -122,7 +147,15 @@ class _Container:
             self._api.wait(self._id, timeout=60)
             return bool(self._api.inspect_container(self._id)["State"]["OOMKilled"])
 
-        return Ending(await _call(kill), self.wire.stderr.decode(errors="replace"))
+        out_of_memory = await _call(kill)
+        stderr = self.wire.stderr if hasattr(self, "wire") else b""
+        return Ending(out_of_memory, stderr.decode(errors="replace"))
+
+    async def snapshot(self) -> str:
+        tag = f"snapshot-{secrets.token_hex(8)}"
+        config = {"Labels": self._labels}
+        await _call(lambda: self._api.commit(self._id, image.NAME, tag, conf=config))
+        return f"{image.NAME}:{tag}"
 
     async def export(self, folder: Path, archive: Path) -> None:
         def copy() -> None:
@@ -144,13 +177,8 @@ class _Container:
 
 
 async def _call(step: Callable[[], _Result]) -> _Result:
-    """Run a blocking step to its end even if cancelled, so that no container is lost track of."""
-    thread = asyncio.ensure_future(asyncio.to_thread(step))
     try:
-        return await asyncio.shield(thread)
-    except asyncio.CancelledError:
-        await asyncio.gather(thread, return_exceptions=True)
-        raise
+        return await in_thread(step)
     except (docker.errors.DockerException, OSError) as error:
         raise EngineError(f"Docker: {error}") from error
 

@@ -14,11 +14,14 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
+from orchestrator import folders
+from orchestrator.bundles import digest
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines.base import MAX_EXPORT_BYTES, Box, Ending, ExportTooLargeError
+from orchestrator.engines.threads import in_thread
 from orchestrator.errors import EngineError
 from sandbox.contract import Layout
-from sandbox.link import StreamWire
+from sandbox.link import StreamWire, Wire
 
 __all__ = ["LocalEngine"]
 
@@ -27,7 +30,8 @@ _GRACE_SECONDS = 5
 
 class LocalEngine:
     kind: Literal["local"] = "local"
-    recipe = image = image_id = None
+    recipe = image = image_id = workdir = None
+    can_snapshot = False
     notes = ()
 
     def __init__(self, settings: SandboxSettings) -> None:
@@ -42,19 +46,31 @@ class LocalEngine:
                 raise EngineError(f"{problem} Set TMPDIR to a folder outside {folder}.")
 
     @asynccontextmanager
-    async def box(self, run_id: str) -> AsyncIterator[Box]:
-        layout = Layout(self._temp / f"bench-{run_id[-12:]}")
+    async def box(self, run_id: str, snapshot: str | None = None) -> AsyncIterator[Box]:
+        async with self.reopen(run_id):
+            pass  # A run that is made again starts afresh.
+        layout = _layout(run_id)
         layout.root.mkdir(mode=0o700)
-        try:
+        with folders.held(layout.root):
             box = await self._start(layout)
             try:
                 yield box
             finally:
                 await box.stop()
-        finally:
-            # The Worker may have left folders that cannot be entered or emptied.
-            subprocess.run(["chmod", "-R", "u+rwX", layout.root], capture_output=True)
-            subprocess.run(["rm", "-rf", layout.root], capture_output=True)
+
+    @asynccontextmanager
+    async def reopen(self, run_id: str) -> AsyncIterator[Box | None]:
+        layout = _layout(run_id)
+        if not layout.root.exists():
+            yield None
+            return
+        if not folders.is_free(layout.root):
+            raise EngineError(f"{layout.root} is in use, or is not yours.")
+        yield _LeftBox(layout) if layout.work.is_dir() else None
+        folders.remove(layout.root)
+
+    async def discard(self, snapshot: str) -> None:
+        """There are none."""
 
     async def _start(self, layout: Layout) -> _LocalBox:
         scratch = layout.root / "tmp"
@@ -76,26 +92,26 @@ class LocalEngine:
         return _LocalBox(layout, process)
 
 
-class _LocalBox:
-    def __init__(self, layout: Layout, process: asyncio.subprocess.Process) -> None:
-        assert process.stdin and process.stdout
-        self.wire = StreamWire(process.stdout, process.stdin)
-        self._stdin = process.stdin
+def _layout(run_id: str) -> Layout:
+    return Layout(folders.scratch_path(digest(run_id)[:12]))
+
+
+class _LeftBox:
+    """The folder of a harness that has ended."""
+
+    wire: Wire
+
+    def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self._process = process
 
     async def stop(self) -> Ending:
-        self._stdin.close()  # The harness ends its descendants when the link closes.
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._process.wait(), _GRACE_SECONDS)
-        if self._process.returncode != 0:
-            with suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-        stderr = (self._layout.root / "stderr").read_text(errors="replace")
-        return Ending(out_of_memory=False, stderr=stderr[-4000:])
+        return Ending(out_of_memory=False, stderr="")
+
+    async def snapshot(self) -> str:
+        raise EngineError("A local run has no file system of its own to keep.")
 
     async def export(self, folder: Path, archive: Path) -> None:
-        await asyncio.to_thread(self._export, folder, archive)
+        await in_thread(lambda: self._export(folder, archive))
 
     def _export(self, folder: Path, archive: Path) -> None:
         subprocess.run(["chmod", "-R", "u+rX", self._layout.root / folder], capture_output=True)
@@ -107,3 +123,22 @@ class _LocalBox:
                 return info
 
             tar.add(self._layout.root / folder, str(folder), filter=within_limit)
+
+
+class _LocalBox(_LeftBox):
+    def __init__(self, layout: Layout, process: asyncio.subprocess.Process) -> None:
+        super().__init__(layout)
+        assert process.stdin and process.stdout
+        self.wire = StreamWire(process.stdout, process.stdin)
+        self._stdin = process.stdin
+        self._process = process
+
+    async def stop(self) -> Ending:
+        self._stdin.close()  # The harness ends its descendants when the link closes.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._process.wait(), _GRACE_SECONDS)
+        if self._process.returncode != 0:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        stderr = (self._layout.root / "stderr").read_text(errors="replace")
+        return Ending(out_of_memory=False, stderr=stderr[-4000:])
