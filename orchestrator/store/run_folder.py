@@ -27,3 +27,7 @@ class RunFolder:
         self.work_archive = path / "work.tar.gz"
         self.base_pack = path / "base.pack"
         self.base_tree = path / "base.tree"
+
+    def earlier_scoring(self, number: int) -> Path:
+        """Where `scoring` goes when the run is scored again. The first scoring is number 1."""
+        return self.path / f"scoring-{number}.json"

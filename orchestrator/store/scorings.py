@@ -8,14 +8,30 @@ from pydantic import Field
 
 from orchestrator.store.fields import Record, Score, Time
 
-__all__ = ["CriterionScore", "Scoring"]
+__all__ = ["CriterionScore", "Measures", "Scoring"]
 
 
 class CriterionScore(Record):
     name: str
-    kind: Literal["tests", "command", "judged"]
+    kind: Literal["tests", "command", "judged", "rubric"]
     weight: float
     score: Score | None
+    spread: float | None = None
+    """The highest of the judge's samples less the lowest, if there are several."""
+
+
+class Measures(Record):
+    """The size of a change, without working papers, lock files and binary files."""
+
+    files: int
+    lines_added: int
+    lines_removed: int
+    test_lines: int
+    """Those of the added lines that are in test files."""
+    functions: int | None = None
+    """Added or changed, outside test files. None if the code could not be analysed."""
+    mean_complexity: float | None = None
+    max_complexity: int | None = None
 
 
 class Scoring(Record):
@@ -26,6 +42,9 @@ class Scoring(Record):
     criteria: list[CriterionScore]
     rubrics: dict[str, dict[str, int | None]] = Field(default_factory=dict)
     """From 1 to 5, by document and dimension. None is N/A."""
+    rubrics_fingerprint: str | None = None
+    """None if a document was found and could not be rated."""
+    measures: Measures | None = None
     judge_tokens: int
     judge_cost_usd: float | None
     notes: list[str] = Field(default_factory=list)

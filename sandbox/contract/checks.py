@@ -8,7 +8,20 @@ from pydantic import Field
 
 from sandbox.contract import BaseSchema, Message
 
-__all__ = ["Change", "CommandReport", "FileChange", "FindChange", "RunCommand", "RunPytest"]
+__all__ = [
+    "Change",
+    "CommandReport",
+    "Failure",
+    "FileChange",
+    "FindChange",
+    "RunCommand",
+    "RunPytest",
+]
+
+Failure = Literal[
+    "assertion", "exception", "import", "syntax", "timeout", "exit", "skipped", "never reported"
+]
+"""How a test failed. `exit` is one that ended the process."""
 
 
 class FindChange(Message):
