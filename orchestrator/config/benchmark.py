@@ -135,6 +135,7 @@ class Benchmark:
 
 
 def _choose(kind: str, items: dict[str, _Item], names: Sequence[str]) -> list[_Item]:
+    names = [name if name in items else "-".join(name.split()) for name in names]
     for name in names:
         if name not in items:
             raise ConfigError(f"--{kind}: there is no {kind} `{name}`. {nearest(name, items)}")

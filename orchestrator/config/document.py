@@ -1,33 +1,28 @@
-"""A YAML file that remembers its lines, so that every problem is reported where it stands."""
+"""A file that remembers its lines, so that every problem is reported where it stands."""
 
 from __future__ import annotations
 
+import copy
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
 
+from orchestrator.config import syntax
 from orchestrator.errors import ConfigError
 from sandbox.contract import BaseSchema
 
-__all__ = ["Document", "Keys", "Section", "nearest"]
+__all__ = ["MAX_PROBLEMS", "Document", "Keys", "Section", "nearest"]
 
-MAX_FILE_BYTES = 4 << 20
-MAX_VALUES = 200_000
-MAX_DEPTH = 40
+MAX_PROBLEMS = 30
 
 Keys = tuple[str | int, ...]
 _Model = TypeVar("_Model", bound=BaseSchema)
-_SLIPS = {
-    rb"^ *\t": "a tab: indent with spaces, not tabs",
-    rb"(^ *|[:-])\xc2\xa0": "a no-break space where a plain one belongs",
-    rb"^```": "a Markdown fence: remove it",
-}
 _SHAPES = {
     "model_type": "expected keys with values here",
     "dict_type": "expected keys with values here",
@@ -56,14 +51,25 @@ class Section(BaseSchema):
         if not isinstance(given, dict):
             return given
         fields = cls.model_fields
-        if unknown := {key: nearest(key, fields) for key in given if key not in fields}:
-            raise PydanticCustomError("unknown_keys", "unknown keys", unknown)
+        if unknown := [key for key in given if key not in fields]:
+            context = {"keys": unknown, "valid": tuple(fields)}
+            raise PydanticCustomError("unknown_keys", "unknown keys", context)
         # A key with nothing after it is as good as absent, unless null has a meaning there.
         return {
-            key: value
+            key: _respell(value, fields[key].annotation)
             for key, value in given.items()
             if value is not None or type(None) in get_args(fields[key].annotation)
         }
+
+
+def _respell(value: Any, annotation: Any) -> Any:
+    """Take `accept_edits` for `acceptEdits`: a choice in any case, with any separators."""
+    if isinstance(value, str):
+        for kind in (annotation, *get_args(annotation)):
+            for choice in get_args(kind) if get_origin(kind) is Literal else ():
+                if re.sub(r"[-_ ]", "", value).lower() == str(choice).replace("_", "").lower():
+                    return choice
+    return value
 
 
 class Document:
@@ -80,76 +86,65 @@ class Document:
         self.path = path
         self._typed = typed
         self._lines: dict[Keys, int] = {(): 1}
-        self._budget = MAX_VALUES
-        try:
-            if content is None:
-                with path.open("rb") as file:
-                    content = file.read(MAX_FILE_BYTES + 1)
-            if len(content) > MAX_FILE_BYTES:
-                raise ConfigError(f"{path}: the file is over {MAX_FILE_BYTES >> 20} MiB.")
-            self._rows = content.splitlines()
-            self._loader = yaml.SafeLoader(content)
-            root = self._loader.get_single_node()
-            if root is None:
-                raise ConfigError(f"{path}: the file is empty.")
-            self.data = self._convert(root, ())
-        except OSError as error:
-            raise ConfigError(f"{path}: {error.strerror}.") from error
-        except RecursionError as error:
-            raise ConfigError(f"{path}: nested over {MAX_DEPTH} levels deep.") from error
-        except yaml.reader.ReaderError as error:
-            problem = f"unreadable character at position {error.position}. Save the file as UTF-8"
-            raise ConfigError(f"{path}: {problem}.") from error
-        except yaml.MarkedYAMLError as error:
-            raise ConfigError(self._describe_syntax(error)) from error
+        self._origins: Mapping[Keys, Keys] | None = None
+        self.text = syntax.read_text(path, content)
+        self.data = self._convert(syntax.compose(path, self.text), ())
+
+    def translated(self, data: Any, origins: Mapping[Keys, Keys] | None) -> Document:
+        """Return this file with other data, whose problems are still told in the file's words.
+
+        Args:
+            data: What the file means, in another form.
+            origins: Where in the file each part of `data` comes from, with all that is below it.
+                None if every key is where it was.
+        """
+        other = copy.copy(self)
+        other.data, other._origins = data, origins
+        return other
 
     def validate(self, model: type[_Model]) -> _Model:
-        """Return the file as a `model`, or raise one error that lists all its problems."""
+        """Return the file as a `model`, or raise one error that lists its problems."""
         try:
             return model.model_validate(self.data)
         except ValidationError as error:
-            problems = [problem for each in error.errors() for problem in _explain(each)]
-            problems.sort(key=lambda problem: self._line(problem[0]))
+            errors = error.errors(include_url=False)[:MAX_PROBLEMS]
+            problems = [(self._line(at), at, text) for e in errors for at, text in _explain(e)]
+            problems.sort(key=lambda problem: problem[0])
+            in_yaml = self.path.suffix.lower() != ".json"
             lines = [
-                f"{self.locate(at, text)} {self._slip(self._line(at))}" for at, text in problems
+                f"{self.locate(at, text)} {syntax.slip(self.text, line) if in_yaml else ''}"
+                for line, at, text in problems[:MAX_PROBLEMS]
             ]
+            if max(error.error_count(), len(problems)) > MAX_PROBLEMS:
+                lines.append("There are more problems than these.")
             raise ConfigError("\n".join(line.rstrip() for line in lines)) from error
 
     def locate(self, keys: Keys, text: str) -> str:
         """Put file, line and key before a message."""
-        name = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
+        name = "".join(f"[{k}]" if isinstance(k, int) else f".{k}" for k in self._origin(keys))
         place = [f"{self.path}:{self._line(keys)}", name.removeprefix("."), text]
         return ": ".join(filter(None, place))
 
     def error(self, keys: Keys, text: str) -> ConfigError:
         return ConfigError(self.locate(keys, text))
 
-    def _describe_syntax(self, error: yaml.MarkedYAMLError) -> str:
-        mark = error.problem_mark or error.context_mark
-        line = mark.line + 1 if mark else 1
-        problem = ", ".join(filter(None, [error.context, error.problem]))
-        usual = "Check the indentation, and quote a value that holds `: ` or starts with `{`."
-        return f"{self.path}:{line}: not valid YAML: {problem}. {self._slip(line) or usual}"
+    def _origin(self, keys: Keys) -> Keys:
+        if self._origins is None:
+            return keys
+        known = next((keys[:n] for n in range(len(keys), 0, -1) if keys[:n] in self._origins), ())
+        return self._written((*self._origins.get(known, ()), *keys[len(known) :]))
 
-    def _slip(self, line: int) -> str:
-        """Name what pasting may have left on this line or, unnoticed, on the one before."""
-        for number, row in enumerate(self._rows[max(0, line - 2) : line], max(1, line - 1)):
-            for pattern, advice in _SLIPS.items():
-                if re.search(pattern, row):
-                    return f"Line {number} has {advice}."
-        return ""
-
-    def _line(self, keys: Keys) -> int:
+    def _written(self, keys: Keys) -> Keys:
         while keys not in self._lines:
             keys = keys[:-1]
-        return self._lines[keys]
+        return keys
+
+    def _line(self, keys: Keys) -> int:
+        return self._lines[self._written(self._origin(keys))]
 
     def _convert(self, node: yaml.Node, keys: Keys) -> Any:
-        self._budget -= 1
-        if len(keys) > MAX_DEPTH:
-            raise self.error(keys[:1], f"nested over {MAX_DEPTH} levels deep.")
-        if self._budget < 0:
-            raise self.error((), f"over {MAX_VALUES:,} values, with aliases written out.")
+        if len(keys) > syntax.MAX_DEPTH:
+            raise self.error(keys[:1], f"nested over {syntax.MAX_DEPTH} levels deep.")
         if isinstance(node, yaml.MappingNode):
             return self._convert_mapping(node, keys)
         if isinstance(node, yaml.SequenceNode):
@@ -157,7 +152,10 @@ class Document:
             return [self._convert(item, (*keys, i)) for i, item in enumerate(node.value)]
         kind = node.tag.rpartition(":")[2]
         if kind == "null" or (self._typed and kind in ("bool", "int", "float")):
-            return self._loader.construct_object(node)
+            try:
+                return yaml.constructor.SafeConstructor().construct_object(node)
+            except (KeyError, ValueError) as error:
+                raise self.error(keys, f"this is no {kind}. Put it in quotes.") from error
         return node.value
 
     def _convert_mapping(self, node: yaml.MappingNode, keys: Keys) -> dict[str, Any]:
@@ -177,7 +175,7 @@ class Document:
             for base in converted if isinstance(converted, list) else [converted]:
                 if not isinstance(base, dict):
                     raise self.error(here, "only a mapping can be merged.")
-                inherited = base | inherited
+                inherited |= {name: each for name, each in base.items() if name not in inherited}
         return inherited | own
 
 
@@ -185,7 +183,8 @@ def _explain(error: ErrorDetails) -> list[tuple[Keys, str]]:
     keys = tuple(key for key in error["loc"] if key != "[key]")
     context = error.get("ctx", {})
     if error["type"] == "unknown_keys":
-        return [((*keys, key), f"unknown key. {hint}") for key, hint in context.items()]
+        unknown = context["keys"][: MAX_PROBLEMS + 1]
+        return [((*keys, k), f"unknown key. {nearest(k, context['valid'])}") for k in unknown]
     if error["type"] == "literal_error":
         valid = re.findall(r"'([^']*)'", context["expected"])
         return [(keys, f"`{error['input']}` is not valid. {nearest(str(error['input']), valid)}")]

@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
 
-__all__ = ["Name", "Regex", "Text", "Texts", "as_list", "check_name"]
+__all__ = ["Name", "Regex", "Text", "Texts", "as_list", "check_name", "slug"]
+
+
+def slug(text: str) -> str:
+    """Return the valid name that is nearest to any text."""
+    composed = unicodedata.normalize("NFC", text)
+    return re.sub(r"[^\w.+-]+", "-", composed).strip("-.+")[:64] or "my-name"
 
 
 def check_name(name: str) -> str:
-    """Require a name that can be part of a file name anywhere."""
+    """Return a name that can be part of a file name anywhere. Spaces become hyphens."""
+    name = "-".join(unicodedata.normalize("NFC", name).split())
     if not re.fullmatch(r"\w[\w.+-]{0,63}", name):
-        example = re.sub(r"[^\w.+-]+", "-", name).strip("-.+")[:64] or "my-name"
         raise ValueError(
-            f"`{name}` becomes part of a file name, so it may hold up to 64 letters, digits and"
-            f" `._+-`, and no spaces or slashes. Try `{example}`."
+            f"`{name[:80]}` becomes part of a file name, so it may hold up to 64 letters, digits"
+            f" and `._+-`, and no slashes. Try `{slug(name)}`."
         )
     return name
 

@@ -10,22 +10,23 @@ import yaml
 
 from orchestrator.bundles import digest
 from orchestrator.config import models, schema
-from orchestrator.config.benchmark import Benchmark, Task, Workflow
+from orchestrator.config.benchmark import Benchmark, Workflow
 from orchestrator.config.document import Document, Keys, nearest
-from orchestrator.config.evaluation import read_evaluation
+from orchestrator.config.fields import check_name
 from orchestrator.config.plugins import Plugin, is_remote, locate
-from orchestrator.config.reader import Reader
-from orchestrator.config.sandbox import SandboxSettings
+from orchestrator.config.tasks import TaskFile
 from orchestrator.templates import prompt
 from sandbox.contract import PROMPT_PLACEHOLDERS, Phase
 
-__all__ = ["load_benchmark", "load_prompt"]
+__all__ = ["SCHEMA_FILE", "load_benchmark", "load_prompt"]
 
+SCHEMA_FILE = "bench.schema.json"
+"""The JSON Schema that `bench init` writes beside a benchmark file."""
 _PRICE_IT = "Give it one under `prices`."
 
 
 def load_benchmark(path: Path, *, inputs: bool = True) -> Benchmark:
-    """Read and check a benchmark file.
+    """Read and check a benchmark file, in any of its forms.
 
     Args:
         path: The file.
@@ -54,21 +55,27 @@ def load_prompt(text: str, model: str | None, criteria: Sequence[str]) -> Benchm
 
 class _Loader:
     def __init__(self, document: Document, inputs: bool) -> None:
-        self._document = document
+        self._source = TaskFile(document, inputs)
         self._inputs = inputs
-        self._file = document.validate(schema.BenchmarkFile)
-        self._reader = Reader(document, inputs=inputs)
+        self._file = self._source.file
+        self._reader = self._source.reader
+        self._document = self._reader.document
         self._prices = models.Prices(
             {name: models.own_price(**dict(each)) for name, each in self._file.prices.items()}
         )
         self._unsupported: list[str] = []
-        self._for_the_worker: list[tuple[Keys, Path]] = []
 
     def load(self) -> Benchmark:
         file = self._file
-        tasks = self._tasks()
-        workflows = [self._workflow(name, section) for name, section in file.workflows.items()]
-        self._reader.require_distinct((("workflows", each.name), each.key) for each in workflows)
+        tasks = self._source.tasks()
+        if not file.workflows:
+            example = "such as `workflows: {direct: {type: direct}}`"
+            raise self._document.error(("workflows",), f"give at least one, {example}.")
+        ids = [task.id for task in tasks]
+        workflows = [self._workflow(name, each, ids) for name, each in file.workflows.items()]
+        places = [("workflows", name) for name in file.workflows]
+        for names in ([each.name for each in workflows], [each.key for each in workflows]):
+            self._reader.require_distinct(zip(places, names, strict=True))
         judge = file.judge.model_copy(
             update={"model": self._reader.model(("judge",), file.judge.model)}
         )
@@ -79,65 +86,38 @@ class _Loader:
         developer = file.developer.model_copy()
         if developer.mode == "model":
             developer.model = self._reader.model(("developer",), developer.model)
+        elif any(task.brief for task in tasks):
+            text = "the rules read no brief. Use `developer.mode: model`, or `answers`."
+            self._reader.warn(("developer", "mode"), text)
         secrets = [path for task in tasks for path in task.evaluation.secrets]
-        hidden = [self._document.path.resolve(), *secrets]
-        for keys, path in self._for_the_worker:
+        hidden = list(dict.fromkeys([*self._source.paths, *secrets]))
+        # It changes with bench, and must not change the fingerprint of a plugin around it.
+        if (editor_schema := hidden[0].with_name(SCHEMA_FILE)).exists():
+            hidden.append(editor_schema)
+        for reader, keys, path in self._source.for_the_worker:
             if self._inputs and any(path.is_relative_to(secret) for secret in hidden):
-                raise self._document.error(keys, f"{path} is hidden from the Worker. Move it.")
+                raise reader.error(keys, f"{path} is hidden from the Worker. Move it.")
         return Benchmark(
             name=file.name,
             tasks=tasks,
             workflows=workflows,
             developer=developer,
             judge=judge,
-            sandbox=self._sandbox(("sandbox",), file.sandbox),
+            sandbox=self._source.sandbox,
             prices=self._prices,
             min_difference=file.comparison.min_difference,
             hidden=hidden,
             warnings=list(dict.fromkeys(self._reader.warnings)),
             unsupported=list(dict.fromkeys(self._unsupported)),
+            runs=file.runs,
         )
 
-    def _tasks(self) -> list[Task]:
-        file = self._file
-        if file.prompt and file.tasks:
-            raise self._document.error(("tasks",), "give either one `prompt` or `tasks`, not both.")
-        if file.prompt:
-            return [self._task((), schema.TaskSection(id=file.name, prompt=file.prompt))]
-        if not file.tasks:
-            raise self._document.error(("prompt",), "give a `prompt`, or a list of `tasks`.")
-        self._reader.require_distinct(
-            (("tasks", i, "id"), task.id) for i, task in enumerate(file.tasks)
-        )
-        return [self._task(("tasks", i), section) for i, section in enumerate(file.tasks)]
-
-    def _task(self, keys: Keys, section: schema.TaskSection) -> Task:
-        def inherit(name: str) -> tuple[Keys, schema.TaskSection | schema.BenchmarkFile]:
-            own = name in section.model_fields_set
-            return ((*keys, name), section) if own else ((name,), self._file)
-
-        at, owner = inherit("brief")
-        brief = owner.brief
-        if brief and self._file.developer.mode == "rules":
-            self._reader.warn(
-                at, "the rules read no brief. Use `developer.mode: model`, or `answers`."
-            )
-        at, owner = inherit("repository")
-        repository = owner.repository
-        if repository and not is_remote(repository.url):
-            folder = self._input((*at, "url"), repository.url)
-            repository = repository.model_copy(update={"url": str(folder)})
-        at, owner = inherit("evaluation")
-        evaluation = read_evaluation(self._reader, at, owner.evaluation, section.prompt)
-        sandbox = self._sandbox(("sandbox",), self._file.sandbox)
-        if section.sandbox:
-            sandbox = sandbox.overlaid(self._sandbox((*keys, "sandbox"), section.sandbox))
-        return Task(
-            section.id, section.prompt, repository, brief, evaluation, sandbox, section.tags
-        )
-
-    def _workflow(self, name: str, section: schema.WorkflowSection) -> Workflow:
+    def _workflow(self, name: str, section: schema.WorkflowSection, ids: list[str]) -> Workflow:
         keys = ("workflows", name)
+        for i, task in enumerate(section.tasks or ()):
+            if self._inputs and task not in ids:
+                text = f"there is no task `{task}`. {nearest(task, ids)}"
+                raise self._document.error((*keys, "tasks", i), text)
         own = section.model_dump(include=set(schema.Settings.model_fields), exclude_unset=True)
         settings = self._file.defaults.model_copy(update=own)
 
@@ -158,18 +138,22 @@ class _Loader:
                 problem = f"{text} this limit cannot be held. {_PRICE_IT} Or use `max_tokens`."
                 self._unsupported.append(self._document.locate(at, problem))
         return Workflow(
-            name=name,
+            name=check_name(name),
             type=section.type,
             version=section.version,
             settings=settings,
             phases=self._phases((*keys, "phases"), section),
             plugins=[self._plugin((*keys, "plugins", i), p) for i, p in enumerate(section.plugins)],
             setup=section.setup,
-            files={to: self._input((*keys, "files", to), src) for to, src in section.files.items()},
+            files={
+                to: self._source.input((*keys, "files", to), src)
+                for to, src in section.files.items()
+            },
             mcp_servers={
                 server: config.model_dump(exclude_none=True)
                 for server, config in section.mcp_servers.items()
             },
+            tasks=frozenset(section.tasks) if section.tasks else None,
         )
 
     def _phases(self, keys: Keys, section: schema.WorkflowSection) -> list[Phase]:
@@ -201,25 +185,13 @@ class _Loader:
         if plugin.url:
             url = plugin.url if is_remote(plugin.url) else str(self._reader.path(keys, plugin.url))
             return plugin.model_copy(update={"url": url})
-        folder = self._input(keys, plugin.path or "")
+        folder = self._source.input(keys, plugin.path or "")
         try:
             if self._inputs:
                 locate(folder, plugin.name)
         except ValueError as error:
             raise self._document.error(keys, str(error)) from error
         return plugin.model_copy(update={"path": str(folder)})
-
-    def _sandbox(self, keys: Keys, section: SandboxSettings) -> SandboxSettings:
-        if not section.dockerfile:
-            return section
-        path = self._reader.path((*keys, "dockerfile"), section.dockerfile)
-        return section.model_copy(
-            update={"dockerfile": str(path / "Dockerfile" if path.is_dir() else path)}
-        )
-
-    def _input(self, keys: Keys, location: str) -> Path:
-        self._for_the_worker.append((keys, path := self._reader.path(keys, location)))
-        return path
 
 
 def _preset(workflow_type: str) -> list[Phase]:

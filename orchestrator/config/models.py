@@ -17,6 +17,7 @@ __all__ = [
     "PRICES",
     "Price",
     "Prices",
+    "other_provider",
     "own_price",
     "resolve",
     "retirement",
@@ -81,6 +82,18 @@ def resolve(model: str) -> str:
     """Return the id behind an alias such as `sonnet` or `sonnet[1m]`, or the id itself."""
     name, bracket, rest = model.partition("[")
     return ALIASES.get(name.lower(), name) + bracket + rest
+
+
+def other_provider(model: str) -> tuple[str, str] | None:
+    """Return the cloud that an id belongs to, if any, and the Claude API's name for the model."""
+    if re.search(r"@(\d{8}|latest|default)|publishers/anthropic/", model):
+        provider = "Google Vertex AI"
+    elif re.search(r"(^|[./])anthropic\.claude|^arn:aws[\w-]*:bedrock:", model):
+        provider = "Amazon Bedrock"
+    else:
+        return None
+    found = re.search(r"claude-[\w-]+(@\d{8})?", re.sub(r"-v\d+(:\d+)?", "", model))
+    return provider, found[0].replace("@", "-") if found else "sonnet"
 
 
 def _family(model_id: str) -> str:

@@ -34,6 +34,9 @@ class Reader:
         self.warnings.append(self.document.locate(keys, text))
 
     def model(self, section: Keys, name: str) -> str:
+        if self.inputs and (other := models.other_provider(name)):
+            text = f"`{name}` is an id of {other[0]}, a provider that bench does not serve."
+            raise self.error((*section, "model"), f"{text} On the Claude API, use `{other[1]}`.")
         model = models.resolve(name)
         if day := models.retirement(model):
             tense = "was" if day <= date.today() else "will be"
@@ -45,8 +48,12 @@ class Reader:
         return model
 
     def path(self, keys: Keys, location: str) -> Path:
-        path = (self.document.path.parent / Path(location).expanduser()).resolve()
-        if self.inputs and not path.exists():
+        try:
+            path = (self.document.path.parent / Path(location).expanduser()).resolve()
+            missing = self.inputs and not path.exists()
+        except (OSError, RuntimeError) as error:
+            raise self.error(keys, f"this path cannot be read: {str(error)[:200]}") from error
+        if missing:
             close = difflib.get_close_matches(path.name, [p.name for p in path.parent.glob("*")], 1)
             hint = nearest(path.name, close) if close else "Paths are relative to this file."
             raise self.error(keys, f"{path} does not exist. {hint}")

@@ -14,12 +14,14 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     model_validator,
 )
 
 from orchestrator.config.document import Section, nearest
 from orchestrator.config.evaluation import EvaluationSection, JudgeSettings
-from orchestrator.config.fields import Name, Regex, Text, Texts
+from orchestrator.config.fields import Name, Regex, Text, Texts, as_list, check_name
 from orchestrator.config.plugins import Plugins
 from orchestrator.config.sandbox import SandboxSettings
 from sandbox.contract import PermissionMode
@@ -27,11 +29,15 @@ from sandbox.contract import PermissionMode
 __all__ = [
     "BenchmarkFile",
     "DeveloperSettings",
+    "PhaseSection",
     "Repository",
     "Settings",
     "TaskSection",
     "WorkflowSection",
+    "WorkflowType",
 ]
+
+WorkflowType = Literal["direct", "plan_then_implement", "multi_command"]
 
 _TOOLS = (
     *("Agent", "AskUserQuestion", "Bash", "CronCreate", "CronDelete", "CronList", "Edit"),
@@ -60,6 +66,11 @@ def _read_depth(depth: Any) -> Any:
     if depth != "full" and not re.fullmatch(r"[1-9]\d*", str(depth)):
         raise ValueError(f"`{depth}` is neither a number of commits from 1 up, nor `full`.")
     return depth
+
+
+def _check_key(name: str) -> str:
+    check_name(name)
+    return name  # As it is written, or `a b` and `a-b` would silently become one key.
 
 
 class Repository(Section):
@@ -122,6 +133,14 @@ class TaskSection(Section):
     tags: Texts = Field(default_factory=list)
 
 
+def _task_or_source(given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """Choose by shape, so that a task's problems are not also reported as those of a path."""
+    return given if isinstance(given, str) and given.strip() else TaskSection.model_validate(given)
+
+
+_Tasks = list[Annotated[TaskSection | Text, WrapValidator(_task_or_source)]]
+
+
 class PhaseSection(Section):
     name: Text
     permission_mode: PermissionMode = "acceptEdits"
@@ -146,9 +165,10 @@ class McpServer(Section):
 
 
 class WorkflowSection(Settings):
-    type: Literal["direct", "plan_then_implement", "multi_command"]
+    type: WorkflowType
     version: Name = "1.0.0"
     description: str = ""
+    tasks: Annotated[list[Name], BeforeValidator(as_list)] | None = Field(None, min_length=1)
     phases: list[PhaseSection] = Field(default_factory=list)
     plugins: Plugins = Field(default_factory=list)
     setup: Texts = Field(default_factory=list)
@@ -160,7 +180,8 @@ class BenchmarkFile(Section):
     name: Name
     description: str = ""
     prompt: Text | None = None
-    tasks: list[TaskSection] = Field(default_factory=list)
+    tasks: Annotated[_Tasks, BeforeValidator(as_list)] = Field(default_factory=list)
+    runs: PositiveInt | None = None
     repository: Repository | None = None
     brief: Text | None = None
     defaults: Settings = Field(default_factory=Settings)
@@ -170,4 +191,6 @@ class BenchmarkFile(Section):
     prices: dict[Text, PriceSection] = Field(default_factory=dict)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     evaluation: EvaluationSection = Field(default_factory=EvaluationSection)
-    workflows: dict[Name, WorkflowSection] = Field(min_length=1)
+    workflows: dict[Annotated[str, AfterValidator(_check_key)], WorkflowSection] = Field(
+        default_factory=dict
+    )

@@ -17,16 +17,6 @@ workflows:
 """
 
 
-@pytest.fixture
-def load(tmp_path):
-    def load(content):
-        path = tmp_path / "bench.yaml"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load_benchmark(path)
-
-    return load
-
-
 def test_defaults(load):
     benchmark = load(PLAIN)
     (workflow,) = benchmark.workflows
@@ -49,6 +39,15 @@ def test_defaults(load):
 )
 def test_a_file_reads_the_same_however_it_was_saved(load, saved):
     assert load(saved) == load(PLAIN)
+
+
+def test_choices_and_names_may_be_spelt_in_any_plain_way(load):
+    clean = PLAIN + "  my-plan: {type: plan_then_implement, execution_mode: cli}\n"
+    typed = PLAIN + "  my plan: {type: plan-then-implement, execution_mode: CLI}\n"
+    phase = "prompt: '{task}'\n        permission_mode: "
+    benchmark = load(typed + multi(phase + "bypass_permissions"))
+    assert benchmark == load(clean + multi(phase + "bypassPermissions"))
+    assert [each.key for each in benchmark.narrow(["my plan"]).workflows] == ["my-plan-v1.0.0"]
 
 
 def test_text_that_looks_like_a_number_stays_text(load):
@@ -93,15 +92,30 @@ def multi(phase):
     ("more", "message"),
     [
         ("defaults:\n  max_turn: 3\n", r"yaml:9: defaults.max_turn: unknown key.*`max_turns`"),
-        ("  b: {type: plan-then-implement}\n", r":8: workflows.b.type: .*`plan_then_implement`"),
+        ("  b: {type: plan-and-implement}\n", r":8: workflows.b.type: .*`plan_then_implement`"),
         (
-            multi("permission_mode: accept_edits"),
+            multi("permission_mode: acceptEdit"),
             r":12: workflows.flow.phases\[0\].permission_mode: .*`acceptEdits`",
         ),
         (multi("prompt: {{prompt}}"), r":12: .*prompt: put a value .* in quotes"),
         ("name: again\n", r":8: name: this key already stands on line 1"),
-        ("  my flow: {type: direct}\n", r":8: workflows.my flow: .*Try `my-flow`"),
-        ("  ../up: {type: direct}\n", "no spaces or slashes"),
+        ("  my/flow: {type: direct}\n", r":8: workflows.my/flow: .*Try `my-flow`"),
+        ("  ../up: {type: direct}\n", "no slashes"),
+        ("  a b: {type: direct}\n  a-b: {type: direct, version: 2}\n", ":9: .*used twice"),
+        ("  a b: {type: direct, plugins: [x]}\n", r":8: workflows.a b.plugins\[0\]"),
+        ("    tasks: [calk]\n", r":8: workflows.direct.tasks\[0\]: .*Did you mean `calc`"),
+        ("evaluations: []\n", "Did you mean `evaluation`"),
+        ("<<<<<<< HEAD\nbrief: b\n", "Line 8 has a merge conflict"),
+        ("brief: \x1b[0m\n", ":8: a control character"),
+        ("repository: ~nobody-of-this-name/x\n", ":8: repository.url: this path cannot be read"),
+        (
+            "defaults: {model: claude-haiku-4-5@20251001}\n",
+            ":8: defaults.model: .*Vertex AI, .* does not serve.*`claude-haiku-4-5-20251001`",
+        ),
+        (
+            "judge: {model: 'us.anthropic.claude-opus-4-1-20250805-v1:0'}\n",
+            ":8: judge.model: .*Bedrock, .* does not serve.*`claude-opus-4-1-20250805`",
+        ),
         ("  Direct: {type: direct}\n", "used twice"),
         ("  b: {type: multi_command}\n", "at least one phase"),
         ("    phases: [{name: a, prompt: b}]\n", "has its own phases"),
@@ -126,7 +140,7 @@ def multi(phase):
         ("evaluation: {criteria: [{name: a}]}\n", "needs `tests`, a `command` or"),
         ("evaluation: {criteria: [{name: a, command: b, weight: 0}]}\n", "above 0"),
         ("evaluation: {criteria: [{name: a, tests: .}]}\n", "holds no test"),
-        ("x: &x [*x]\n", "nested over"),
+        ("x: &x [*x]\n", "aliases written out"),
         ("x: " + "[" * 5000, "nested over"),
         (
             "a0: &a0 [1, 1]\n"

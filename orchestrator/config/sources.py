@@ -1,0 +1,41 @@
+"""Where a source of tasks lies, and a quick look at the names in a file, for the shell."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from orchestrator import folders
+from orchestrator.config import syntax
+
+__all__ = ["outline", "source_location"]
+
+
+def source_location(location: str) -> str:
+    """Return the path that an entry of `tasks` stands for."""
+    suite = folders.bundled("benchmarks") / "suite" / "benchmark.yaml"
+    return str(suite) if location == "bundled" else location
+
+
+def outline(path: Path, *, sources: bool = True) -> dict[str, list[str]]:
+    """Return the names of a file's `workflows`, `tasks` and `tags`, without validating it."""
+    root = syntax.compose(path, syntax.read_text(path))
+    file: Any = yaml.constructor.BaseConstructor().construct_document(root)
+    names = {"workflows": list(file.get("workflows", ())), "tasks": [], "tags": []}
+    names["workflows"] += [each["id"] for each in file.get("configs", ())]
+    entries = file.get("tasks") or file.get("test_cases") or file.get("evaluations")
+    for entry in _listed(entries or {"id": file["name"]}):
+        if isinstance(entry, dict):
+            names["tasks"].append(entry["id"])
+            names["tags"] += _listed(entry.get("tags", []))
+        elif sources and (source := path.parent / source_location(entry)).is_file():
+            inner = outline(source, sources=False)
+            names["tasks"] += inner["tasks"]
+            names["tags"] += inner["tags"]
+    return names
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,134 @@
+"""From the bytes of a YAML or JSON file to its nodes, within limits on size and nesting."""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+
+import yaml
+
+from orchestrator.errors import ConfigError
+
+__all__ = ["MAX_DEPTH", "MAX_FILE_BYTES", "MAX_VALUES", "compose", "read_text", "slip"]
+
+MAX_FILE_BYTES = 4 << 20
+MAX_VALUES = 200_000
+MAX_CHARACTERS = 16 << 20
+MAX_DEPTH = 40
+
+_SLIPS = {
+    r"^ *\t": "a tab: indent with spaces, not tabs",
+    r"(^ *|[:,-])\xa0": "a no-break space where a plain one belongs",
+    r"^```": "a Markdown fence: remove it",
+    r"^<{7} ": "a merge conflict: resolve it",
+    r"(^|[:,\[{])\s*[\u201c\u2018]": "curly quotes: use straight ones",
+}
+_JSON_SLIPS = {
+    r"^\s*(//|/\*|#)": "a comment, which JSON does not allow",
+    r",\s*[\]}]": "a comma after the last item, which JSON does not allow",
+}
+
+
+def read_text(path: Path, content: bytes | None = None) -> str:
+    """Return a file's text, or that of `content` in its place, with plain line ends."""
+    try:
+        if content is None:
+            with path.open("rb") as file:
+                content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise ConfigError(f"{path}: the file is over {MAX_FILE_BYTES >> 20} MiB.")
+        return re.sub(r"\r+\n?", "\n", content.decode(json.detect_encoding(content)))
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ConfigError(
+            f"{path}:{line}: unreadable character. Save the file as UTF-8."
+        ) from error
+
+
+def compose(path: Path, text: str) -> yaml.Node:
+    """Parse the text of a file, as JSON if its name says so."""
+    if path.suffix.lower() == ".json" and text.strip():
+        text = _json_as_yaml(path, text)
+    try:
+        _measure(path, text)
+        root: yaml.Node | None = yaml.compose(text, yaml.CSafeLoader)
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        raise ConfigError(f"{path}:{line}: a control character. Remove it.") from error
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        line = mark.line + 1 if mark else 1
+        problem = ", ".join(filter(None, [error.context, error.problem]))
+        if "nesting depth" in problem:  # The parser's own limit, met while it looks ahead.
+            raise ConfigError(f"{path}:{line}: nested over {MAX_DEPTH} levels deep.") from error
+        usual = "Check the indentation, and quote a value that holds `: ` or starts with `{`."
+        advice = slip(text, line) or usual
+        raise ConfigError(f"{path}:{line}: not valid YAML: {problem}. {advice}") from error
+    if root is None:
+        raise ConfigError(f"{path}: the file is empty.")
+    return root
+
+
+def slip(text: str, line: int, *, in_json: bool = False) -> str:
+    """Name what pasting may have left on this line or, unnoticed, on the one before."""
+    slips = dict(list(_SLIPS.items())[1:]) | _JSON_SLIPS if in_json else _SLIPS
+    first = max(1, line - 1)
+    rows = "\n".join(row[:1000] for row in text.split("\n", line + 1)[first - 1 : line + in_json])
+    for pattern, advice in slips.items():
+        if found := re.search(pattern, rows, re.MULTILINE):
+            return f"Line {first + rows.count(chr(10), 0, found.start())} has {advice}."
+    return ""
+
+
+def _json_as_yaml(path: Path, text: str) -> str:
+    """Check JSON, and respell what YAML would read otherwise. Every value keeps its line."""
+
+    def respell(string: re.Match[str]) -> str:
+        plain = json.dumps(json.loads(string[0]), ensure_ascii=False)
+        return re.sub(r"[^ -~]", lambda each: f"\\U{ord(each[0]):08x}", plain)
+
+    try:
+        json.loads(text, object_pairs_hook=len, parse_int=len, parse_float=len)
+    except RecursionError as error:
+        raise ConfigError(f"{path}: nested over {MAX_DEPTH} levels deep.") from error
+    except json.JSONDecodeError as error:
+        problem = f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}."
+        advice = slip(text, error.lineno, in_json=True)
+        raise ConfigError(f"{path}:{error.lineno}: {problem} {advice}".strip()) from error
+    if text.isascii() and "\\u" not in text and "\x7f" not in text:
+        return text.replace("\t", " ")
+    return re.sub(r'"(?:[^"\\]++|\\.)*+"', respell, text).replace("\t", " ")
+
+
+def _measure(path: Path, text: str) -> None:
+    """Refuse what is past a limit as soon as it is seen, before anything is built of it."""
+    values = characters = 0
+    opened: list[tuple[str | None, int, int]] = []
+    sizes: dict[str | None, tuple[int, int]] = {}
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        more = (0, 0)
+        if isinstance(event, yaml.ScalarEvent):
+            more = sizes[event.anchor] = (1, len(event.value))
+        elif isinstance(event, yaml.AliasEvent):
+            more = sizes.get(event.anchor, (1, 0))
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, values, characters))
+            # An alias to a value from inside it has no end.
+            more, sizes[event.anchor] = (1, 0), (MAX_VALUES, 0)
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, *before = opened.pop()
+            sizes[anchor] = (values - before[0], characters - before[1])
+        values, characters = values + more[0], characters + more[1]
+        if len(opened) > MAX_DEPTH:
+            problem = f"nested over {MAX_DEPTH} levels deep"
+        elif values > MAX_VALUES:
+            problem = f"over {MAX_VALUES:,} keys and values, with aliases written out"
+        elif characters > MAX_CHARACTERS:
+            problem = f"over {MAX_CHARACTERS >> 20} MiB of text, with aliases written out"
+        else:
+            continue
+        line = event.start_mark.line + 1 if event.start_mark else 1
+        raise ConfigError(f"{path}:{line}: {problem}.")
