@@ -1,25 +1,35 @@
-"""Means and differences of scores from 0 to 100, with their uncertainty.
+"""The mean of scores from 0 to 100, with its uncertainty.
 
 Scores come grouped by task and are never pooled: each task weighs the same, and the gap between
-easy and hard tasks does not count as noise. With one task, this is Student's interval and
-Welch's test.
+easy and hard tasks does not count as noise. scipy and numpy load slowly, so this package imports
+them where it uses them.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from statistics import fmean, stdev, variance
+from collections.abc import Iterable, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
-from scipy.special import stdtr, stdtrit
-
-__all__ = ["ALPHA", "Difference", "Summary", "difference", "holm", "summarise"]
+__all__ = [
+    "ALPHA",
+    "NO_SPREAD",
+    "Groups",
+    "Spread",
+    "Summary",
+    "bootstrap",
+    "is_pass_fail",
+    "mean_of_all",
+    "summarise",
+    "variance",
+]
 
 ALPHA = 0.05
+NO_SPREAD = 1e-9
+_RESAMPLES = 10_000
 
 Groups = Sequence[Sequence[float]]
-_NO_SPREAD = 1e-9
 
 
 class Summary(NamedTuple):
@@ -29,10 +39,28 @@ class Summary(NamedTuple):
     n: int
 
 
-class Difference(NamedTuple):
-    points: float
-    p_value: float | None
-    """None when there are too few runs for a test."""
+class Spread(NamedTuple):
+    """A standard error, and its degrees of freedom."""
+
+    error: float
+    freedom: float
+
+    @classmethod
+    def of_sum(cls, parts: Sequence[tuple[float, int]], divisor: int = 1) -> Spread:
+        """Add independent parts, each a variance and its freedom, by Satterthwaite's rule."""
+        total = math.fsum(part for part, _ in parts)
+        doubt = math.fsum(part**2 / freedom for part, freedom in parts)
+        return cls(math.sqrt(total) / divisor, total**2 / doubt if doubt else 0.0)
+
+    def margin(self, alpha: float) -> float:
+        from scipy.special import stdtrit
+
+        return float(stdtrit(self.freedom, 1 - alpha / 2)) * self.error
+
+    def p_value(self, gap: float) -> float:
+        from scipy.special import stdtr
+
+        return float(2 * stdtr(self.freedom, -abs(gap) / self.error))
 
 
 def summarise(groups: Groups) -> Summary:
@@ -42,55 +70,62 @@ def summarise(groups: Groups) -> Summary:
         return Summary(scores[0] if scores else None, None, None, len(scores))
     means = [fmean(group) for group in groups]
     mean = fmean(means)
-    if min(map(len, groups)) > 1:
-        error, freedom = _standard_error(groups, 1 / len(groups))
-    else:
-        error, freedom = _standard_error([means], 1)
-    if error > _NO_SPREAD:
-        half = float(stdtrit(freedom, 1 - ALPHA / 2)) * error
-        low, high = max(0.0, mean - half), min(100.0, mean + half)
+    samples = groups if min(map(len, groups)) > 1 else [means]
+    spread = Spread.of_sum([(variance(s) / len(s), len(s) - 1) for s in samples], len(samples))
+    runs = len(groups) ** 2 / math.fsum(1 / len(group) for group in groups)
+    if is_pass_fail(groups) and 0 < mean < 100:
+        low, high = _clopper_pearson(mean / 100 * runs, runs)
+    elif spread.error > NO_SPREAD:
+        low, high = mean - spread.margin(ALPHA), mean + spread.margin(ALPHA)
     else:
         # Equal scores do not prove that there is no spread. This share of runs could have scored
         # anything and still have been missed (Clopper and Pearson's bound).
-        unseen = 1 - (ALPHA / 2) ** (1 / len(scores))
+        unseen = 1 - (ALPHA / 2) ** (1 / runs)
         low, high = mean * (1 - unseen), mean + (100 - mean) * unseen
-    return Summary(mean, stdev(scores), (low, high), len(scores))
+    interval = (max(0.0, low), min(100.0, high))
+    return Summary(mean, math.sqrt(variance(scores)), interval, len(scores))
 
 
-def difference(ours: Groups, theirs: Groups) -> Difference:
-    """Test whether two workflows differ on the same tasks, given in the same order."""
-    pairs = list(zip(ours, theirs, strict=True))
-    gaps = [fmean(a) - fmean(b) for a, b in pairs]
-    points = fmean(gaps)
-    if min(map(len, [*ours, *theirs])) > 1:
-        error, freedom = _standard_error([*ours, *theirs], 1 / len(pairs))
-        splits = [math.comb(len(a) + len(b), len(a)) for a, b in pairs]
-    elif len(pairs) > 1:
-        error, freedom = _standard_error([gaps], 1)
-        splits = [2] * len(pairs)
-    else:
-        return Difference(points, None)
-    if error > _NO_SPREAD:
-        return Difference(points, float(2 * stdtr(freedom, -abs(points) / error)))
-    # Without spread there is no t. What remains is the chance of dealing the runs out this cleanly.
-    signs = {gap > 0 for gap in gaps if abs(gap) > _NO_SPREAD}
-    ways = math.prod(n for n, gap in zip(splits, gaps, strict=True) if abs(gap) > _NO_SPREAD)
-    return Difference(points, min(1.0, 2 / ways) if len(signs) == 1 else 1.0)
+def bootstrap(groups: Groups) -> Summary:
+    """Return `summarise` with the seeded percentile bootstrap's interval, which is too narrow.
+
+    Where resampling can give only one mean, the interval stays that of `summarise`.
+    """
+    import numpy as np
+
+    summary = summarise(groups)
+    if summary.ci_95 is None:
+        return summary
+    samples = groups if min(map(len, groups)) > 1 else [[fmean(group) for group in groups]]
+    random = np.random.default_rng(0)
+    means = np.zeros(_RESAMPLES)
+    for sample in sorted(map(sorted, samples)):
+        for part in np.array_split(means, 1 + len(sample) // 100):  # Bounds the memory.
+            part += random.choice(sample, (len(part), len(sample))).mean(axis=1) / len(samples)
+    low, high = map(float, np.quantile(means, [ALPHA / 2, 1 - ALPHA / 2]).clip(0, 100))
+    return summary._replace(ci_95=(low, high)) if high - low > NO_SPREAD else summary
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Correct p-values for their number, by Holm's method. The order is kept."""
-    corrected = [1.0] * len(p_values)
-    floor = 0.0
-    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        floor = max(floor, min(1.0, (len(p_values) - rank) * p_values[index]))
-        corrected[index] = floor
-    return corrected
+def mean_of_all(values: Iterable[float | None]) -> float | None:
+    """Return None if any value is unknown: the mean of the rest would pass for that of all."""
+    everything = list(values)
+    known = [value for value in everything if value is not None]
+    return fmean(known) if known and len(known) == len(everything) else None
 
 
-def _standard_error(samples: Groups, weight: float) -> tuple[float, float]:
-    """Return that of a weighted sum of the samples' means, and Satterthwaite's freedom."""
-    parts = [(weight**2 * variance(each) / len(each), len(each) - 1) for each in samples]
-    total = sum(part for part, _ in parts)
-    spread = sum(part**2 / freedom for part, freedom in parts)
-    return math.sqrt(total), total**2 / spread if spread else 0.0
+def variance(values: Sequence[float]) -> float:
+    """Return the sample variance. The standard library's is exact, and many times slower."""
+    mean = fmean(values)
+    return math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1)
+
+
+def is_pass_fail(groups: Groups) -> bool:
+    return all(score in (0, 100) for group in groups for score in group)
+
+
+def _clopper_pearson(passes: float, runs: float) -> tuple[float, float]:
+    from scipy.special import betaincinv
+
+    low = betaincinv(passes, runs - passes + 1, ALPHA / 2)
+    high = betaincinv(passes + 1, runs - passes, 1 - ALPHA / 2)
+    return 100 * float(low), 100 * float(high)

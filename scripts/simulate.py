@@ -1,0 +1,165 @@
+"""Print the tables of docs/verdicts.md: seeded simulations of bench's own statistics."""
+
+from __future__ import annotations
+
+import argparse
+import random
+from collections.abc import Callable, Sequence
+from statistics import fmean
+
+from orchestrator.stats.differences import difference
+from orchestrator.stats.estimates import ALPHA, Groups, Summary, bootstrap, summarise
+from orchestrator.stats.looks import level_per_look, plan_looks, settles
+from orchestrator.stats.trend import gradual_drop, sudden_drops
+
+__all__ = ["QUICK", "SHAPES", "figures", "rates"]
+
+FULL, QUICK = 10_000, 1_000
+MIN_DIFFERENCE = 5
+
+Draw = Callable[[], float]
+Trial = Callable[[Draw, float], bool]
+"""Given a source of scores and their true mean, whether the event happened."""
+
+SHAPES: dict[str, tuple[Callable[[random.Random], float], float]] = {
+    "normal": (lambda r: min(100, r.gauss(75, 8)), 75),
+    "skewed": (lambda r: 100 * r.betavariate(8, 2), 80),
+    "crashes": (lambda r: 0 if r.random() < 0.15 else min(100, r.gauss(80, 6)), 68),
+    "pass/fail": (lambda r: 100 * (r.random() < 0.8), 80),
+}
+
+
+def sample(draw: Draw, runs: int, tasks: int = 1) -> list[list[float]]:
+    return [[draw() for _ in range(runs)] for _ in range(tasks)]
+
+
+def covers(runs: int, tasks: int = 1, method: Callable[[Groups], Summary] = summarise) -> Trial:
+    def trial(draw: Draw, mean: float) -> bool:
+        low, high = method(sample(draw, runs, tasks)).ci_95
+        return low <= mean <= high
+
+    return trial
+
+
+def winner(runs: int, against: int, workflows: int = 2, tasks: int = 1) -> Trial:
+    def trial(draw: Draw, _: float) -> bool:
+        reference = sample(draw, against, tasks)
+        return any(
+            difference(sample(draw, runs, tasks), reference, workflows - 1).verdict
+            != "inconclusive"
+            for _ in range(workflows - 1)
+        )
+
+    return trial
+
+
+def until_decided(
+    ours: Sequence[float], theirs: Sequence[float], comparisons: int = 1, stored: int = 0
+) -> tuple[str, int]:
+    """Return the verdict, and the runs that it took."""
+    looks = plan_looks(len(ours))
+    correction = comparisons * ALPHA / level_per_look(looks)
+    for runs in looks:
+        found = difference([ours[:runs]], [theirs[: max(runs, stored)]], correction)
+        if settles(found, MIN_DIFFERENCE):
+            break
+    return found.verdict, runs
+
+
+def winner_with_looks(workflows: int = 2, stored: int = 0) -> Trial:
+    def trial(draw: Draw, _: float) -> bool:
+        reference, *others = sample(draw, 20, workflows)
+        verdicts = (until_decided(ours, reference, len(others), stored)[0] for ours in others)
+        return any(verdict != "inconclusive" for verdict in verdicts)
+
+    return trial
+
+
+def flagged(draw: Draw, _: float, fall: float = 0) -> bool:
+    batches = [{"task": [draw() - fall * i for _ in range(5)]} for i in range(10)]
+    return bool(gradual_drop(batches) or sudden_drops(batches, len(batches)))
+
+
+COVERAGE = {
+    "3 runs": covers(3),
+    "5 runs": covers(5),
+    "20 runs": covers(20),
+    "12 tasks, 3 runs each": covers(3, 12),
+}
+BOOTSTRAP = {"5 runs, `--method bootstrap`": covers(5, method=bootstrap)}
+FALSE_WINNERS = {
+    "2 workflows, 3 runs": winner(3, 3),
+    "2 workflows, 5 runs": winner(5, 5),
+    "2 workflows, 20 runs": winner(20, 20),
+    "2 workflows, 3 runs against 20": winner(3, 20),
+    "4 workflows, 3 runs": winner(3, 3, 4),
+    "4 workflows, 5 runs": winner(5, 5, 4),
+    "4 workflows, 2 runs against 20": winner(2, 20, 4),
+    "4 workflows, 5 runs against 20": winner(5, 20, 4),
+    "12 tasks, 1 run each": winner(1, 1, tasks=12),
+    "12 tasks, 1 run against 5": winner(1, 5, tasks=12),
+    "12 tasks, 3 runs each": winner(3, 3, tasks=12),
+    "4 tasks, 2 runs against 10": winner(2, 10, tasks=4),
+    "Until decided, 2 workflows": winner_with_looks(),
+    "Until decided, 4 workflows": winner_with_looks(4),
+    "Until decided, against 20 stored runs": winner_with_looks(stored=20),
+    "`history` flags a drop in 10 batches of 5": flagged,
+}
+
+
+def rates(trial: Trial, trials: int) -> dict[str, float]:
+    """Return how often the event happens, for each shape of scores."""
+
+    def rate(shape: str) -> float:
+        source, (draw, mean) = random.Random(shape), SHAPES[shape]
+        return fmean(trial(lambda: draw(source), mean) for _ in range(trials))
+
+    return {shape: rate(shape) for shape in SHAPES}
+
+
+def figures(trials: int) -> dict[str, float]:
+    """Return how often real differences are found, with a standard deviation of 8 between runs."""
+    source = random.Random("power")
+
+    def normal(mean: float) -> Draw:
+        return lambda: min(100, max(0, source.gauss(mean, 8)))
+
+    def found(gap: float, runs: int, tasks: int) -> bool:
+        means = [source.gauss(60, 15 if tasks > 1 else 0) for _ in range(tasks)]
+        ours, theirs = ([sample(normal(m + g), runs)[0] for m in means] for g in (gap, 0))
+        return difference(ours, theirs).verdict == "better"
+
+    ends = [until_decided(*sample(normal(72), 20), *sample(normal(60), 20)) for _ in range(trials)]
+    return {
+        "one task": fmean(found(10, 5, 1) for _ in range(trials)),
+        "suite": fmean(found(5, 3, 12) for _ in range(trials)),
+        "until decided": fmean(verdict == "better" for verdict, _ in ends),
+        "runs until decided": fmean(runs for _, runs in ends),
+        "decline": fmean(flagged(normal(75), 75, fall=1.5) for _ in range(trials)),
+    }
+
+
+def print_table(head: str, rows: dict[str, Trial], trials: int) -> None:
+    print(f"| {head} | {' | '.join(SHAPES)} |\n|{' --- |' * (len(SHAPES) + 1)}")
+    for name, trial in rows.items():
+        print(f"| {name} | {' | '.join(f'{r:.1%}' for r in rates(trial, trials).values())} |")
+    print()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help=f"{QUICK} trials, not {FULL}")
+    trials = QUICK if parser.parse_args().quick else FULL
+    print_table("The 95% interval holds the true mean", COVERAGE | BOOTSTRAP, trials)
+    print_table("Identical workflows yield a winner", FALSE_WINNERS, trials)
+    power = figures(trials)
+    runs = f"{power['runs until decided']:.1f} runs a workflow on average"
+    print("| A real difference | Found |\n| --- | --- |")
+    print(f"| 10 points, 5 runs | {power['one task']:.1%} |")
+    print(f"| 5 points, 12 tasks, 3 runs each | {power['suite']:.1%} |")
+    print(f"| 12 points, until decided | {power['until decided']:.1%}, after {runs} |")
+    print(f"| A fall of 1.5 points a batch, over 10 batches of 5 | {power['decline']:.1%} |")
+
+
+if __name__ == "__main__":
+    main()
