@@ -2,75 +2,137 @@
 
 from __future__ import annotations
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from orchestrator.cli.common import FILE, json_option, print_json, results_dir_option
+from orchestrator.cli.common import (
+    FILE,
+    json_option,
+    print_json,
+    results_dir_option,
+    scripted_option,
+)
 from orchestrator.errors import StorageError
 
 if TYPE_CHECKING:
-    from orchestrator.report.comparison import Comparison
+    from orchestrator.config.benchmark import Benchmark
+    from orchestrator.report.figures import Method
+    from orchestrator.store.baseline import Baseline
+    from orchestrator.store.results import Results
 
-__all__ = ["compare", "list_baselines"]
+__all__ = [
+    "compare",
+    "list_baselines",
+    "nothing_stored",
+    "open_stored",
+    "tag_option",
+    "task_option",
+]
 
-_scripted_option = click.option("--scripted", is_flag=True, help="Read the scripted model's runs.")
+task_option = click.option("--task", "tasks", multiple=True, help="Only this task. Repeatable.")
+tag_option = click.option("--tag", "tags", multiple=True, help="Only tasks so tagged. Repeatable.")
+_method_option = click.option(
+    "--method",
+    type=click.Choice(["t", "bootstrap"]),
+    default="t",
+    show_default=True,
+    help="For the means' intervals. The bootstrap's are too narrow with few runs.",
+)
 
 
 @click.command("list")
 @click.argument("file", type=FILE)
+@_method_option
 @results_dir_option
-@_scripted_option
+@scripted_option
 @json_option
-def list_baselines(file: Path, results_dir: Path, scripted: bool, as_json: bool) -> None:
-    """List a benchmark's baselines."""
+def list_baselines(
+    file: Path, method: Method, results_dir: Path, scripted: bool, as_json: bool
+) -> None:
+    """List a benchmark's baselines.
+
+    Example: bench list bench.yaml
+    """
+    from orchestrator.report import comparison
     from orchestrator.report.tables import print_list
 
-    comparison = _read(file, results_dir, scripted, None)
+    benchmark, results, baselines = open_stored(file, results_dir, scripted)
+    found = comparison.compare(benchmark, baselines, None, scripted=results.scripted, method=method)
     if as_json:
-        print_json(comparison.model_dump(include={"benchmark", "scripted", "baselines"}))
-    elif comparison.baselines:
-        print_list(comparison)
+        print_json(found.model_dump(include={"benchmark", "scripted", "baselines"}))
+    elif baselines:
+        print_list(found)
     else:
-        click.echo(_nothing_stored(comparison, results_dir))
+        click.echo(nothing_stored(results))
 
 
 @click.command()
 @click.argument("file", type=FILE)
 @click.option("--against", metavar="KEY", help="The reference. Default: direct, else the oldest.")
+@task_option
+@tag_option
+@_method_option
 @results_dir_option
-@_scripted_option
+@scripted_option
 @json_option
 def compare(
-    file: Path, against: str | None, results_dir: Path, scripted: bool, as_json: bool
+    file: Path,
+    against: str | None,
+    tasks: tuple[str, ...],
+    tags: tuple[str, ...],
+    method: Method,
+    results_dir: Path,
+    scripted: bool,
+    as_json: bool,
 ) -> None:
-    """Compare a benchmark's baselines, and give a verdict on each."""
-    from orchestrator.report.tables import print_comparison
+    """Compare a benchmark's baselines, and give a verdict on each.
 
-    comparison = _read(file, results_dir, scripted, against)
-    if not comparison.baselines:
-        raise StorageError(_nothing_stored(comparison, results_dir))
-    if as_json:
-        print_json(comparison.model_dump())
-    else:
-        print_comparison(comparison)
-
-
-def _read(file: Path, results_dir: Path, scripted: bool, against: str | None) -> Comparison:
-    from orchestrator.config.load import load_benchmark
+    Example: bench compare bench.yaml --against direct-v1.0.0
+    """
     from orchestrator.report import comparison
+
+    benchmark, results, baselines = open_stored(file, results_dir, scripted)
+    if not baselines:
+        raise StorageError(nothing_stored(results))
+    found = comparison.compare(
+        benchmark,
+        baselines,
+        against,
+        scripted=results.scripted,
+        tasks=tasks,
+        tags=tags,
+        method=method,
+    )
+    if as_json:
+        print_json(found.model_dump())
+    else:
+        from orchestrator.report.tables import print_comparison
+
+        print_comparison(found)
+
+
+def open_stored(
+    file: Path, results_dir: Path, scripted: bool
+) -> tuple[Benchmark, Results, dict[str, Baseline]]:
+    """Return a benchmark and its baselines: the scripted ones if asked for, or if all there is."""
+    gc.disable()  # A reading command keeps all that it makes, and collecting doubles its time.
+    from orchestrator.config.load import load_benchmark
     from orchestrator.report.console import say
     from orchestrator.store.results import Results
 
     benchmark = load_benchmark(file, inputs=False)
     results = Results(results_dir, benchmark.name, scripted=scripted)
-    rehearsals = Results(results_dir, benchmark.name, scripted=True)
-    if not results.keys() and rehearsals.keys():
-        say("There are no runs of a real model, so these are the scripted ones.")
-        results = rehearsals
-    return comparison.compare(benchmark, results.read_all(), against, scripted=results.scripted)
+    baselines = results.read_all()
+    if not baselines and not scripted:
+        rehearsals = Results(results_dir, benchmark.name, scripted=True)
+        if baselines := rehearsals.read_all():
+            say("There are no runs of a real model, so these are the scripted ones.")
+            results = rehearsals
+    return benchmark, results, baselines
 
 
-def _nothing_stored(comparison: Comparison, results_dir: Path) -> str:
-    return f"No baselines in {results_dir / comparison.benchmark}. `bench run` makes them."
+def nothing_stored(results: Results) -> str:
+    return f"No baselines in {results.folder}. `bench run` makes them."

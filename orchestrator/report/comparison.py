@@ -2,194 +2,177 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from statistics import fmean
-from typing import Literal
 
 from orchestrator.config.benchmark import Benchmark
-from orchestrator.config.document import nearest
-from orchestrator.errors import ConfigError
-from orchestrator.stats.estimates import ALPHA, difference, holm, summarise
-from orchestrator.store.baseline import Baseline
-from orchestrator.store.fields import changed_fields
-from sandbox.contract import BaseSchema
+from orchestrator.report import measures
+from orchestrator.report.contrast import contrast, notes_on
+from orchestrator.report.figures import (
+    BaselineRow,
+    Comparison,
+    ComparisonRow,
+    Method,
+    Stats,
+    TaskResult,
+)
+from orchestrator.stats.estimates import bootstrap, summarise
+from orchestrator.store.baseline import Baseline, ByTask, readings, scores_of
+from orchestrator.store.history import rubric_means
+from orchestrator.store.matching import Side, default_reference, match, require_key, sides_of
+from orchestrator.store.scorings import Scoring
 
-__all__ = ["BaselineRow", "Comparison", "ComparisonRow", "compare"]
+__all__ = ["SCRIPTED", "BaselineRow", "Comparison", "ComparisonRow", "compare"]
 
-_TASK_FIELDS = ("task prompt", "brief", "commit", "kind")
-"""Work that differs in these is not work on the same task."""
-_SURROUNDINGS = ("Claude Code version", "harness behaviour", "image recipe", "network", "developer")
-"""These are not the workflow's choice, so a difference in them is worth a note."""
-_FEW_RUNS = 5
-
-
-class Stats(BaseSchema):
-    mean: float | None
-    std: float | None
-    ci_95: tuple[float, float] | None
-    n: int
-
-
-class BaselineRow(BaseSchema):
-    workflow_name: str
-    """The baseline's key."""
-    model: str | None
-    stats: Stats
-    unscored: int
-    scored_otherwise: int
-    mean_cost_usd: float | None
-    mean_seconds: float | None
-    updated_at: str | None
-
-
-class ComparisonRow(BaseSchema):
-    workflow_name: str
-    against: str
-    difference: float | None = None
-    p_value: float | None = None
-    stars: str = ""
-    verdict: Literal["better", "worse", "inconclusive"] = "inconclusive"
-
-
-class Comparison(BaseSchema):
-    benchmark: str
-    scripted: bool
-    against: str | None
-    highest_mean: list[str]
-    baselines: list[BaselineRow]
-    comparisons: list[ComparisonRow]
-    notes: list[str]
+SCRIPTED = (
+    "The model was scripted: these figures show that the machinery works, and nothing about any"
+    " workflow's quality. Nothing was billed."
+)
+_SMALL = 10
 
 
 def compare(
-    benchmark: Benchmark, baselines: Mapping[str, Baseline], against: str | None, *, scripted: bool
+    benchmark: Benchmark,
+    baselines: Mapping[str, Baseline],
+    against: str | None,
+    *,
+    scripted: bool,
+    tasks: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    method: Method = "t",
 ) -> Comparison:
-    """Compare every baseline with `against`: by default `direct`, else the oldest."""
-    if against is not None and against not in baselines:
-        hint = nearest(against, baselines)
-        raise ConfigError(f"--against: there is no baseline `{against}`. {hint}")
-    if len(benchmark.tasks) == 1:
-        baselines = {key: _with_task(b, benchmark.tasks[0].id) for key, b in baselines.items()}
-    against = against or _default_reference(benchmark, baselines)
-    notes: list[str] = []
-    keys = sorted(baselines, key=lambda key: key != against)
-    rows = [_summarise(key, baselines[key]) for key in keys]
-    contrasts = [_contrast(key, keys[0], baselines, notes) for key in keys[1:]]
-    _decide([row for row in contrasts if row.p_value is not None])
-    sizes = {row.workflow_name: row.stats.n for row in rows}
-    for row in contrasts:
-        fewer, more = sorted([sizes[row.workflow_name], sizes[row.against]])
-        if row.stars and (fewer < _FEW_RUNS or more > 2 * fewer):
-            doubt = f"{fewer} runs against {more} can hide rare failures, and make p too small"
-            notes.append(f"{row.workflow_name}: {doubt}.")
+    """Compare every baseline with `against`: by default `direct`, else the oldest.
+
+    Args:
+        tasks: Use only these tasks and those with one of the `tags`. By default, all.
+        method: How the baselines' own intervals are made. No verdict depends on it.
+    """
+    if against is not None:
+        require_key("--against", against, baselines)
+    sides = sides_of(benchmark, baselines, tasks, tags)
+    against = against or default_reference(benchmark, sides) or next(iter(sides), None)
+    ordered = sorted(sides.values(), key=lambda side: side.key != against)
+    rows = [_summarise(side, method) for side in ordered]
+    matches = [match(side, ordered[0]) for side in ordered[1:]]
+    tested = max(1, sum(bool(runs.ours) and not runs.unlike for runs in matches))
+    contrasts, notes = [], []
+    for side, runs in zip(ordered[1:], matches, strict=True):
+        contrasts.append(contrast(side, ordered[0], runs, tested, benchmark.min_difference))
+        notes += notes_on(contrasts[-1], side, ordered[0], runs)
+    _mark_frontier([row for row in rows if _alike(sides[row.workflow_name], ordered[0])])
     return Comparison(
         benchmark=benchmark.name,
         scripted=scripted,
+        method=method,
+        min_difference=benchmark.min_difference,
         against=against,
-        highest_mean=_highest(rows, baselines),
+        highest_mean=_highest(rows, sides),
         baselines=rows,
         comparisons=contrasts,
         notes=notes,
+        caveats=_caveats(rows, method) + [SCRIPTED] * scripted,
     )
 
 
-def _highest(rows: list[BaselineRow], baselines: Mapping[str, Baseline]) -> list[str]:
-    """Return no name unless the means are of the same tasks, scored alike."""
-    means = {row.workflow_name: round(row.stats.mean or 0, 6) for row in rows if row.stats.n}
-    for a, b in combinations([baselines[key] for key in means], 2):
-        if a.scores().keys() != b.scores().keys() or _unlike(a, b) - set(_SURROUNDINGS):
-            return []
-    return [key for key, mean in means.items() if mean == max(means.values())]
-
-
-def _with_task(baseline: Baseline, task: str) -> Baseline:
-    runs = [run if run.task else run.model_copy(update={"task": task}) for run in baseline.runs]
-    return baseline.model_copy(update={"runs": runs})
-
-
-def _default_reference(benchmark: Benchmark, baselines: Mapping[str, Baseline]) -> str | None:
-    scored = [key for key, baseline in baselines.items() if baseline.scores()]
-    by_age = sorted(scored, key=lambda key: min(run.timestamp for run in baselines[key].runs))
-    preferred = [
-        *(each.key for each in benchmark.workflows if each.name == "direct"),
-        *(key for key in reversed(by_age) if baselines[key].workflow_name == "direct"),
-        *(each.key for each in benchmark.workflows if each.type == "direct"),
-        *by_age,
-    ]
-    return next((key for key in preferred if key in scored), next(iter(baselines), None))
-
-
-def _summarise(key: str, baseline: Baseline) -> BaselineRow:
-    groups = list(baseline.scored_alike().values())
-    summary = summarise(list(baseline.scores().values()))
-    unscored = sum(run.score is None for run in baseline.runs)
+def _summarise(side: Side, method: Method) -> BaselineRow:
+    baseline, runs = side.baseline, side.runs
+    scores = {task: scores_of(group) for task, group in runs.items()}
+    summary = (bootstrap if method == "bootstrap" else summarise)(list(scores.values()))
+    passes = measures.values(runs, measures.passed)
+    pass_rate = summarise(list(passes.values()))
+    scoreless = [run for run in baseline.runs if run.score is None]
+    unscored = sum(not any(readings(run)) for run in scoreless)
     # A benchmark without criteria still has costs and times.
-    groups = groups or [[run for run in baseline.runs if run.status == "completed"]]
+    spent = runs or {None: [run for run in baseline.runs if run.status == "completed"]}
     return BaselineRow(
-        workflow_name=key,
+        workflow_name=side.key,
         model=baseline.model,
         stats=Stats(**summary._asdict()),
         unscored=unscored,
         scored_otherwise=len(baseline.runs) - unscored - summary.n,
-        mean_cost_usd=_mean(_mean(run.metrics.total_cost_usd for run in runs) for runs in groups),
-        mean_seconds=_mean(_mean(run.duration_seconds for run in runs) for runs in groups),
+        failed_rescorings=len(scoreless) - unscored,
+        pass_rate=pass_rate.mean,
+        pass_rate_ci_95=pass_rate.ci_95,
+        criteria={
+            name: fmean(map(fmean, values.values()))
+            for name, values in measures.criteria(runs).items()
+        },
+        rubrics=rubric_means(each.rubrics for each in _rated_alike(spent)),
+        mean_cost_usd=measures.mean(spent, measures.cost),
+        mean_seconds=measures.mean(spent, measures.seconds),
+        mean_tokens=measures.mean(spent, measures.tokens),
+        tasks=[
+            TaskResult(
+                task=task,
+                mean=fmean(group),
+                n=len(group),
+                passes=passes[task].count(100) if task in passes else None,
+                scores=group,
+            )
+            for task, group in scores.items()
+        ],
         updated_at=baseline.updated_at.isoformat() if baseline.updated_at else None,
     )
 
 
-def _mean(values: Iterable[float | None]) -> float | None:
-    """Return None if any value is unknown: the mean of the rest would pass for that of all."""
-    everything = list(values)
-    known = [value for value in everything if value is not None]
-    return fmean(known) if known and len(known) == len(everything) else None
+def _rated_alike(runs: ByTask) -> list[Scoring]:
+    """Leave out the ratings under other rubrics than a task's newest."""
+    kept: list[Scoring] = []
+    for group in runs.values():
+        scorings = [run.scorings[-1] for run in reversed(group) if run.scorings]
+        newest = next(filter(None, (each.rubrics_fingerprint for each in scorings)), None)
+        kept += (each for each in scorings if each.rubrics_fingerprint in (newest, None))
+    return kept
 
 
-def _contrast(
-    key: str, against: str, baselines: Mapping[str, Baseline], notes: list[str]
-) -> ComparisonRow:
-    row = ComparisonRow(workflow_name=key, against=against)
-    ours, theirs = baselines[key], baselines[against]
-    our_scores, their_scores = ours.scores(), theirs.scores()
-    tasks = [task for task in our_scores if task in their_scores]
-    if not tasks:
-        notes.append(f"{key} and {against} have no scored task in common.")
-        return row
-    if our_scores.keys() != their_scores.keys():
-        notes.append(f"{key} is compared with {against} on their {len(tasks)} common task(s).")
-    row.difference, row.p_value = difference(
-        [our_scores[task] for task in tasks], [their_scores[task] for task in tasks]
-    )
-    unlike = _unlike(ours, theirs)
-    if decisive := ", ".join(sorted(unlike - set(_SURROUNDINGS))):
-        notes.append(f"{key} gets no verdict: it differs from {against} in {decisive}.")
-        row.p_value = None
-    elif unlike:
-        notes.append(f"{key} also differs from {against} in {', '.join(sorted(unlike))}.")
-    elif bool(ours.fingerprints) != bool(theirs.fingerprints):
-        notes.append(f"It is not recorded whether {key} and {against} were scored alike.")
-    return row
+def _alike(a: Side, b: Side) -> bool:
+    """Return whether the two sides' own means are of the same tasks, scored alike."""
+    runs = match(a, b)
+    return a.runs.keys() == b.runs.keys() and not runs.unlike and not runs.earlier_scoring
 
 
-def _unlike(ours: Baseline, theirs: Baseline) -> set[str]:
-    """Return what differs on the common tasks, besides the workflows themselves."""
-
-    def changed(our_digest: str | None, their_digest: str | None) -> set[str]:
-        a, b = ours.fingerprints.get(our_digest or ""), theirs.fingerprints.get(their_digest or "")
-        return set(changed_fields(a, b)) if a and b else set()
-
-    fields: set[str] = set()
-    our_runs, their_runs = ours.scored_alike(), theirs.scored_alike()
-    for task in our_runs.keys() & their_runs.keys():
-        a, b = our_runs[task][0], their_runs[task][0]
-        fields |= changed(a.work_fingerprint, b.work_fingerprint) & {*_TASK_FIELDS, *_SURROUNDINGS}
-        fields |= changed(a.scoring_fingerprint, b.scoring_fingerprint)
-    return fields
+def _highest(rows: list[BaselineRow], sides: Mapping[str, Side]) -> list[str]:
+    means = {row.workflow_name: round(row.stats.mean or 0, 6) for row in rows if row.stats.n}
+    if not all(_alike(sides[a], sides[b]) for a, b in combinations(means, 2)):
+        return []
+    return [key for key, mean in means.items() if mean == max(means.values())]
 
 
-def _decide(rows: list[ComparisonRow]) -> None:
-    for row, p_value in zip(rows, holm([row.p_value or 0 for row in rows]), strict=True):
-        row.p_value = p_value
-        row.stars = "*" * sum(p_value < level for level in (ALPHA, 0.01, 0.001))
-        if row.stars and row.difference:
-            row.verdict = "better" if row.difference > 0 else "worse"
+def _mark_frontier(rows: list[BaselineRow]) -> None:
+    ranked = [
+        (row, (round(row.stats.mean, 6), -round(row.mean_cost_usd, 9)))
+        for row in rows
+        if row.stats.mean is not None and row.mean_cost_usd is not None
+    ]
+    for row, own in ranked if len(ranked) > 1 else ():
+        row.on_frontier = not any(
+            other != own and other[0] >= own[0] and other[1] >= own[1] for _, other in ranked
+        )
+
+
+def _caveats(rows: list[BaselineRow], method: Method) -> list[str]:
+    lines = []
+    for row in rows:
+        key = row.workflow_name
+        if row.scored_otherwise:
+            lines.append(
+                f"{key}: {row.scored_otherwise} older run(s) left out, scored another way."
+            )
+        if row.failed_rescorings:
+            lines.append(
+                f"{key}: rescoring failed for {row.failed_rescorings} run(s), so an earlier scoring"
+                " stands. Try `bench rescore` again."
+            )
+    if method == "bootstrap":
+        lines.append(
+            "The bootstrap's intervals are too narrow: at 5 runs, about one in six misses the true"
+            " mean. Differences and verdicts do not use them."
+        )
+    if any(row.stats.std == 0 for row in rows):
+        lines.append("Equal scores get a wide interval: it allows for runs not yet seen.")
+    if any(0 < row.stats.n < _SMALL for row in rows):
+        lines.append(
+            f"Under {_SMALL} runs, a rare crash often goes unseen, and no interval shows it."
+        )
+    return lines

@@ -2,87 +2,66 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from rich import box
 from rich.table import Table
 
-from orchestrator.report.comparison import BaselineRow, Comparison, ComparisonRow
 from orchestrator.report.console import console, text
-from orchestrator.report.units import dollars, duration, points
+from orchestrator.report.figures import BaselineRow, Comparison, ComparisonRow, Gap
+from orchestrator.report.units import dollars, duration, percent, points, signed, span
 
-__all__ = ["print_comparison", "print_list"]
+__all__ = ["p_text", "print_comparison", "print_lines", "print_list", "print_table"]
 
-_SCRIPTED = (
-    "The model was scripted: these figures show that the machinery works, and nothing about any"
-    " workflow's quality. Nothing was billed."
-)
-_VERDICT_STYLES = {"better": "green", "worse": "red"}
+_STYLES = {"better": "green", "worse": "red", "drop": "red"}
+_SUMMARY_HEADS = ["baseline", "mean", "95% interval", "n", "cost/run", "time/run"]
 
 
 def print_list(comparison: Comparison) -> None:
     rows = [
         [*_summary(row), (row.model or "-").removeprefix("claude-")] for row in comparison.baselines
     ]
-    _print_table([*_SUMMARY_HEADS, "model"], rows)
-    _print_lines(_footnotes(comparison))
+    print_table([*_SUMMARY_HEADS, "model"], rows)
+    print_lines(comparison.caveats)
 
 
 def print_comparison(comparison: Comparison) -> None:
-    _print_table(_SUMMARY_HEADS, [_summary(row) for row in comparison.baselines])
+    baselines, contrasts = comparison.baselines, comparison.comparisons
+    rows = [[*_summary(row), percent(row.pass_rate)] for row in baselines]
+    print_table([*_SUMMARY_HEADS, "pass"], rows)
+    _print_tasks(baselines)
+    _print_rubrics(baselines)
     lines = []
-    if comparison.comparisons:
-        heads = [f"against {comparison.against}", "difference", "p", "verdict"]
-        _print_table(heads, [_contrast(row) for row in comparison.comparisons])
-        lines.append("p: Welch's test, Holm-corrected. * under 0.05, ** 0.01, *** 0.001.")
+    if contrasts:
+        heads = [f"against {comparison.against}", "difference", "95% interval", "p", "verdict"]
+        print_table(heads, [_contrast(row) for row in contrasts])
+        _print_gaps(contrasts)
+        lines.append("p and the differences' intervals allow for the number of comparisons.")
+        lines.append("* p under 0.05, ** 0.01, *** 0.001.")
         if comparison.highest_mean:
             lines.append(f"Highest mean: {', '.join(comparison.highest_mean)}.")
-    _print_lines([*lines, *comparison.notes, *_footnotes(comparison)])
+        if frontier := [row.workflow_name for row in baselines if row.on_frontier]:
+            lines.append(f"No other is ahead on both score and cost: {', '.join(frontier)}.")
+    print_lines([*lines, *comparison.notes, *comparison.caveats])
+    print_lines([line for row in contrasts for line in ("", row.sentence)])
 
 
-def _footnotes(comparison: Comparison) -> list[str]:
-    lines = [
-        f"{row.workflow_name}: {row.scored_otherwise} older run(s) left out, scored another way."
-        for row in comparison.baselines
-        if row.scored_otherwise
-    ]
-    if any(row.stats.std == 0 for row in comparison.baselines):
-        lines.append("Equal scores get a wide interval: it allows for runs not yet seen.")
-    return [*lines, _SCRIPTED] if comparison.scripted else lines
+def p_text(row: ComparisonRow) -> str:
+    if row.p_value is None:
+        return "-"
+    # Rounding must not carry a verdict's p up to 0.050.
+    shown = min(row.p_value, 0.049) if row.stars else row.p_value
+    return f"{shown:.3f} {row.stars}".replace("0.000", "<0.001").strip()
 
 
-_SUMMARY_HEADS = ["baseline", "mean", "95% interval", "n", "cost/run", "time/run"]
-
-
-def _summary(row: BaselineRow) -> list[str]:
-    stats = row.stats
-    return [
-        row.workflow_name,
-        points(stats.mean),
-        " to ".join(map(points, stats.ci_95)) if stats.ci_95 else "-",
-        f"{stats.n} (+{row.unscored} unscored)" if row.unscored else str(stats.n),
-        dollars(row.mean_cost_usd),
-        duration(row.mean_seconds),
-    ]
-
-
-def _contrast(row: ComparisonRow) -> list[str]:
-    p_value = "-" if row.p_value is None else f"{row.p_value:.3f}".replace("0.000", "<0.001")
-    return [
-        row.workflow_name,
-        "-" if row.difference is None else f"{row.difference:+z.1f}",
-        f"{p_value} {row.stars}".strip(),
-        row.verdict,
-    ]
-
-
-def _print_table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def print_table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
     for number, head in enumerate(heads):
-        is_text = number == 0 or head in ("model", "verdict")
+        is_text = number == 0 or head in ("baseline", "model", "verdict", "flag")
         table.add_column(text(head), justify="left" if is_text else "right")
     for row in rows:
-        table.add_row(*(text(cell, _VERDICT_STYLES.get(cell, "")) for cell in row))
+        table.add_row(*(text(cell, _STYLES.get(cell, "")) for cell in row))
     out = console(stderr=False)
     if out.measure(table, options=out.options.update_width(10_000)).maximum <= out.width:
         out.print(table, "")
@@ -92,6 +71,72 @@ def _print_table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         out.print(text("\n".join([f"{heads[0]}: {name}", *facts, ""])), soft_wrap=True)
 
 
-def _print_lines(lines: Sequence[str]) -> None:
+def print_lines(lines: Sequence[str]) -> None:
     for line in lines:
         console(stderr=False).print(text(line))
+
+
+def _summary(row: BaselineRow) -> list[str]:
+    stats = row.stats
+    return [
+        row.workflow_name,
+        points(stats.mean),
+        span(stats.ci_95, points),
+        f"{stats.n} (+{row.unscored} unscored)" if row.unscored else str(stats.n),
+        dollars(row.mean_cost_usd),
+        duration(row.mean_seconds),
+    ]
+
+
+def _contrast(row: ComparisonRow) -> list[str]:
+    return [row.workflow_name, signed(row.difference), span(row.ci_95), p_text(row), row.verdict]
+
+
+def _print_tasks(baselines: Sequence[BaselineRow]) -> None:
+    columns = {
+        row.workflow_name: {
+            each.task or "(no id)": points(each.mean)
+            + (f" (n={each.n})" if each.passes is None else f" ({each.passes}/{each.n} pass)")
+            for each in row.tasks
+        }
+        for row in baselines
+    }
+    if len({task for cells in columns.values() for task in cells}) > 1:
+        _print_columns("task", columns)
+
+
+def _print_rubrics(baselines: Sequence[BaselineRow]) -> None:
+    columns = {
+        row.workflow_name: {
+            f"{document}: {name}": "N/A" if rating is None else points(rating)
+            for document, dimensions in row.rubrics.items()
+            for name, rating in dimensions.items()
+        }
+        for row in baselines
+    }
+    _print_columns("rubric, 1 to 5", columns)
+
+
+def _print_gaps(contrasts: Sequence[ComparisonRow]) -> None:
+    def cells(row: ComparisonRow) -> dict[str, str]:
+        gaps: dict[str, tuple[Gap | None, Callable[[float], str]]] = {
+            "pass rate": (row.pass_rate, percent),
+            **{f"criterion {name}": (gap, points) for name, gap in row.criteria.items()},
+            "cost/run": (row.cost_usd, dollars),
+            "time/run": (row.seconds, duration),
+        }
+        return {
+            name: signed(gap.difference, unit)
+            + (f" ({span(gap.ci_95, partial(signed, unit=unit))})" if gap.ci_95 else "")
+            for name, (gap, unit) in gaps.items()
+            if gap
+        }
+
+    _print_columns("difference in", {row.workflow_name: cells(row) for row in contrasts})
+
+
+def _print_columns(head: str, columns: dict[str, dict[str, str]]) -> None:
+    names = dict.fromkeys(name for cells in columns.values() for name in cells)
+    if names:
+        rows = [[name, *(cells.get(name, "-") for cells in columns.values())] for name in names]
+        print_table([head, *columns], rows)

@@ -2,14 +2,34 @@
 
 from __future__ import annotations
 
-from pydantic import Field, JsonValue
+from collections.abc import Iterator
 
+from pydantic import Field, JsonValue, PositiveInt
+
+from orchestrator.stats.estimates import ALPHA
 from orchestrator.store.fields import Fingerprint, Record, Time
 from orchestrator.store.records import Run
 
-__all__ = ["FORMAT", "Baseline"]
+__all__ = ["FORMAT", "Baseline", "ByTask", "Schedule", "readings", "scores_of", "workflow_of"]
 
 FORMAT = 1
+
+ByTask = dict[str | None, list[Run]]
+
+
+class Schedule(Record):
+    """When `--until-decided` looks at a comparison. It is fixed before the runs are made."""
+
+    created_at: Time
+    looks: list[PositiveInt] = Field(min_length=1)
+    """Runs of each task."""
+    level: float = Field(gt=0, le=ALPHA)
+    comparisons: PositiveInt
+    min_difference: float
+    stored: dict[str, tuple[int, int]]
+    """For each task, the runs that this baseline and its reference began with."""
+    fixed_reference: bool
+    """Whether the reference gets no new runs."""
 
 
 class Baseline(Record):
@@ -21,22 +41,61 @@ class Baseline(Record):
     stats: dict[str, JsonValue] = Field(default_factory=dict)
     """For people who read the file. bench works them out anew each time."""
     updated_at: Time | None = None
+    pruned_at: Time | None = None
     fingerprints: dict[str, Fingerprint] = Field(default_factory=dict)
     """The fields behind the digests that runs and scorings carry."""
+    schedules: dict[str, Schedule] = Field(default_factory=dict)
+    """By the key of the reference."""
 
-    def scored_alike(self) -> dict[str | None, list[Run]]:
-        """Return, for each task, the scored runs that were scored as its newest one was."""
-        by_task: dict[str | None, list[Run]] = {}
-        for run in sorted(self.runs, key=lambda run: run.timestamp, reverse=True):
-            if run.score is not None:
-                alike = by_task.setdefault(run.task, [])
-                if not alike or alike[0].scoring_fingerprint == run.scoring_fingerprint:
-                    alike.append(run)
-        return by_task
+    def by_scoring(self) -> dict[str | None, dict[str | None, list[Run]]]:
+        """Return the scored runs, oldest first, by task and by scoring fingerprint.
+
+        A task's first fingerprint is the one to use: that of its newest run, unless rescoring
+        under it failed for some runs and an earlier one covers more.
+        """
+        tasks: dict[str | None, dict[str | None, list[Run]]] = {}
+        unfinished = set()
+        for run in sorted(self.runs, key=lambda run: run.timestamp)[::-1]:
+            for reading in readings(run):
+                ways = tasks.setdefault(run.task, {})
+                ways.setdefault(reading.scoring_fingerprint, []).append(reading)
+                if run.score is None:
+                    unfinished.add((run.task, run.scoring_fingerprint))
+        for task, ways in tasks.items():
+            order = list(ways)
+            if (task, order[0]) in unfinished:
+                newest = ways[order[0]][0].run_id
+                order.sort(key=lambda way: -len(ways[way]) * (ways[way][0].run_id == newest))
+            tasks[task] = {way: ways[way][::-1] for way in order}
+        return dict(sorted(tasks.items(), key=lambda item: item[0] or ""))
+
+    def scored_alike(self) -> ByTask:
+        """Return, for each task, the runs under the first fingerprint of `by_scoring`."""
+        return {task: next(iter(ways.values())) for task, ways in self.by_scoring().items()}
 
     def scores(self) -> dict[str | None, list[float]]:
         """Return the scores of `scored_alike`."""
-        return {
-            task: [run.score for run in runs if run.score is not None]
-            for task, runs in self.scored_alike().items()
-        }
+        return {task: scores_of(runs) for task, runs in self.scored_alike().items()}
+
+
+def readings(run: Run) -> Iterator[Run]:
+    """Yield the run as it stood after its last good scoring of each fingerprint, newest first."""
+    seen = set()
+    if run.score is not None:
+        seen.add(run.scoring_fingerprint)
+        yield run
+    for count in range(len(run.scorings) - 1, 0, -1):
+        scoring = run.scorings[count - 1]
+        if scoring.score is not None and scoring.fingerprint not in seen:
+            seen.add(scoring.fingerprint)
+            yield run.model_copy(update={"score": scoring.score, "scorings": run.scorings[:count]})
+
+
+def scores_of(runs: list[Run]) -> list[float]:
+    return [run.score for run in runs if run.score is not None]
+
+
+def workflow_of(key: str, baseline: Baseline) -> str:
+    """Return the name that a workflow's versions share. Older files hold the key as the name."""
+    name = baseline.workflow_name
+    return name if key.startswith(f"{name}-v") else key.rpartition("-v")[0] or key

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -11,15 +12,19 @@ from pathlib import Path
 
 from filelock import FileLock
 from pydantic import ValidationError
+from structlog import get_logger
 
 from orchestrator.config.benchmark import Workflow
 from orchestrator.errors import StorageError
+from orchestrator.stats.estimates import summarise
 from orchestrator.store.baseline import FORMAT, Baseline
 from orchestrator.store.fields import Fingerprint, changed_fields
 from orchestrator.store.records import UNSCORED_REASONS, Run
 from orchestrator.store.run_folder import RunFolder
 
-__all__ = ["Results", "require_same_work"]
+__all__ = ["Results", "reported", "require_same_work"]
+
+log = get_logger(__name__)
 
 
 class Results:
@@ -31,18 +36,29 @@ class Results:
         self.places = [root, root / benchmark, root / benchmark / "runs", self.folder]
         """Where results lie, so that a folder of inputs around them can leave them out."""
         self.scripted = scripted
+        self.history = self.folder / "history.jsonl"
         self._runs = self.folder / "runs"
+        self._lock = FileLock(self._runs / ".lock")
 
     def keys(self) -> list[str]:
         return sorted(path.stem for path in self.folder.glob("[!.]*.json"))
 
     def read_all(self) -> dict[str, Baseline]:
-        return {key: self.read(key) for key in self.keys()}
+        """Return every baseline by its key. Other JSON files are passed over."""
+        baselines = {}
+        for key in self.keys():
+            try:
+                baselines[key] = self.read(key)
+            except StorageError:
+                if not _is_stray(self._path(key)):
+                    raise
+                log.warning(f"{self._path(key)} is not a baseline, so it is passed over.")
+        return baselines
 
     def read(self, key: str) -> Baseline:
         path = self._path(key)
         try:
-            with _reported(path):
+            with reported(path):
                 data = json.loads(path.read_bytes())
             if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
                 raise StorageError(f"{path} has format {data['format']}. Upgrade bench to read it.")
@@ -50,7 +66,7 @@ class Results:
         except ValidationError as error:
             first = error.errors()[0]
             problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             problem = str(error)
         raise StorageError(
             f"{path} is not a whole baseline ({problem}). It was left as it is: restore it from"
@@ -62,37 +78,52 @@ class Results:
 
     def make_ready(self) -> None:
         """Make the folders, which also shows before any spending that they can be written."""
-        with _reported(self._runs):
+        with reported(self._runs):
             self._runs.mkdir(parents=True, exist_ok=True)
             (self._runs / ".gitignore").write_text("*\n")
 
     def save(self, run: Run) -> None:
         """Write a run's record to its own folder."""
         folder = self.run_folder(run.run_id)
-        with _reported(folder.path):
+        with reported(folder.path):
             folder.path.mkdir(exist_ok=True)
         self.write(folder.record, run.model_dump_json(indent=2))
         self.write(folder.metrics, run.metrics.model_dump_json(indent=2))
 
     def merge(self, workflow: Workflow, run: Run, fingerprints: Mapping[str, Fingerprint]) -> None:
         """Add a run to its baseline, atomically, whoever else is adding to it."""
-        from orchestrator.stats.estimates import summarise  # scipy loads slowly.
-
-        path = self._path(workflow.key)
-        with _reported(path), FileLock(self._runs / ".lock"):
-            baseline = Baseline(workflow_name=workflow.name, runs=[])
-            if path.exists():
-                baseline = self.read(workflow.key)
+        with self.editing(workflow.key, workflow) as baseline:
             work = fingerprints[run.work_fingerprint or ""]
             require_same_work(workflow.key, baseline, run.task, work)
             baseline.runs = [*(r for r in baseline.runs if r.run_id != run.run_id), run]
             baseline.fingerprints.update(fingerprints)
             baseline.workflow_version = workflow.version
             baseline.model = workflow.settings.model
+
+    @contextmanager
+    def editing(self, key: str, workflow: Workflow | None = None) -> Iterator[Baseline]:
+        """Lend a baseline under the lock, then store it. Given its workflow, it may be new."""
+        path = self._path(key)
+        with self.locked():
+            if workflow and not path.exists():
+                baseline = Baseline(
+                    workflow_name=workflow.name, workflow_version=workflow.version, runs=[]
+                )
+            else:
+                baseline = self.read(key)
+            yield baseline
             baseline.updated_at = datetime.now(UTC)
             summary = summarise(list(baseline.scores().values()))
             baseline.stats = json.loads(json.dumps(summary._asdict()))
             self.write(path, baseline.model_dump_json(indent=2))
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other processes and threads from changing the baselines and the history."""
+        if not self._runs.exists():
+            self.make_ready()
+        with reported(self._runs), self._lock:
+            yield
 
     def _path(self, key: str) -> Path:
         return self.folder / f"{key}.json"
@@ -100,10 +131,10 @@ class Results:
     def write(self, path: Path, text: str) -> None:
         """Replace a file atomically with `text` and a final newline."""
         partial = path.with_name(f".{path.name}.partial")
-        with _reported(path):
+        with reported(path):
             try:
                 with partial.open("w", encoding="utf-8") as file:
-                    file.write(text + "\n")
+                    file.writelines([text, "\n"])
                     file.flush()
                     os.fsync(file.fileno())
                 partial.replace(path)
@@ -112,11 +143,24 @@ class Results:
 
 
 @contextmanager
-def _reported(path: Path) -> Iterator[None]:
+def reported(path: Path) -> Iterator[None]:
+    """Turn the system's complaint about a file into a StorageError."""
     try:
         yield
     except OSError as error:
         raise StorageError(f"{path}: {error.strerror}. No stored result was changed.") from error
+
+
+def _is_stray(path: Path) -> bool:
+    """Return whether neither a file's name nor its content is a baseline's, whole or cut."""
+    with reported(path):
+        content = path.read_bytes()
+    try:
+        data = json.loads(content)
+    except (ValueError, RecursionError):
+        return "-v" not in path.stem and not re.match(rb'\W*(format|workflow_name)"', content)
+    ours = isinstance(data, dict) and ("format" in data or {"workflow_name", "runs"} <= data.keys())
+    return not ours and not re.search(r"-v\d", path.stem)
 
 
 def require_same_work(key: str, baseline: Baseline, task: str | None, work: Fingerprint) -> None:

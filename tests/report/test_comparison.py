@@ -58,7 +58,11 @@ def test_every_baseline_is_compared_with_direct_and_p_is_corrected(project):
     assert [row["verdict"] for row in against_spec] == ["worse", "worse"]
     table = " ".join(project.bench("compare", "bench.yaml").stdout.split())
     assert "direct-v1.0.0 74.0 67.5 to 80.5 5 (+1 unscored) $0.500 1m 30s" in table
-    assert "spec-v1.0.0 +16.0 0.002 ** better" in table
+    assert "spec-v1.0.0 +16.0 +7.9 to +24.1 0.002 ** better" in table
+    assert table.endswith(
+        "spec-v1.0.0 scores 16.0 points higher (7.9 to 24.1) than direct-v1.0.0 at about the same"
+        " cost."
+    )
 
 
 def test_without_direct_the_oldest_is_the_reference(project):
@@ -89,10 +93,14 @@ def test_only_common_tasks_are_compared(project):
     assert result["highest_mean"] == []
 
 
-def test_a_verdict_from_few_runs_against_many_carries_a_warning(project):
-    store(project, "direct", DIRECT * 4)
+def test_the_bootstrap_changes_only_the_means_intervals_and_states_its_weakness(project):
+    store(project, "direct", DIRECT)
     store(project, "spec", SPEC)
-    assert "5 runs against 20" in compare(project)["notes"][0]
+    usual, resampled = compare(project), compare(project, "--method=bootstrap")
+    assert resampled["baselines"][0]["stats"]["ci_95"] == pytest.approx([70, 78], abs=0.5)
+    assert resampled["comparisons"] == usual["comparisons"]
+    assert "too narrow" in resampled["caveats"][0]
+    assert "rare crash" in usual["caveats"][0]
 
 
 def test_an_unknown_cost_is_not_counted_as_nothing(project):

@@ -1,0 +1,156 @@
+"""One baseline against another: the differences, the verdict and the closing sentence."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+from orchestrator.report import measures
+from orchestrator.report.figures import ComparisonRow, Gap, TaskGap
+from orchestrator.report.units import dollars, points, span
+from orchestrator.stats.differences import difference, runs_needed
+from orchestrator.stats.estimates import ALPHA
+from orchestrator.store.decision import Decision, decide
+from orchestrator.store.matching import Match, Side
+
+__all__ = ["contrast", "notes_on"]
+
+_Values = Mapping[str | None, Sequence[float]]
+
+
+def contrast(
+    ours: Side, theirs: Side, runs: Match, comparisons: int, min_difference: float
+) -> ComparisonRow:
+    """Return the row of one of so many comparisons."""
+    row = ComparisonRow(workflow_name=ours.key, against=theirs.key, unlike=sorted(runs.unlike))
+    if runs.ours:
+        decision = decide(ours, theirs, runs, comparisons)
+        _add_gaps(row, decision)
+        if not runs.unlike:
+            _add_verdict(row, decision, min_difference)
+            if row.verdict == "inconclusive" and not row.ruled_out:
+                _add_advice(row, runs, decision.correction, min_difference)
+    row.sentence = _sentence(row, min_difference)
+    return row
+
+
+def notes_on(row: ComparisonRow, ours: Side, theirs: Side, runs: Match) -> list[str]:
+    """Return what a reader of the row should know."""
+    key, against, notes = ours.key, theirs.key, []
+    if not runs.ours:
+        return [f"{key} and {against} have no scored task in common."]
+    if apart := sorted(task or "(no id)" for task in ours.runs.keys() ^ theirs.runs.keys()):
+        notes.append(
+            f"{key} is compared with {against} on their {len(runs.ours)} common task(s), without"
+            f" {', '.join(apart)}."
+        )
+    if runs.unlike:
+        notes.append(f"{key} gets no verdict: it differs from {against} in {_list(runs.unlike)}.")
+    elif runs.surroundings:
+        notes.append(f"{key} also differs from {against} in {_list(runs.surroundings)}.")
+    elif bool(ours.baseline.fingerprints) != bool(theirs.baseline.fingerprints):
+        notes.append(f"It is not recorded whether {key} and {against} were scored alike.")
+    if runs.earlier_scoring:
+        notes.append(f"{key} is compared with {against} under an earlier scoring that both have.")
+    if row.looks and len(row.looks) > 1:
+        basis = f"look {row.look} of {len(row.looks)}" if row.look else "all that is stored"
+        notes.append(
+            f"{key} was run until decided. Its verdict rests on {basis}, {row.n} runs against"
+            f" {row.against_n}, and p and the interval allow for the looks."
+        )
+    return notes
+
+
+def _add_gaps(row: ComparisonRow, decision: Decision) -> None:
+    runs, (our_scores, their_scores) = decision.runs, decision.runs.scores()
+
+    def gap(ours: _Values, theirs: _Values, *, scores: bool) -> Gap | None:
+        tasks = [task for task in ours if task in theirs]
+        if not tasks or (not scores and len(tasks) < len(runs.ours)):
+            return None
+        sides = [ours[task] for task in tasks], [theirs[task] for task in tasks]
+        found = difference(*sides, decision.correction, scores=scores)
+        return Gap(difference=found.points, ci_95=None if runs.unlike else found.interval)
+
+    def measured(measure: measures.Measure, *, scores: bool = False) -> Gap | None:
+        sides = (measures.values(side, measure) for side in (runs.ours, runs.theirs))
+        return gap(*sides, scores=scores)
+
+    row.difference = decision.found.points
+    row.n, row.against_n = sum(map(len, our_scores)), sum(map(len, their_scores))
+    row.pass_rate = measured(measures.passed, scores=True)
+    row.cost_usd, row.seconds = measured(measures.cost), measured(measures.seconds)
+    our_cost, their_cost = (measures.mean(side, measures.cost) for side in (runs.ours, runs.theirs))
+    row.cost_ratio = our_cost / their_cost if our_cost is not None and their_cost else None
+    their_criteria = measures.criteria(runs.theirs)
+    for name, values in measures.criteria(runs.ours).items():
+        if found := gap(values, their_criteria.get(name, {}), scores=True):
+            row.criteria[name] = found
+    for task, a, b in zip(runs.ours, our_scores, their_scores, strict=True):
+        if found := gap({task: a}, {task: b}, scores=True):
+            means = {"mean": fmean(a), "against_mean": fmean(b)}
+            row.tasks.append(TaskGap(task=task, **means, **found.model_dump()))
+
+
+def _add_verdict(row: ComparisonRow, decision: Decision, min_difference: float) -> None:
+    found = decision.found
+    row.ci_95, row.p_value, row.verdict = found.interval, found.p_value, found.verdict
+    row.ruled_out = found.rules_out(min_difference)
+    row.look, row.looks = decision.look, decision.schedule.looks if decision.schedule else None
+    if found.p_value is not None:
+        row.stars = "*" * sum(found.p_value < level for level in (ALPHA, 0.01, 0.001))
+
+
+def _add_advice(row: ComparisonRow, runs: Match, correction: float, min_difference: float) -> None:
+    row.runs_per_task = wanted = runs_needed(*runs.scores(), min_difference, correction)
+    lacking = [
+        (wanted - len(group), measures.mean({task: group}, measures.price))
+        for side in (runs.ours, runs.theirs)
+        for task, group in side.items()
+        if len(group) < wanted
+    ]
+    row.more_runs = sum(count for count, _ in lacking)
+    costs = [count * price for count, price in lacking if price is not None]
+    row.more_cost_usd = sum(costs) if len(costs) == len(lacking) else None
+
+
+def _sentence(row: ComparisonRow, min_difference: float) -> str:
+    key, against, size = row.workflow_name, row.against, f"{min_difference:g} points"
+    if row.difference is None or row.unlike:
+        reason = f"they differ in {_list(row.unlike)}" if row.unlike else "no scored task is shared"
+        return f"{key} cannot be judged against {against}: {reason}."
+    cost = _cost_words(row.cost_ratio)
+    if row.verdict != "inconclusive" and row.ci_95:
+        low, high = sorted(map(abs, row.ci_95))
+        way = "higher" if row.verdict == "better" else "lower"
+        small = f" That is less than the {size} that matter." if row.ruled_out else ""
+        return (
+            f"{key} scores {_above_zero(abs(row.difference))} points {way}"
+            f" ({span((low, high), _above_zero)}) than {against}{cost}.{small}"
+        )
+    interval = f" ({span(row.ci_95)} points)" if row.ci_95 else ""
+    if row.ruled_out:
+        return f"{key} scores within {size} of {against}{interval}{cost}."
+    bill = "" if row.more_cost_usd is None else f", for about {dollars(row.more_cost_usd)},"
+    total = f"{row.runs_per_task} a workflow{' and task' if len(row.tasks) > 1 else ''} in all"
+    aim = f"settle a difference of {size}" if row.ci_95 else "allow a first verdict"
+    return (
+        f"{key} cannot yet be told from {against}{interval}{cost}."
+        f" About {row.more_runs} more run(s) ({total}){bill} would {aim}."
+    )
+
+
+def _cost_words(ratio: float | None) -> str:
+    if ratio is None:
+        return ""
+    if abs(ratio - 1) < 0.05:
+        return " at about the same cost"
+    return f" at {ratio:.1f} times the cost" if ratio > 1 else f" at {ratio:.2g} times the cost"
+
+
+def _above_zero(value: float) -> str:
+    return points(value) if value >= 0.05 else f"{value:.1g}"
+
+
+def _list(names: set[str] | list[str]) -> str:
+    return ", ".join(sorted(names))

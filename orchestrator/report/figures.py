@@ -1,0 +1,126 @@
+"""The shape of a comparison: what `compare --json` prints, and what every report is made from."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import Field
+
+from orchestrator.stats.differences import Verdict
+from sandbox.contract import BaseSchema
+
+__all__ = [
+    "BaselineRow",
+    "Comparison",
+    "ComparisonRow",
+    "Gap",
+    "Method",
+    "Stats",
+    "TaskGap",
+    "TaskResult",
+]
+
+Method = Literal["t", "bootstrap"]
+Interval = tuple[float, float]
+
+
+class Stats(BaseSchema):
+    mean: float | None
+    std: float | None
+    ci_95: Interval | None
+    n: int
+
+
+class TaskResult(BaseSchema):
+    task: str | None
+    mean: float
+    n: int
+    passes: int | None
+    """None unless every run has a test or command criterion."""
+    scores: list[float]
+
+
+class BaselineRow(BaseSchema):
+    workflow_name: str
+    """The baseline's key."""
+    model: str | None
+    stats: Stats
+    unscored: int
+    """Runs left out because they could not be made or scored, or have no criteria."""
+    scored_otherwise: int
+    failed_rescorings: int
+    """Runs that count with an earlier scoring, because the last one failed."""
+    pass_rate: float | None
+    """From 0 to 100."""
+    pass_rate_ci_95: Interval | None
+    criteria: dict[str, float]
+    rubrics: dict[str, dict[str, float | None]]
+    """Means from 1 to 5, by document and dimension. None if no run was rated."""
+    mean_cost_usd: float | None
+    mean_seconds: float | None
+    mean_tokens: float | None
+    on_frontier: bool | None = None
+    """Whether no other beats it on both score and cost. None if it cannot be ranked."""
+    tasks: list[TaskResult]
+    updated_at: str | None
+
+
+class Gap(BaseSchema):
+    """A baseline's figure less the reference's."""
+
+    difference: float
+    ci_95: Interval | None
+
+
+class TaskGap(Gap):
+    task: str | None
+    mean: float
+    against_mean: float
+
+
+class ComparisonRow(BaseSchema):
+    workflow_name: str
+    against: str
+    difference: float | None = None
+    ci_95: Interval | None = None
+    """Corrected as p is, so it leaves out 0 exactly when there is a verdict."""
+    p_value: float | None = None
+    stars: str = ""
+    verdict: Verdict = "inconclusive"
+    ruled_out: bool = False
+    """Whether the interval rules out a difference that matters."""
+    n: int = 0
+    against_n: int = 0
+    look: int | None = None
+    """Which of the `looks` of `--until-decided` gave the verdict, counted from 1."""
+    looks: list[int] | None = None
+    unlike: list[str] = Field(default_factory=list)
+    """What differs between the baselines, and forbids a verdict."""
+    pass_rate: Gap | None = None
+    criteria: dict[str, Gap] = Field(default_factory=dict)
+    cost_usd: Gap | None = None
+    cost_ratio: float | None = None
+    seconds: Gap | None = None
+    tasks: list[TaskGap] = Field(default_factory=list)
+    more_runs: int | None = None
+    """About how many more, of both sides together, would settle a difference that matters."""
+    runs_per_task: int | None = None
+    """What each side would then have."""
+    more_cost_usd: float | None = None
+    sentence: str = ""
+
+
+class Comparison(BaseSchema):
+    benchmark: str
+    scripted: bool
+    method: Method
+    min_difference: float
+    against: str | None
+    highest_mean: list[str]
+    baselines: list[BaselineRow]
+    """The reference comes first."""
+    comparisons: list[ComparisonRow]
+    notes: list[str]
+    """What to know about single comparisons."""
+    caveats: list[str]
+    """What to know about the baselines' own figures."""

@@ -1,0 +1,57 @@
+"""What is read off a run besides its score."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from orchestrator.stats.estimates import mean_of_all
+from orchestrator.store.baseline import ByTask
+from orchestrator.store.records import Run
+
+__all__ = ["Measure", "cost", "criteria", "mean", "passed", "price", "seconds", "tokens", "values"]
+
+Measure = Callable[[Run], float | None]
+
+
+def cost(run: Run) -> float | None:
+    return run.metrics.total_cost_usd
+
+
+def price(run: Run) -> float | None:
+    """Return what another such run would cost, the judge included."""
+    work, judge = cost(run), run.scorings[-1].judge_cost_usd if run.scorings else 0
+    return None if work is None or judge is None else work + judge
+
+
+def seconds(run: Run) -> float | None:
+    return run.duration_seconds
+
+
+def tokens(run: Run) -> float | None:
+    return run.metrics.total_tokens
+
+
+def passed(run: Run) -> float | None:
+    outcome = run.scorings[-1].passed if run.scorings else None
+    return None if outcome is None else 100.0 * outcome
+
+
+def criteria(runs: ByTask) -> dict[str, dict[str | None, list[float]]]:
+    """Return the scores by criterion and task."""
+    found: dict[str, dict[str | None, list[float]]] = {}
+    for task, group in runs.items():
+        for each in (c for run in group if run.scorings for c in run.scorings[-1].criteria):
+            if each.score is not None:
+                found.setdefault(each.name, {}).setdefault(task, []).append(each.score)
+    return found
+
+
+def values(runs: ByTask, measure: Measure) -> dict[str | None, list[float]]:
+    """Return a measure's values, on the tasks where it is known for every run."""
+    known = {t: [v for v in map(measure, group) if v is not None] for t, group in runs.items()}
+    return {task: group for task, group in known.items() if len(group) == len(runs[task])}
+
+
+def mean(runs: ByTask, measure: Measure) -> float | None:
+    """Return the mean of the tasks' means, or None if any value is unknown."""
+    return mean_of_all(mean_of_all(map(measure, group)) for group in runs.values())

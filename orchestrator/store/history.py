@@ -1,0 +1,171 @@
+"""The record of every batch, which outlives the runs themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from statistics import fmean
+
+from pydantic import ValidationError
+
+from orchestrator.bundles import digest
+from orchestrator.errors import StorageError
+from orchestrator.store.baseline import Baseline, readings, workflow_of
+from orchestrator.store.fields import Record, Score, Time
+from orchestrator.store.matching import TASK_FIELDS
+from orchestrator.store.records import Run
+from orchestrator.store.results import Results, reported
+
+__all__ = ["Entry", "Point", "preserve", "read_history", "record_batch", "rubric_means"]
+
+Ratings = Mapping[str, Mapping[str, int | None]]
+
+
+class Point(Record):
+    """What history keeps of a run."""
+
+    run_id: str
+    task: str | None
+    setting: str | None
+    """A digest of the task and its scoring. Scores are held against each other only within one."""
+    score: Score | None
+    passed: bool | None
+    rubrics: dict[str, dict[str, int | None]]
+    cost_usd: float | None
+
+
+class Entry(Record):
+    """One batch's runs of one baseline."""
+
+    batch_id: str
+    key: str
+    workflow: str
+    timestamp: Time
+    score: float | None
+    pass_rate: float | None
+    """From 0 to 100."""
+    rubrics: dict[str, dict[str, float | None]]
+    runs: list[Point]
+
+
+def record_batch(
+    results: Results, batch_id: str, runs: Sequence[Run], keys: Mapping[str, str]
+) -> None:
+    """Add a batch to the history, or replace it there. `keys` gives each run id's baseline."""
+    with results.locked():
+        entries = [entry for entry in _read(results) if entry.batch_id != batch_id]
+        stored = results.keys()
+        for key in dict.fromkeys(keys[run.run_id] for run in runs):
+            own = [run for run in runs if keys[run.run_id] == key]
+            baseline = Baseline(workflow_name=own[0].workflow_name, runs=[])
+            if key in stored:
+                baseline = results.read(key)
+            entries.append(_entry(batch_id, key, baseline, own, None))
+        _write(results, entries)
+
+
+def read_history(results: Results, baselines: Mapping[str, Baseline]) -> list[Entry]:
+    """Return every batch, oldest first.
+
+    The baselines have the last word on the runs that they still hold. So a rescoring shows, and
+    so does a batch that was killed before it was recorded.
+    """
+    entries = {(entry.batch_id, entry.key): entry for entry in _read(results)}
+    homes = {(p.run_id, e.key): e.batch_id for e in entries.values() for p in e.runs}
+    for key, baseline in baselines.items():
+        batches: dict[str, list[Run]] = {}
+        for run in baseline.runs:
+            batch_id = (
+                homes.get((run.run_id, key)) or run.evaluation_id or str(run.timestamp.date())
+            )
+            batches.setdefault(batch_id, []).append(run)
+        for batch_id, runs in batches.items():
+            old = entries.get((batch_id, key))
+            entries[batch_id, key] = _entry(batch_id, key, baseline, runs, old)
+    return sorted(entries.values(), key=lambda entry: entry.timestamp)
+
+
+def preserve(results: Results, key: str, baseline: Baseline) -> None:
+    """Write all that a baseline knows into the history, before it loses runs."""
+    with results.locked():
+        _write(results, read_history(results, {key: baseline}))
+
+
+def rubric_means(ratings: Iterable[Ratings]) -> dict[str, dict[str, float | None]]:
+    """Return the mean rating by document and dimension. N/A enters no mean."""
+    found: dict[str, dict[str, list[int]]] = {}
+    for documents in ratings:
+        for document, dimensions in documents.items():
+            for dimension, rating in dimensions.items():
+                known = found.setdefault(document, {}).setdefault(dimension, [])
+                known += [] if rating is None else [rating]
+    return {
+        document: {name: fmean(known) if known else None for name, known in dimensions.items()}
+        for document, dimensions in found.items()
+    }
+
+
+def _entry(
+    batch_id: str, key: str, baseline: Baseline, runs: Sequence[Run], old: Entry | None
+) -> Entry:
+    @cache
+    def setting(work: str | None, scoring: str | None) -> str | None:
+        fields = baseline.fingerprints.get(work or "", {})
+        return scoring and digest([scoring, *map(fields.get, TASK_FIELDS)])
+
+    points = {point.run_id: point for point in old.runs} if old else {}
+    for run in (next(readings(each), each) for each in runs):
+        scoring = run.scorings[-1] if run.scorings else None
+        points[run.run_id] = Point(
+            run_id=run.run_id,
+            task=run.task,
+            setting=setting(run.work_fingerprint, run.scoring_fingerprint),
+            score=run.score,
+            passed=scoring.passed if scoring and run.score is not None else None,
+            rubrics=scoring.rubrics if scoring else {},
+            cost_usd=run.metrics.total_cost_usd,
+        )
+    kept = list(points.values())
+    return Entry(
+        batch_id=batch_id,
+        key=key,
+        workflow=workflow_of(key, baseline),
+        timestamp=old.timestamp if old else min(run.timestamp for run in runs),
+        score=_mean((point.task, point.score) for point in kept),
+        pass_rate=_mean((p.task, None if p.passed is None else 100 * p.passed) for p in kept),
+        rubrics=rubric_means(point.rubrics for point in kept),
+        runs=kept,
+    )
+
+
+def _mean(values: Iterable[tuple[str | None, float | None]]) -> float | None:
+    """Return the mean of the tasks' means."""
+    by_task: dict[str | None, list[float]] = {}
+    for task, value in values:
+        if value is not None:
+            by_task.setdefault(task, []).append(value)
+    return fmean(map(fmean, by_task.values())) if by_task else None
+
+
+def _read(results: Results) -> list[Entry]:
+    if not results.history.exists():
+        return []
+    with reported(results.history):
+        lines = results.history.read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines()
+    entries = []
+    for number, line in enumerate(lines, 1):
+        try:
+            entries += [Entry.model_validate_json(line)] if line.strip() else []
+        except ValidationError as error:
+            raise StorageError(
+                f"{results.history}, line {number}, is not a whole batch"
+                f" ({error.errors()[0]['msg']}). The file was left as it is: restore it from git,"
+                " or delete the line."
+            ) from error
+    return entries
+
+
+def _write(results: Results, entries: list[Entry]) -> None:
+    if entries:
+        ordered = sorted(entries, key=lambda entry: entry.timestamp)
+        results.write(results.history, "\n".join(entry.model_dump_json() for entry in ordered))
