@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import pkgutil
+from collections.abc import Callable
 from typing import Any
 
 import click
 
 from orchestrator import cli
+from orchestrator.cli.completion import offer_names
+from orchestrator.cli.streams import outlive_readers
 from orchestrator.errors import BenchError
 
 __all__ = ["main"]
@@ -18,20 +22,37 @@ INTERRUPTED = 130
 
 
 class _Group(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        outlive_readers()
+        return super().main(*args, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # Before the work began. click would exit with 1.
+            ctx.exit(INTERRUPTED)
+
+
+def _guarded(callback: Callable[..., Any]) -> Callable[..., Any]:
+    """Set the process up for a command's work, which its --help does not need."""
+
+    @functools.wraps(callback)
+    def guarded(*args: Any, **options: Any) -> Any:
         from orchestrator.interrupts import treat_as_ctrl_c
         from orchestrator.report.console import route_logs, say
 
         route_logs()
         treat_as_ctrl_c()
         try:
-            return super().invoke(ctx)
+            return callback(*args, **options)
         except BenchError as error:
             say(str(error), "error")
-            ctx.exit(BAD_INPUT)
+            raise SystemExit(BAD_INPUT) from None
         except KeyboardInterrupt:
             say("Interrupted. Runs that had finished are stored.")
-            ctx.exit(INTERRUPTED)
+            raise SystemExit(INTERRUPTED) from None
+
+    return guarded
 
 
 def _commands() -> list[click.Command]:
@@ -39,7 +60,11 @@ def _commands() -> list[click.Command]:
     names = [each.name for each in pkgutil.iter_modules(cli.__path__) if each.name != "main"]
     modules = [importlib.import_module(f"{cli.__name__}.{name}") for name in names]
     exported = [getattr(m, name) for m in modules for name in m.__all__ if name != "main"]
-    return [each for each in exported if isinstance(each, click.Command)]
+    commands = [each for each in exported if isinstance(each, click.Command)]
+    for command in commands:
+        command.callback = command.callback and _guarded(command.callback)
+        offer_names(command)
+    return commands
 
 
 @click.group(
@@ -51,5 +76,11 @@ def _commands() -> list[click.Command]:
 def main() -> None:
     """Tell whether one Claude Code workflow beats another, and whether it is worth its cost.
 
-    Start with `bench demo`, which needs no key.
+    \b
+    Examples:
+      bench demo                 # needs no key
+      bench init                 # in a plugin
+      bench run bench.yaml --runs 3
+      bench compare bench.yaml
+      bench run --help
     """

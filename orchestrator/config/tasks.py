@@ -107,11 +107,13 @@ class TaskFile:
         ]
         overridden += [("repository",)] if file.repository and task.repository else []
         overridden += [("brief",)] if file.brief and task.brief else []
-        overridden += [("evaluation",)] if file.evaluation.criteria and task.criteria else []
+        overridden += (
+            [("evaluation",)] if file.evaluation.model_fields_set and task.criteria else []
+        )
         for keys in overridden:
             self.reader.warn(keys, f"this has no effect on tasks of {source} that have their own.")
         evaluation = task.evaluation
-        if not task.criteria:
+        if file.evaluation.model_fields_set and not task.criteria:
             evaluation = read_evaluation(self.reader, ("evaluation",), file.evaluation, task.prompt)
         # A task needs its own set-up, and this file's workflows may need theirs.
         both = {"setup": theirs.setup + ours.setup, "env": ours.env | theirs.env}

@@ -1,0 +1,51 @@
+"""`bench completion`, and the names that it offers."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+from click.shell_completion import CompletionItem, get_completion_class
+
+__all__ = ["completion", "offer_names"]
+
+_KINDS = {"--workflow": "workflows", "--task": "tasks", "--tag": "tags"}
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(ctx: click.Context, shell: str) -> None:
+    """Print a script that completes commands and names in a shell.
+
+    \b
+    In ~/.bashrc, or with zsh in ~/.zshrc:
+      eval "$(bench completion bash)"
+    In ~/.config/fish/config.fish:
+      bench completion fish | source
+    """
+    kind = get_completion_class(shell)
+    assert kind
+    click.echo(kind(ctx.find_root().command, {}, "bench", "_BENCH_COMPLETE").source())
+
+
+def offer_names(command: click.Command) -> None:
+    """Let a command's --workflow, --task and --tag complete from the file named before them."""
+    for param in command.params:
+        if param.opts[0] in _KINDS:
+            param.type = _Names()
+
+
+class _Names(click.types.StringParamType):
+    def shell_complete(self, ctx: Any, param: Any, incomplete: str) -> list[CompletionItem]:
+        from orchestrator.config.sources import outline
+
+        # While an option lacks its value, click leaves the arguments unassigned.
+        with suppress(Exception):  # A file that is half written must not spill into the prompt.
+            file = Path(ctx.params.get("file") or ctx.args[0]).expanduser()
+            names = dict.fromkeys(outline(file)[_KINDS[param.opts[0]]])
+            plain = ("-".join(name.split()) for name in names if name.isprintable())
+            return [CompletionItem(name) for name in plain if name.startswith(incomplete)]
+        return []

@@ -1,0 +1,203 @@
+# What editors show for each key, by the class that holds it. A class inherits its bases' entries.
+BenchmarkFile:
+  name: The benchmark's name, and that of its folder of results.
+  description: A note for readers of this file.
+  prompt: The one task. Give this or `tasks`.
+  tasks: Tasks, and sources of tasks. A source is a path, or `bundled` for the suite in bench.
+  runs: Runs of each workflow on each task, unless --runs is given.
+  repository: What the Worker starts from. Absent is an empty repository.
+  brief: What only the Developer knows, and tells when the Worker asks.
+  defaults: The model and limits of every workflow that sets none of its own.
+  developer: The simulated person who answers the Worker and approves its plans.
+  judge: The model that scores what tests cannot.
+  comparison: How baselines are compared.
+  prices: Prices by model, in US dollars for a million tokens. They replace the list prices.
+  sandbox: What the containers hold, and may do.
+  evaluation: How the work is scored.
+  workflows: The ways of working to compare, by name.
+TaskSection:
+  id: The task's name in results and for --task.
+  prompt: What the Worker is asked to do.
+  repository: Replaces the file's `repository`. Null is an empty one.
+  brief: Replaces the file's `brief`.
+  evaluation: Replaces the file's `evaluation`.
+  sandbox: Replaces the same keys of the file's `sandbox`.
+  tags: Labels, for --tag.
+Repository:
+  url: A URL, or the path of a git repository or a plain folder.
+  ref: A branch, tag or commit. HEAD by default.
+  depth: How many commits of history the Worker gets, or `full`.
+Settings:
+  model: The Worker's model. An alias (haiku, sonnet, opus, fable) or an id of the Claude API.
+  max_turns: Replies in the main conversation, over all phases. Null is no limit.
+  max_budget_usd: US dollars for one run. Null is no limit.
+  max_tokens: Input, output and cache tokens for one run. Null is no limit.
+  timeout_seconds: The time limit of one run.
+  idle_timeout_seconds: How long a run may show no activity.
+  max_repeats: How often the Worker may repeat itself before the run ends as a loop.
+  execution_mode: Whether Claude Code is driven through its SDK or its command line.
+  allowed_tools: The only built-in tools that the Worker has, such as [Read, Edit, Bash].
+WorkflowSection:
+  type: A preset, or `multi_command` for your own `phases`.
+  version: Runs are stored by workflow and version. Raise it when the workflow changes.
+  description: A note for readers of this file.
+  tasks: The ids of the only tasks that it runs on. All by default.
+  phases: The steps of a `multi_command` workflow, in order.
+  plugins: Plugins, each a folder, a marketplace or a git URL.
+  setup: Shell commands, run in the workspace before the Worker starts.
+  files: Files or folders of yours, by the path that each gets in the workspace.
+  mcp_servers: MCP servers by name, as they are reached from inside the container.
+PhaseSection: &phase
+  name: The phase's name in results.
+  permission_mode: Claude Code's permission mode during this phase.
+  prompt: "What is sent. {{prompt}} is the task, {{previous_result}} the last phase's result."
+  continue_session: False starts a new conversation in the same workspace.
+Plugin:
+  url: A git repository, remote or local.
+  ref: A branch, tag or commit of `url`.
+  path: A folder, inside the repository if there is a `url`.
+  name: Which of a marketplace's plugins.
+McpServer:
+  type: The transport. By default stdio with a `command`, and http with a `url`.
+  command: The program that serves.
+  args: The program's arguments.
+  env: The program's variables.
+  url: The server's address.
+  headers: Headers to send to `url`.
+DeveloperSettings:
+  mode: Whether a model answers, or fixed rules that cost nothing and read no brief.
+  model: The Developer's model.
+  max_replies: Replies to the Worker's final messages, in one run.
+  answers: Fixed replies. The first that matches is given.
+Answer:
+  match: A regular expression, searched for in the Worker's words, in any case.
+  reply: What the Developer says then.
+JudgeSettings:
+  model: The judge's model.
+  samples: How many judgings are averaged.
+  rubrics: Whether documents are rated for which no weight is given.
+ComparisonSettings:
+  min_difference: The points of score that matter. Also the gate's default tolerance.
+PriceSection:
+  input: For a million input tokens.
+  output: For a million output tokens.
+  cache_read: For a million tokens read from the cache. A tenth of `input` by default.
+  cache_write: For a million tokens written to the cache. 1.25 times `input` by default.
+SandboxSettings:
+  image: An image with the task's toolchain.
+  dockerfile: A Dockerfile, or its folder, in place of `image`.
+  setup: Shell commands, run once as root and with a network, into a layer of the image.
+  network: "`none`, `full`, or a list of the hosts that may be reached."
+  cpus: Processors for each container.
+  memory: Memory for each container, such as 512m or 4g.
+  env: Variables for the Worker and the checks.
+  user: Whom the Worker runs as in its container.
+  workdir: A folder of the image to work in, in place of the workspace. `.` is the image's own.
+EvaluationSection:
+  criteria: What the score is made of. Without any, runs have metrics and no score.
+  reference: A folder with a right solution, for `bench check --verify`.
+  wrong: Wrong solutions, as folders or as patches to the reference. Each must fail.
+  setup: Shell commands, run on the finished work before its first check.
+  rubrics: How the workflow's documents are rated, by document. False rates none.
+  papers: Globs for more working papers, which do not count as code.
+CriterionSection:
+  name: The criterion's name in results.
+  weight: Its weight in the score. Weights need not add up to 1.
+  description: What the judge looks for, if there are no `tests` and no `command`.
+  tests: A pytest file or folder that the Worker never sees. Scores the share that passes.
+  command: A shell command, run in the workspace. Exit code 0 scores 100.
+  timeout_seconds: The time limit of the command, or of all the tests.
+  test_timeout_seconds: The time limit of each test.
+RubricSection:
+  enabled: Whether this document is rated.
+  glob: Where the document lies, as in a .gitignore.
+  template: A Markdown file of yours, with one `##` heading for each dimension.
+  weight: Its weight in the score. At 0 it is only shown beside the score.
+
+ManifestFile:
+  version: A note for readers of this file.
+  description: A note for readers of this file.
+  test_cases: The tasks.
+ManifestCase:
+  id: The task's name in results and for --task.
+  name: The first line of the prompt.
+  notes: A note for readers of this file.
+  tags: Labels, for --tag.
+  feature_description: What the Worker is asked to build.
+  module_name: The module that the Worker writes and the tests import.
+  function_signature: The interface, as the Worker is told it.
+  expected_functions: Names that the module must define.
+  test_code: The source of a pytest file. The fixture `implementation` is the Worker's module.
+_FormFile:
+  name: The benchmark's name, and that of its folder of results.
+  description: A note for readers of this file.
+  version: The version of every workflow.
+  defaults: The model and limits of every run that sets none of its own.
+FormDefaults:
+  developer_qa_model: The Developer's model.
+_Way:
+  id: Its name in results.
+  name: A note for readers of this file.
+  description: A note for readers of this file.
+  workflow_type: The preset to run if there are no `phases`. `direct` by default.
+  phases: The steps, in order.
+FormPhase:
+  <<: *phase
+  prompt_template: The same as `prompt`. With neither, the task is sent.
+SuiteFile:
+  evaluations: The tasks, each with its own way of working.
+SuiteEvaluation:
+  task: What the Worker is asked to do.
+  tags: Labels, for --tag.
+  enabled: False leaves this evaluation out.
+  repository_source: What the Worker starts from. Absent is an empty repository.
+ExperimentFile:
+  task: The one task.
+  settings: The number of runs, and the judge.
+  judge_dimensions: The judged criteria.
+  configs: The workflows to compare.
+ExperimentTask:
+  prompt: What the Worker is asked to do.
+  tags: Labels, for --tag.
+  repository_source: What the Worker starts from. Absent is an empty repository.
+ExperimentSettings:
+  runs_per_config: Runs of each config, unless --runs is given.
+  judge_model: The judge's model.
+Dimension:
+  id: The criterion's name in results.
+  name: A title, which the judge is told.
+  weight: Its weight in the score. Weights need not add up to 1.
+  description: What the judge looks for.
+
+Script:
+  rules: Each request gets the next reply of the first rule that matches.
+Rule:
+  when: Which requests this rule answers. What is absent matches all.
+  replies: The replies, in order. After the last, the rule says "Done."
+  loop: Whether the replies start again after the last.
+When:
+  agent: Who asks.
+  workflow: A workflow's name.
+  task: A task's id.
+  phase: A phase's name.
+  run: Run numbers within the batch, from 1.
+  prompt: A regular expression, searched for in the latest prompt.
+Step:
+  text: What is said. A reply without a tool call ends the turn.
+  write: "Contents to write, by path. The path {{plan_file}} is plan mode's file."
+  write_from: Files beside the script to write, by the path that each gets.
+  bash: A command to run.
+  tools: Calls of any tools.
+  score: As the judge, the score for every criterion.
+  answer: As the Developer or the judge, the structured answer.
+  status: An HTTP error to answer with instead.
+  delay_seconds: How long to wait first.
+  usage: The tokens to report. By default four bytes count as one.
+ToolCall:
+  name: The tool.
+  input: Its arguments.
+StepUsage:
+  input_tokens: Tokens read, outside the cache.
+  output_tokens: Tokens written.
+  cache_read_input_tokens: Tokens read from the cache.
+  cache_creation_input_tokens: Tokens written to the cache.

@@ -1,0 +1,107 @@
+"""JSON Schemas for editors, as lenient as the loader and with a description for each key."""
+
+from __future__ import annotations
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
+from pydantic_core import core_schema as core
+
+from orchestrator.config.foreign import Foreign
+from orchestrator.config.schema import BenchmarkFile
+from orchestrator.config.tasks import FORMS
+
+__all__ = ["benchmark_schema", "file_schema"]
+
+# An editor takes `1.10` for a number and `no` for a boolean, where the loader keeps the text.
+_SCALAR = ["string", "number", "boolean"]
+
+
+def benchmark_schema() -> JsonSchemaValue:
+    """Return the schema of a benchmark file, which tells its forms apart as the loader does."""
+    models: list[type[BaseModel]] = [BenchmarkFile, *(model for model, _ in FORMS.values())]
+    roots, shared = models_json_schema(
+        [(model, "validation") for model in models], schema_generator=_Lenient
+    )
+    schema = roots[BenchmarkFile, "validation"]
+    for key, (model, _) in reversed(FORMS.items()):
+        told = {"required": [key], "not": {"required": ["workflows"]}}
+        schema = {"if": told, "then": roots[model, "validation"], "else": schema}
+    return {"$schema": _Lenient.schema_dialect, "type": "object", **schema, **shared}
+
+
+def file_schema(model: type[BaseModel]) -> JsonSchemaValue:
+    """Return the schema of a file that has one form."""
+    schema = model.model_json_schema(schema_generator=_Lenient)
+    return {"$schema": _Lenient.schema_dialect, **schema}
+
+
+@cache
+def _descriptions() -> dict[str, dict[str, str]]:
+    found: dict[str, dict[str, str]] = yaml.safe_load(
+        Path(__file__).with_name("descriptions.yaml").read_bytes()
+    )
+    return found
+
+
+def _any_case(*words: str) -> str:
+    spelt = ("[-_ ]*".join(f"[{c.lower()}{c.upper()}]" for c in w if c != "_") for w in words)
+    return f"^({'|'.join(spelt)})$"
+
+
+class _Lenient(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def str_schema(self, schema: core.StringSchema) -> JsonSchemaValue:
+        return super().str_schema(schema) | {"type": _SCALAR}
+
+    def int_schema(self, schema: core.IntSchema) -> JsonSchemaValue:
+        quoted = {"type": ["integer", "string"], "pattern": r"^\+?[\d_]+(\.0+)?$"}
+        return super().int_schema(schema) | quoted
+
+    def float_schema(self, schema: core.FloatSchema) -> JsonSchemaValue:
+        quoted = {"type": ["number", "string"], "pattern": r"^\+?[\d_.]+([eE][-+]?\d+)?$"}
+        return super().float_schema(schema) | quoted
+
+    def bool_schema(self, schema: core.BoolSchema) -> JsonSchemaValue:
+        words = _any_case("true", "false", "yes", "no", "on", "off", "y", "n", "t", "f", "0", "1")
+        other = {"type": ["string", "integer"], "pattern": words, "minimum": 0, "maximum": 1}
+        return {"anyOf": [{"type": "boolean"}, other]}
+
+    def literal_schema(self, schema: core.LiteralSchema) -> JsonSchemaValue:
+        respelt = {"type": "string", "pattern": _any_case(*schema["expected"])}
+        return {"anyOf": [{"enum": schema["expected"]}, respelt]}
+
+    def function_before_schema(self, schema: core.BeforeValidatorFunctionSchema) -> JsonSchemaValue:
+        """Allow the short form of a list or a mapping, if the loader is seen to expand one."""
+        full = super().function_before_schema(schema)
+        try:
+            expanded = schema["function"]["function"]("false")  # type: ignore[call-arg]
+        except (TypeError, ValueError):
+            return full
+        if isinstance(expanded, list) and "items" in full:
+            return {"anyOf": [full["items"], full]}
+        if isinstance(expanded, dict) and full.get("type") == "object":
+            if isinstance(values := full.get("additionalProperties"), dict):
+                full["additionalProperties"] = {"anyOf": [values, {"type": [*_SCALAR, "null"]}]}
+            return full | {"type": ["object", *_SCALAR]}
+        return full
+
+    def model_schema(self, schema: core.ModelSchema) -> JsonSchemaValue:
+        result, model = super().model_schema(schema), schema["cls"]
+        result.pop("description", None)
+        described: dict[str, str] = {}
+        for each in reversed(model.__mro__):
+            described |= _descriptions().get(each.__name__, {})
+        for key, value in result["properties"].items():
+            about = {"description": described[key]} if key in described else {}
+            if key not in result.get("required", ()):  # A key with nothing after it is absent.
+                about |= {"default": value.pop("default")} if "default" in value else {}
+                value = self.get_union_of_schemas([*value.get("anyOf", [value]), {"type": "null"}])
+            result["properties"][key] = value | about
+        return result | {"additionalProperties": issubclass(model, Foreign)}

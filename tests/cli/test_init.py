@@ -1,0 +1,101 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from orchestrator.cli.main import main
+from orchestrator.config.commands import Command, order_commands
+from orchestrator.config.load import load_benchmark
+from tests.support import write_files
+
+BODY = "---\ndescription: A step\n---\nDo it: $ARGUMENTS\n"
+PLUGIN = {
+    ".claude-plugin/plugin.json": '{"name": "flow", "version": "2.1.0"}',
+    "commands/build.md": BODY,
+    "commands/help.md": BODY,
+    "commands/paper/spec.md": BODY,
+    "skills/writing-plans/SKILL.md": BODY.replace("description", "name: drafting\ndescription"),
+    "skills/review/SKILL.md": BODY.replace("description", "user-invocable: false\ndescription"),
+}
+
+
+def init(folder, *args):
+    return CliRunner().invoke(main, ["init", str(folder), *args])
+
+
+def prompts(folder):
+    benchmark = load_benchmark(folder / "bench.yaml")
+    assert benchmark.warnings == benchmark.unsupported == []
+    direct, own = benchmark.workflows
+    assert (direct.type, direct.plugins, len(benchmark.tasks)) == ("direct", [], 15)
+    return [phase.prompt for phase in own.phases]
+
+
+@pytest.mark.parametrize(
+    ("names", "order"),
+    [
+        (
+            "analyze checklist clarify constitution implement plan specify tasks",
+            "specify clarify plan tasks analyze implement",
+        ),
+        (
+            "brainstorm code-review execute-plan write-plan",
+            "brainstorm write-plan execute-plan code-review",
+        ),
+        (
+            "spec-design spec-impl spec-init spec-requirements spec-status",
+            "spec-requirements spec-design spec-impl",
+        ),
+        ("10-finish 2-middle 1-start help", "1-start 2-middle 10-finish"),
+        ("cancel-loop help loop", "loop"),
+        ("git:commit", ""),
+    ],
+)
+def test_commands_are_put_in_a_working_order(names, order):
+    assert [c.name for c in order_commands([Command(n) for n in names.split()])] == order.split()
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"hooks/hooks.json": "{}"}, ["{{prompt}}"]),
+        ({"commands/review.md": BODY}, ["{{prompt}}", "/null:review"]),
+        ({"commands/plan.md": BODY}, ["/null:plan {{prompt}}", "Now build"]),
+        (
+            {
+                ".claude-plugin/plugin.json": '\ufeff{"name": "direct", "commands": ["./own"]}',
+                "commands/plan.md": BODY,
+                "own/build.md": BODY,
+            },
+            ["/direct:build {{prompt}}"],
+        ),
+    ],
+)
+def test_every_workflow_is_told_the_task_and_builds(tmp_path, files, expected):
+    write_files(tmp_path / "null", files)
+    assert init(tmp_path / "null").exit_code == 0
+    for prompt, start in zip(prompts(tmp_path / "null"), expected, strict=True):
+        assert prompt.startswith(start)
+
+
+def test_one_plugin_of_a_marketplace_is_chosen_by_name(tmp_path):
+    entries = [{"name": name, "source": f"./in-{name}"} for name in ("a", "b")]
+    market = {".claude-plugin/marketplace.json": json.dumps({"plugins": entries})}
+    write_files(tmp_path, market | {"in-a/commands/plan.md": BODY, "in-b/commands/build.md": BODY})
+    refused = init(tmp_path)
+    assert refused.exit_code == 2
+    assert "lists a, b. Choose one with --plugin NAME" in refused.stderr
+    assert init(tmp_path, "--plugin", "b").exit_code == 0
+    assert prompts(tmp_path) == ["/b:build {{prompt}}"]
+
+
+def test_nothing_is_overwritten_unasked_or_written_outside_a_plugin(tmp_path):
+    refused = init(tmp_path)
+    assert (refused.exit_code, list(tmp_path.iterdir())) == (2, [])
+    assert "is not a plugin" in refused.stderr
+    write_files(tmp_path, PLUGIN | {"bench.yaml": "mine"})
+    refused = init(tmp_path)
+    assert (refused.exit_code, (tmp_path / "bench.yaml").read_text()) == (2, "mine")
+    assert "--force" in refused.stderr
+    assert init(tmp_path, "--force").exit_code == 0
+    assert len(prompts(tmp_path)) == 3

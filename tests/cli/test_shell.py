@@ -1,0 +1,87 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import BENCH, SOLVE, rule
+
+EVALUATOR = str(Path(BENCH).with_name("claude-evaluator"))
+ASK_FOR_HELP = """\
+import os, sys
+from orchestrator.cli.main import main
+for name in [None, *main.commands]:
+    main([name, "--help"] if name else ["--help"], "bench", standalone_mode=False)
+os.environ.update(COMP_WORDS="bench run bench.yaml --task ", COMP_CWORD="4")
+os.environ.update(_BENCH_COMPLETE="bash_complete")
+try:
+    main([], "bench")
+finally:
+    print(sorted({"rich", "structlog", "pydantic", "docker", "aiohttp"} & set(sys.modules)))
+"""
+
+
+def test_help_and_completion_import_nothing_heavy_and_fit_a_narrow_terminal(project):
+    env = os.environ | {"COLUMNS": "60"}
+    said = subprocess.check_output(
+        [sys.executable, "-c", ASK_FOR_HELP], cwd=project.folder, env=env, text=True
+    )
+    assert said.splitlines()[-2:] == ["plain,calc", "[]"]
+    assert max(map(len, said.partition("Usage: bench build")[0].splitlines())) <= 60
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("comp", ["compare", "completion"]),
+        ("run bench.yaml --workflow ''", ["direct", "my-plan"]),
+        ("run bench.yaml --runs 2 --task l", ["lru-cache", "late-fees", "last"]),
+        ("run missing.yaml --task ''", []),
+    ],
+)
+def test_bash_completes_commands_and_names(project, typed, offered):
+    workflows = {"direct": {"type": "direct"}, "my plan": {"type": "plan_then_implement"}}
+    project.benchmark(tasks=["bundled", {"id": "last"}], workflows=workflows)
+    script = f"""
+        eval "$(bench completion bash)"
+        COMP_WORDS=(bench {typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+        _bench_completion bench; echo "${{COMPREPLY[@]}}"
+    """
+    env = os.environ | {"PATH": f"{Path(BENCH).parent}:{os.environ['PATH']}"}
+    done = subprocess.run(
+        ["bash", "-c", script], cwd=project.folder, env=env, capture_output=True, text=True
+    )
+    assert (done.stdout.split(), done.stderr) == (offered, "")
+
+
+def test_no_color_is_respected_on_a_terminal(tmp_path):
+    def said(**variables):
+        ours, theirs = os.openpty()
+        env = {"TERM": "xterm", **variables}
+        subprocess.run([BENCH, "check", tmp_path / "missing"], env=env, stderr=theirs)
+        os.close(theirs)
+        with os.fdopen(ours, "rb", 0) as terminal:
+            return terminal.read(4096)
+
+    assert said().startswith(b"\x1b[31merror: ")
+    assert said(NO_COLOR="1").startswith(b"error: ")
+
+
+def test_the_evaluator_runs_with_nobody_reading_and_then_lists_and_compares(project):
+    def evaluator(*args, **streams):
+        argv = [EVALUATOR, "--benchmark", "bench.yaml", "--results-dir", "kept", *args]
+        return subprocess.run(argv, cwd=project.folder, text=True, **streams)
+
+    project.run_args(rule(SOLVE))
+    reader, closed = os.pipe()
+    os.close(reader)
+    flags = "--workflow direct --runs 1 --version 2.0 --local --model-script script.yaml"
+    assert evaluator(*flags.split(), stdout=closed, stderr=closed).returncode == 0
+    assert evaluator("--runs", "0", stdout=closed, stderr=closed).returncode == 2
+    os.close(closed)
+    assert "direct-v2.0" in evaluator("--list", capture_output=True).stdout
+    compared = evaluator("--compare", "--json", "--runs", "3", capture_output=True)
+    assert json.loads(compared.stdout)["baselines"][0]["stats"]["mean"] == 100
+    assert "--runs has no effect with --compare" in compared.stderr
