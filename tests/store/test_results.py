@@ -1,9 +1,13 @@
 import json
 import os
+import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from orchestrator.config.load import load_benchmark
 from orchestrator.errors import StorageError
@@ -33,6 +37,62 @@ def test_processes_that_add_to_one_baseline_lose_nothing(project):
     stored = json.loads((project.results / "direct-v1.0.0.json").read_text())
     assert sorted(int(run["run_id"]) for run in stored["runs"]) == list(range(40))
     assert (stored["format"], stored["stats"]["n"]) == (1, 40)
+
+
+RUNS = st.builds(
+    Run,
+    run_id=st.text("abc", max_size=2),
+    workflow_name=st.just("direct"),
+    score=st.none() | st.floats(0, 100),
+    timestamp=st.datetimes(datetime(2000, 1, 1), datetime(2100, 1, 1)),
+    task=st.text(max_size=2),
+    detail=st.text(),
+    work_fingerprint=st.just("w"),
+    added_by_another=st.integers(),
+)
+
+
+@settings(
+    max_examples=25,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+@given(runs=st.lists(RUNS, min_size=1, max_size=5, unique_by=lambda r: r.run_id), data=st.data())
+def test_merges_in_any_order_lose_change_and_double_nothing(project, runs, data):
+    (workflow,) = load_benchmark(project.folder / "bench.yaml").workflows
+    results = Results(Path(tempfile.mkdtemp(dir=project.folder)), "calc", scripted=False)
+    for run in data.draw(st.permutations([*runs, *runs[:2]])):
+        results.merge(workflow, run, {"w": {"model": "m"}})
+    stored = results.read(workflow.key)
+    assert sorted(stored.runs, key=lambda r: r.run_id) == sorted(runs, key=lambda r: r.run_id)
+    assert stored.stats["n"] == sum(run.score is not None for run in runs)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "stray"),
+    [
+        ("direct-vs-spec", '{"benchmark": "calc", "baselines": []}', True),
+        ("last-run", '{"scripted": false, "runs": [{"workflow_name": "direct"}]}', True),
+        ("still-being-written", "", True),
+        ("list", "[1]", True),
+        ("spec-v1.0", "", False),
+        ("spec-v1.0", "{}", False),
+        ("spec-vbeef", "", False),
+        ("renamed", '{\n  "format": 1,\n  "workfl', False),
+        ("renamed", '{"workflow_name": "spec", "runs": [1]}', False),
+    ],
+)
+def test_a_stray_file_is_passed_over_and_a_damaged_baseline_is_not(project, name, content, stray):
+    add(project.folder, 1)
+    project.files({f"results/calc/{name}.json": content})
+    results = Results(project.folder / "results", "calc", scripted=False)
+    if stray:
+        assert list(results.read_all()) == ["direct-v1.0.0"]
+    else:
+        with pytest.raises(StorageError, match="not a whole baseline"):
+            results.read_all()
 
 
 def test_a_full_disk_leaves_the_baseline_whole(project, monkeypatch):

@@ -1,0 +1,128 @@
+"""Dropping old runs, or only their bulky files."""
+
+from __future__ import annotations
+
+import shutil
+from collections import Counter
+from collections.abc import Collection
+from contextlib import nullcontext
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from orchestrator.errors import StorageError
+from orchestrator.store.baseline import Baseline, readings
+from orchestrator.store.history import preserve
+from orchestrator.store.records import Run
+from orchestrator.store.results import Results, reported
+
+__all__ = ["Removal", "prune"]
+
+_IN_FLIGHT = ("pending", "running")
+
+
+@dataclass(frozen=True)
+class Removal:
+    key: str
+    run: Run
+    paths: list[Path]
+    size_bytes: int
+
+
+def prune(
+    results: Results,
+    keep: int,
+    *,
+    keys: Collection[str] | None = None,
+    files_only: bool = False,
+    dry_run: bool = False,
+) -> list[Removal]:
+    """Remove what is older than the `keep` newest good runs of each baseline and task.
+
+    Runs in flight and folders that no baseline names are left alone. The history keeps the scores.
+
+    Args:
+        keys: The baselines to prune. By default, all.
+        files_only: Keep the runs, and remove only their archives and transcripts.
+        dry_run: Change nothing.
+    """
+    if not results.keys():
+        return []
+    with nullcontext() if dry_run else results.locked():
+        baselines = results.read_all()
+        old = {
+            key: _old_runs(results, baseline, keep)
+            for key, baseline in baselines.items()
+            if keys is None or key in keys
+        }
+        # A copied baseline names the same folders.
+        users = Counter(run.run_id for each in baselines.values() for run in each.runs)
+        users.subtract(run.run_id for runs in old.values() for run in runs)
+        removals = []
+        for key, run in ((key, run) for key, runs in old.items() for run in runs):
+            paths = [] if users[run.run_id] else _paths(results, run, files_only)
+            if paths or not files_only:
+                removals.append(Removal(key, run, paths, sum(map(_size, paths))))
+        if dry_run:
+            return removals
+        for key in (key for key, runs in old.items() if runs and not files_only):
+            with results.editing(key) as baseline:
+                preserve(results, key, baseline)
+                _drop(baseline, {run.run_id for run in old[key]})
+    for path in (path for removal in removals for path in removal.paths):
+        _remove(path)
+    return removals
+
+
+def _old_runs(results: Results, baseline: Baseline, keep: int) -> list[Run]:
+    """A run that failed through our fault takes no good run's place."""
+    kept: Counter[str | None] = Counter()
+    old = []
+    for run in sorted(baseline.runs, key=lambda run: run.timestamp)[::-1]:
+        if kept[run.task] < keep:
+            kept[run.task] += run.status == "completed" or any(readings(run))
+        elif not _in_flight(results, run):
+            old.append(run)
+    return old[::-1]
+
+
+def _in_flight(results: Results, run: Run) -> bool:
+    try:
+        record = Run.model_validate_json(results.run_folder(run.run_id).record.read_bytes())
+    except (OSError, ValidationError, ValueError):
+        record = run
+    return run.status in _IN_FLIGHT or record.status in _IN_FLIGHT
+
+
+def _paths(results: Results, run: Run, files_only: bool) -> list[Path]:
+    """Baselines come through git from anyone, so an id must not lead out of the runs' folder."""
+    folder = results.run_folder(run.run_id)
+    plain = folder.path.name == run.run_id and not run.run_id.startswith(".")
+    if not plain or folder.path.is_symlink() or not folder.path.is_dir():
+        return []
+    bulky = [folder.work_archive, folder.base_pack, folder.transcript, folder.attempts]
+    return [path for path in bulky if path.exists()] if files_only else [folder.path]
+
+
+def _drop(baseline: Baseline, run_ids: set[str]) -> None:
+    baseline.runs = [run for run in baseline.runs if run.run_id not in run_ids]
+    baseline.pruned_at = datetime.now(UTC)
+
+
+def _size(path: Path) -> int:
+    with reported(path):
+        return sum(each.lstat().st_size for each in [path, *path.rglob("*")] if each.is_file())
+
+
+def _remove(path: Path) -> None:
+    try:
+        shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        raise StorageError(
+            f"{path} could not be removed: {error.strerror}. The baselines are already pruned, so"
+            " remove it yourself."
+        ) from error

@@ -1,0 +1,107 @@
+import pytest
+
+from orchestrator.errors import ConfigError
+from orchestrator.report import console, tables
+from orchestrator.report.units import percent, signed
+from tests.stored import Stored
+
+DIRECT, SPEC = "direct-v1.0.0", "spec-v1.0.0"
+LOW, HIGH = [70, 74, 81, 68, 77], [88, 92, 85, 95, 100]
+
+
+@pytest.fixture
+def stored(project):
+    return Stored(project)
+
+
+def test_only_the_score_gets_a_verdict_and_all_else_a_difference(stored):
+    stored.add(DIRECT, LOW, cost=0.5)
+    stored.add(SPEC, HIGH[:3], cost=1, rubrics={"spec": {"clear": 4, "whole": None}})
+    stored.add(SPEC, HIGH[3:], cost=1.5, rubrics={"spec": {"clear": 5, "whole": None}})
+    comparison = stored.compare()
+    (row,), spec = comparison.comparisons, comparison.baselines[1]
+    assert row.sentence == (
+        "spec-v1.0.0 scores 18.0 points higher (9.9 to 26.1) than direct-v1.0.0 at 2.4 times the"
+        " cost."
+    )
+    assert (row.pass_rate.difference, row.cost_usd.difference) == pytest.approx((20, 0.7))
+    assert row.pass_rate.ci_95[0] < 0 < row.cost_usd.ci_95[0]
+    assert row.seconds.ci_95[0] < 0 < row.seconds.ci_95[1]
+    assert row.criteria["works"].ci_95 == row.ci_95
+    assert (spec.pass_rate, spec.criteria) == (20, {"works": 92})
+    assert spec.rubrics == {"spec": {"clear": 4.4, "whole": None}}
+
+
+def test_inconclusive_says_how_many_more_runs_and_what_they_cost_with_the_judge(stored):
+    stored.add(DIRECT, [52, 60, 68])
+    stored.add(SPEC, [54, 62, 70], cost=2)
+    (row,) = stored.compare().comparisons
+    assert (row.runs_per_task, row.more_runs, row.more_cost_usd) == (42, 78, 39 * (1.25 + 2.25))
+    assert row.sentence.endswith(
+        "About 78 more run(s) (42 a workflow in all), for about $136.50, would settle a difference"
+        " of 5 points."
+    )
+
+
+def test_the_frontier_holds_those_that_no_like_baseline_beats_on_score_and_cost(stored):
+    stored.add(DIRECT, LOW)
+    stored.add(SPEC, HIGH, cost=3)
+    stored.add("beaten-v1", LOW, cost=2)
+    stored.add("by-hand-v1", HIGH, cost=None, kind="manual")
+    stored.add("unlike-v1", [100] * 5, cost=0.1, judge="kind")
+    comparison = stored.compare()
+    marks = {row.workflow_name: row.on_frontier for row in comparison.baselines}
+    unranked = {"by-hand-v1": None, "unlike-v1": None}
+    assert marks == {DIRECT: True, SPEC: True, "beaten-v1": False} | unranked
+    by_hand = comparison.comparisons[1]
+    assert (by_hand.verdict, by_hand.cost_usd, by_hand.cost_ratio) == ("better", None, None)
+    assert any("submitted by hand" in note for note in comparison.notes)
+
+
+def test_a_suite_shows_its_tasks_and_can_be_filtered(stored, capsys, monkeypatch):
+    stored.suite("a", "b")
+    for key, task, scores in (
+        (DIRECT, "a", LOW),
+        (DIRECT, "b", [0, 100]),
+        (DIRECT, "gone", [1]),
+        (SPEC, "a", HIGH),
+        (SPEC, "b", [100, 100, None]),
+    ):
+        stored.add(key, scores, task)
+    monkeypatch.setattr(tables, "console", console.console.__wrapped__)
+    tables.print_comparison(stored.compare())
+    shown = " ".join(capsys.readouterr().out.split())
+    assert "b 50.0 (1/2 pass) 100.0 (2/2 pass)" in shown
+    assert "2 common task(s), without gone." in shown
+    assert stored.compare(tags=["tag-a"]).comparisons[0].difference == 18
+    assert stored.compare(tasks=["b", "gone"]).baselines[0].stats.n == 3
+    with pytest.raises(ConfigError, match="Did you mean `gone`"):
+        stored.compare(tasks=["gon"])
+
+
+def test_a_failed_rescoring_hides_no_good_score(stored):
+    stored.add(DIRECT, LOW)
+    stored.rescore(DIRECT, [None] * 5, "new")
+    assert stored.compare().baselines[0].stats.mean == 74
+    stored.rescore(DIRECT, [None, 1, 2, 3, 4], "new")
+    comparison = stored.compare()
+    assert (comparison.baselines[0].stats.mean, comparison.baselines[0].unscored) == (74, 0)
+    assert "rescoring failed for 1 run(s)" in comparison.caveats[0]
+    stored.rescore(DIRECT, [0, 1, 2, 3, 4], "new")
+    assert stored.compare().baselines[0].stats.mean == 2
+
+
+def test_baselines_are_compared_under_the_scoring_that_they_share(stored):
+    stored.add(DIRECT, LOW)
+    stored.add(SPEC, HIGH)
+    stored.rescore(SPEC, [1, 2, 3, 4, 5], "harsh")
+    comparison = stored.compare()
+    assert (comparison.comparisons[0].difference, comparison.highest_mean) == (18, [])
+    assert "under an earlier scoring" in comparison.notes[0]
+    stored.rescore(DIRECT, [0, 1, 2, 3, 4], "harsh")
+    assert stored.compare().comparisons[0].difference == 1
+
+
+def test_rounding_hides_no_sign_and_no_failure():
+    assert [signed(0.01), signed(-0.01), signed(-0.0)] == ["+0.0", "-0.0", "0.0"]
+    assert [percent(99.9), percent(100), percent(0.1)] == ["99%", "100%", "1%"]
