@@ -87,7 +87,7 @@ def read_manifest(reader: Reader) -> Document:
             module=case.module_name,
             file=f"{case.module_name.replace('.', '/')}.py",
             signature="\n".join(case.function_signature),
-            names=dict.fromkeys([*case.expected_functions, *names]),
+            names=dict.fromkeys([*map(str.strip, case.expected_functions), *names]),
         )
         evaluation = {"criteria": [{"name": "functionality", "tests": str(folder)}]}
         tasks.append({"id": case.id, "prompt": text, "tags": case.tags, "evaluation": evaluation})

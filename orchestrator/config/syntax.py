@@ -65,7 +65,10 @@ def compose(path: Path, text: str) -> yaml.Node:
         if "nesting depth" in problem:  # The parser's own limit, met while it looks ahead.
             raise ConfigError(f"{path}:{line}: nested over {MAX_DEPTH} levels deep.") from error
         usual = "Check the indentation, and quote a value that holds `: ` or starts with `{`."
-        advice = slip(text, line) or usual
+        # Such a key is read as text, and the parser stumbles only at the next one.
+        pasted = re.search(r"^ *[\w-]+:\xa0", text, re.MULTILINE)
+        earlier = slip(text, text.count("\n", 0, pasted.start()) + 1) if pasted else ""
+        advice = slip(text, line) or earlier or usual
         raise ConfigError(f"{path}:{line}: not valid YAML: {problem}. {advice}") from error
     if root is None:
         raise ConfigError(f"{path}: the file is empty.")

@@ -100,7 +100,7 @@ def multi(phase):
         (multi("prompt: {{prompt}}"), r":12: .*prompt: put a value .* in quotes"),
         ("name: again\n", r":8: name: this key already stands on line 1"),
         ("  my/flow: {type: direct}\n", r":8: workflows.my/flow: .*Try `my-flow`"),
-        ("  ../up: {type: direct}\n", "no slashes"),
+        ("  ../up: {type: direct}\n", "no spaces or slashes"),
         ("  a b: {type: direct}\n  a-b: {type: direct, version: 2}\n", ":9: .*used twice"),
         ("  a b: {type: direct, plugins: [x]}\n", r":8: workflows.a b.plugins\[0\]"),
         ("    tasks: [calk]\n", r":8: workflows.direct.tasks\[0\]: .*Did you mean `calc`"),
@@ -161,6 +161,7 @@ def test_an_error_says_where_and_what(load, more, message):
         (b"", "empty"),
         (PLAIN.encode("latin-1"), "Save the file as UTF-8"),
         (b"- a", "expected keys"),
+        ("name:\xa0a\n# One\n# Two\nprompt: b".encode(), "Line 1 has a no-break space"),
     ],
 )
 def test_a_file_that_is_no_benchmark_is_refused(load, content, message):
