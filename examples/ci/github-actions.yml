@@ -1,0 +1,65 @@
+# Runs a workflow on each pull request, fails on a regression, and keeps the report.
+# Copy it to .github/workflows/bench.yml, fill in `env`, and add the secret ANTHROPIC_API_KEY.
+name: bench
+
+on:
+  pull_request:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+# A newer push stops the spending on an older one.
+concurrency:
+  group: bench-${{ github.ref }}
+  cancel-in-progress: true
+
+env:
+  BENCH_SOURCE: git+https://git.example.com/FILL-IN/claude-workflow-bench.git@FILL-IN-COMMIT
+  BENCHMARK: bench.yaml
+  WORKFLOW: my-plugin
+  # A baseline that is committed under results/.
+  AGAINST: my-plugin-v1.0.0
+  RUNS: "3"
+  MAX_COST_USD: "50"
+  VERSION: ci-${{ github.run_number }}
+
+jobs:
+  bench:
+    # A fork's pull request gets no secret.
+    if: ${{ !github.event.pull_request.head.repo.fork }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 300
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+
+      - name: Install bench
+        run: pip install "$BENCH_SOURCE"
+
+      - name: Run
+        id: run
+        env:
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+        run: >-
+          bench run "$BENCHMARK" --workflow "$WORKFLOW" --version "$VERSION"
+          --runs "$RUNS" --jobs 2 --max-cost "$MAX_COST_USD"
+
+      - name: Gate
+        run: bench gate "$BENCHMARK" --candidate "$WORKFLOW-v$VERSION" --against "$AGAINST"
+
+      - name: Write the report
+        if: ${{ !cancelled() && steps.run.outcome != 'skipped' }}
+        run: bench report "$BENCHMARK" --output results/report.html
+
+      - name: Publish the report and the runs
+        if: ${{ always() && steps.run.outcome != 'skipped' }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: bench-results-${{ github.run_attempt }}
+          path: results/

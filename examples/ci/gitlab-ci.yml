@@ -1,0 +1,40 @@
+# Runs a workflow on each merge request, fails on a regression, and keeps the report.
+# Copy it into .gitlab-ci.yml, fill in `variables`, and add the masked variable ANTHROPIC_API_KEY.
+# The runner must be privileged, and share /certs/client with its services.
+bench:
+  image: python:3.12
+  services:
+    - name: docker:28-dind
+      alias: docker
+  variables:
+    BENCH_SOURCE: git+https://git.example.com/FILL-IN/claude-workflow-bench.git@FILL-IN-COMMIT
+    BENCHMARK: bench.yaml
+    WORKFLOW: my-plugin
+    # A baseline that is committed under results/.
+    AGAINST: my-plugin-v1.0.0
+    RUNS: "3"
+    MAX_COST_USD: "50"
+    VERSION: ci-$CI_PIPELINE_IID
+    DOCKER_HOST: tcp://docker:2376
+    DOCKER_TLS_CERTDIR: /certs
+    DOCKER_TLS_VERIFY: "1"
+    DOCKER_CERT_PATH: /certs/client
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_PIPELINE_SOURCE == "web"
+  # A newer push stops the spending on an older one.
+  interruptible: true
+  timeout: 5h
+  script:
+    - pip install "$BENCH_SOURCE"
+    - >-
+      bench run "$BENCHMARK" --workflow "$WORKFLOW" --version "$VERSION"
+      --runs "$RUNS" --jobs 2 --max-cost "$MAX_COST_USD"
+    - bench gate "$BENCHMARK" --candidate "$WORKFLOW-v$VERSION" --against "$AGAINST"
+  after_script:
+    - bench report "$BENCHMARK" --output results/report.html
+  artifacts:
+    when: always
+    expose_as: bench results
+    paths:
+      - results/
