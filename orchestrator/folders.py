@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import functools
 import os
 import secrets
 import subprocess
@@ -14,7 +15,21 @@ from pathlib import Path
 
 import platformdirs
 
-__all__ = ["abandoned", "bundled", "cache", "held", "is_free", "remove", "scratch", "scratch_path"]
+from orchestrator.errors import StorageError
+
+__all__ = [
+    "abandoned",
+    "bundled",
+    "cache",
+    "cache_path",
+    "held",
+    "is_free",
+    "locked",
+    "purge",
+    "remove",
+    "scratch",
+    "scratch_path",
+]
 
 _PACKAGE = Path(__file__).parent
 _PREFIX = "bench-tmp-"
@@ -27,10 +42,15 @@ def bundled(name: str) -> Path:
 
 
 def cache(name: str) -> Path:
-    """Return a folder whose contents can be made again."""
-    folder = platformdirs.user_cache_path("claude-workflow-bench") / name
+    """Return a folder whose contents can be made again. `clean` spares it while we live."""
+    folder = cache_path(name)
     folder.mkdir(parents=True, exist_ok=True)
+    _share(folder)
     return folder
+
+
+def cache_path(name: str) -> Path:
+    return platformdirs.user_cache_path("claude-workflow-bench") / name
 
 
 @contextmanager
@@ -52,12 +72,8 @@ def scratch_path(name: str, inside: Path | None = None) -> Path:
 
 @contextmanager
 def held(folder: Path) -> Iterator[None]:
-    """Lock a scratch folder, and remove it afterwards.
-
-    Raises:
-        BlockingIOError: If it is in use.
-    """
-    with _locked(folder, fcntl.LOCK_EX):
+    """Lock a scratch folder, and remove it afterwards."""
+    with locked(folder):
         try:
             yield
         finally:
@@ -78,7 +94,7 @@ def abandoned(inside: Path | None = None) -> list[Path]:
 
 def is_free(folder: Path) -> bool:
     """Tell whether a folder is this user's, and held by no process."""
-    with suppress(OSError), _locked(folder, fcntl.LOCK_SH):
+    with suppress(OSError), locked(folder):
         return folder.lstat().st_uid == os.getuid()
     return False
 
@@ -90,11 +106,24 @@ def remove(folder: Path) -> None:
         subprocess.run(["rm", "-rf", folder], capture_output=True)
 
 
+def purge(path: Path) -> None:
+    """Remove a file or a folder, or say that it could not be done."""
+    remove(path)
+    if path.exists():
+        raise StorageError(f"{path} could not be removed. Check who owns what is in it.")
+
+
+@functools.cache
+def _share(folder: Path) -> None:
+    fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_SH)
+
+
 @contextmanager
-def _locked(folder: Path, kind: int) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
+    """Lock a folder, or raise `BlockingIOError` if it is in use."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         yield
     finally:
         os.close(descriptor)

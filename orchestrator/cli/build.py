@@ -17,13 +17,18 @@ __all__ = ["build"]
 def build(file: Path | None, as_json: bool) -> None:
     """Build the image, unless it is there, and print its tag.
 
-    With FILE, the image includes that benchmark's `sandbox.setup`.
+    With FILE, build the image of each of its tasks.
+
+    Example: bench build benchmark.yaml
     """
     from orchestrator.config.sandbox import SandboxSettings
-    from orchestrator.engines.docker import DockerEngine
+    from orchestrator.engines.choice import Engines
 
-    tag = DockerEngine(load(file).sandbox if file else SandboxSettings()).prepare()
+    benchmark = load(file) if file else None
+    engines = Engines("docker", benchmark.hidden if benchmark else ())
+    by_task = {t.id: engines.ready(t.sandbox).image for t in benchmark.tasks} if benchmark else {}
+    tags = list(dict.fromkeys(by_task.values())) or [engines.ready(SandboxSettings()).image]
     if as_json:
-        print_json({"image": tag})
+        print_json({"image": tags[0]} | ({"tasks": by_task} if len(tags) > 1 else {}))
     else:
-        click.echo(tag)
+        click.echo("\n".join(map(str, tags)))

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-import socket
 import ssl
 import struct
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from orchestrator.errors import EngineError
 from sandbox.link import CHUNK_BYTES
 
 __all__ = ["AttachedWire"]
@@ -27,8 +25,6 @@ class AttachedWire:
         self.stderr = b""
         self._attached = attached
         self._socket = getattr(attached, "_sock", attached)  # Plain sockets come wrapped.
-        if not isinstance(self._socket, socket.socket):
-            raise EngineError("An engine behind ssh is not supported. Use a socket, TCP or TLS.")
         self._socket.setblocking(False)
 
     async def read(self) -> bytes:

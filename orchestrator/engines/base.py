@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,15 +11,55 @@ from typing import Literal, Protocol
 from orchestrator.errors import EngineError
 from sandbox.link import Wire
 
-__all__ = ["MAX_EXPORT_BYTES", "Box", "Ending", "Engine", "ExportTooLargeError"]
+__all__ = [
+    "MAX_EXPORT_BYTES",
+    "MAX_EXPORT_FILES",
+    "Box",
+    "Ending",
+    "Engine",
+    "ExportTooLargeError",
+    "Finding",
+    "Leftover",
+    "disk_finding",
+]
 
 MAX_EXPORT_BYTES = 5 << 30
 """A backstop: the harness trims the work to less than this."""
+MAX_EXPORT_FILES = 1_000_000
 
 
 class ExportTooLargeError(EngineError):
-    def __init__(self, folder: Path) -> None:
-        super().__init__(f"The run left over {MAX_EXPORT_BYTES >> 30} GiB in /{folder}.")
+    def __init__(self, limit: str, member: str) -> None:
+        super().__init__(f"The run left over {limit} in /{member.partition('/')[0]}.")
+
+
+@dataclass(frozen=True)
+class Leftover:
+    """A thing that a process which has ended left behind."""
+
+    kind: str
+    name: str
+    run_id: str | None
+    remove: Callable[[], None]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The result of one of `bench doctor`'s checks. An error would stop a run."""
+
+    check: str
+    status: Literal["ok", "warning", "error"]
+    detail: str
+    fix: str | None = None
+    """What to do, unless `detail` says so."""
+
+
+def disk_finding(place: str, free_bytes: int) -> Finding:
+    detail = f"{free_bytes / (1 << 30):.1f} GiB free for {place}"
+    if free_bytes >= MAX_EXPORT_BYTES:
+        return Finding("disk", "ok", detail)
+    fix = "Free some space, for example with `bench clean --images --cache` or `bench prune`."
+    return Finding("disk", "error" if free_bytes < 200 << 20 else "warning", detail, fix)
 
 
 @dataclass(frozen=True)
@@ -53,7 +93,7 @@ class Engine(Protocol):
 
     @property
     def recipe(self) -> str | None:
-        """A digest of the tools that a task finds in a box, if the engine decides them."""
+        """A digest of the tools that a task finds in a box, once prepared, if they are known."""
 
     @property
     def image(self) -> str | None:
@@ -88,3 +128,9 @@ class Engine(Protocol):
 
     async def discard(self, snapshot: str) -> None:
         """Remove a snapshot, if it is still there."""
+
+    def leftovers(self, *, images: bool) -> list[Leftover]:
+        """Return what this user's ended processes left, with idle images if asked."""
+
+    def examine(self) -> list[Finding]:
+        """Check that a box could start, without building anything."""

@@ -7,8 +7,17 @@ from pathlib import Path
 
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines.base import Engine
+from orchestrator.errors import ConfigError
 
-__all__ = ["Engines"]
+__all__ = ["Engines", "engine_name"]
+
+
+def engine_name(engine: str | None, *, isolated: bool, local: bool) -> str:
+    """Return the engine that the command line's three options ask for."""
+    name = engine or ("local" if local else "docker")
+    if (local and name != "local") or (isolated and name == "local"):
+        raise ConfigError("Choose --isolated or --local, not both.")
+    return name
 
 
 class Engines:
@@ -32,7 +41,7 @@ class Engines:
             return LocalEngine(sandbox)
         from orchestrator.engines.docker import DockerEngine
 
-        return DockerEngine(sandbox)
+        return DockerEngine(sandbox, self._hidden)
 
     def ready(self, sandbox: SandboxSettings) -> Engine:
         """Return an engine whose boxes can start at once."""

@@ -1,125 +1,296 @@
 """The image, in layers that are each tagged by a digest of their inputs and built only once.
 
-base (Debian and its tools) -> runtime (pinned wheels) -> a task's `sandbox.setup` -> the harness
+default:     base (Debian) -> runtime (/opt/bench) -> tools (pytest) -> setup -> harness
+the user's:  their image or Dockerfile -> graft (a copy of /opt/bench) -> setup -> harness
 """
 
 from __future__ import annotations
 
 import json
+import posixpath
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import docker
 import docker.errors
+from docker.utils.build import create_archive
 from filelock import FileLock
 from structlog import get_logger
 
 from orchestrator import folders
 from orchestrator.bundles import collect, digest, digest_files
+from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines import debian
-from orchestrator.errors import EngineError
+from orchestrator.engines.container import NAME, PYTHON, UIDS, run_once
+from orchestrator.engines.context import Context
+from orchestrator.errors import ConfigError, EngineError
 from sandbox import contract
 
-__all__ = ["ensure", "recipe"]
+__all__ = ["Image", "NotBuiltError", "default_tags"]
 
-NAME = "claude-workflow-bench"
 PUBLIC_BASE = f"debian:{debian.RELEASE}-slim"
 _NEWEST_GLIBC_MINOR = 36
+_PACKAGES = "lib/python3.11/dist-packages"
+_HARNESS = Path(contract.__file__).parent.parent
+_NEEDS = "Claude Code needs bash and glibc 2.26 or later, as in Debian, Ubuntu or Fedora."
 
 log = get_logger(__name__)
 
 
-def recipe(setup: list[str]) -> str:
-    """Return a digest of the tools that a task finds in the image. The harness is none of them."""
-    return digest([PUBLIC_BASE, _packages(), setup])
+class NotBuiltError(EngineError):
+    """Something would have to be pulled or built, and the caller asked only to look."""
 
 
-def ensure(client: docker.DockerClient, setup: list[str]) -> str:
-    """Build whichever layers are missing, and return the image's tag."""
-    images = folders.bundled("images")
-    harness = Path(contract.__file__).parent.parent
+@dataclass(frozen=True)
+class _Layer:
+    tag: str
+    build: Callable[[str, Path], None]
+    """Given the tag and an empty folder."""
+    needs: Sequence[_Layer]
+    check: Callable[[], None] = lambda: None
+    """Refuses, before anything slow is built, a layer that could not work."""
 
-    def layer(name: str, inputs: object, build: Callable[[str, Path], None]) -> str:
-        tag = f"{NAME}:{name}-{digest(inputs)}"
+
+def default_tags(api: docker.APIClient) -> set[str]:
+    """Return the tags of this version's default image and its layers."""
+    layers = [Image(api, SandboxSettings(), (), build=False).top]
+    for layer in layers:
+        layers.extend(layer.needs)
+    return {layer.tag for layer in layers}
+
+
+class Image:
+    """The image for some sandbox settings. Making one resolves the user's base.
+
+    Args:
+        api: The engine.
+        settings: The sandbox.
+        hidden: Paths that must not enter a build.
+        build: Whether to pull and build what is missing, or raise `NotBuiltError`.
+    """
+
+    def __init__(
+        self,
+        api: docker.APIClient,
+        settings: SandboxSettings,
+        hidden: Collection[Path],
+        *,
+        build: bool,
+    ) -> None:
+        self._api = api
+        self._inspect: Callable[[str], dict[str, Any]] = api.inspect_image
+        self._may_build = build
+        runtime = self._runtime()
+        config: dict[str, Any] = {}
+        if settings.image or settings.dockerfile:
+            name = settings.image or str(settings.dockerfile)
+            base, origin = self._own_base(settings, hidden)
+            config = base["Config"] or {}
+            tools = self._graft(name, base, runtime)
+        else:
+            origin = [PUBLIC_BASE, _read("packages.txt").split(), _read("tools.txt")]
+            tools = self._tools(runtime)
+        self.recipe = digest([origin, settings.setup])
+        """A digest of the tools that a task finds in the image. The harness is none of them."""
+        self.workdir = settings.workdir and _workdir(settings.workdir, config)
+        tools = self._setup(tools, settings.setup) if settings.setup else tools
+        self.top = self._harness(tools, UIDS[settings.user])
+
+    def ensure(self) -> str:
+        """Build whichever layers are missing, and return the image's id."""
+        return str(self._ensure(self.top)["Id"])
+
+    def _ensure(self, layer: _Layer) -> dict[str, Any]:
+        if found := self._find(layer.tag):
+            return found
+        layer.check()
+        for needed in layer.needs:
+            self._ensure(needed)
+        if not self._may_build:
+            raise NotBuiltError(layer.tag)
+        name = layer.tag.removeprefix(f"{NAME}:").partition("-")[0]
         with FileLock(folders.cache("locks") / f"{name}.lock"):
-            if not client.api.images(tag, quiet=True):
+            if not self._find(layer.tag):
                 log.info(f"Building the image's {name} layer")
-                with tempfile.TemporaryDirectory(prefix="bench-build-") as context:
-                    build(tag, Path(context))
-        return tag
+                with folders.scratch("build") as folder:
+                    layer.build(layer.tag, folder)
+        return self._inspect(layer.tag)
 
-    def build_base(tag: str, context: Path) -> None:
-        if _pull(client, PUBLIC_BASE):
-            packages = " ".join(_packages())
-            _build(client, tag, context, _read("base.Dockerfile"), PUBLIC_BASE, PACKAGES=packages)
-            return
-        log.info(f"{PUBLIC_BASE} cannot be pulled, so the base is made from Debian packages")
-        archive = debian.bootstrap(_packages(), context)
-        client.api.import_image_from_file(str(archive), *tag.split(":"))
+    def _runtime(self) -> _Layer:
+        packages = _read("packages.txt").split()
+        scripts = ("assemble.sh", "sitecustomize.py")
 
-    def build_runtime(tag: str, context: Path) -> None:
-        for name in ("harness", "tools"):
-            _install_wheels(images / f"{name}.txt", context / name, client.info()["Architecture"])
-        _build(client, tag, context, _read("runtime.Dockerfile"), base)
+        def build_base(tag: str, folder: Path) -> None:
+            try:
+                self._pull(PUBLIC_BASE)
+            except EngineError:
+                log.info(f"{PUBLIC_BASE} cannot be pulled, so the base is made from packages")
+                archive = debian.bootstrap(packages, folder)
+                self._api.import_image_from_file(str(archive), *tag.split(":"))
+            else:
+                values = {"BASE": PUBLIC_BASE, "PACKAGES": " ".join(packages)}
+                self._build(tag, folder, _read("base.Dockerfile"), buildargs=values)
 
-    def build_setup(tag: str, context: Path) -> None:
-        steps = [f"RUN {json.dumps(['bash', '-ec', command])}" for command in setup]
-        _build(client, tag, context, "\n".join(["ARG BASE", "FROM $BASE", *steps]), runtime)
+        def build(tag: str, folder: Path) -> None:
+            self._install_wheels("harness.txt", folder / "bench" / _PACKAGES)
+            for name in scripts:
+                (folder / "bench" / name).write_text(_read(name))
+            self._build_ours(tag, folder, _read("runtime.Dockerfile"), base)
 
-    def build_harness(tag: str, context: Path) -> None:
-        shutil.copytree(harness, context / "sandbox", ignore=shutil.ignore_patterns("__pycache__"))
-        _build(client, tag, context, _read("harness.Dockerfile"), tools)
+        base = _layer("base", [PUBLIC_BASE, packages, _read("base.Dockerfile")], build_base)
+        pins = [_read(name) for name in ("runtime.Dockerfile", "harness.txt", *scripts)]
+        return _layer("runtime", pins, build, base)
 
-    base = layer("base", [PUBLIC_BASE, _packages(), _read("base.Dockerfile")], build_base)
-    pins = [_read(name) for name in ("runtime.Dockerfile", "harness.txt", "tools.txt")]
-    runtime = layer("runtime", [base, pins], build_runtime)
-    tools = layer("setup", [runtime, setup], build_setup) if setup else runtime
-    source = digest_files(collect(harness, PurePosixPath()))
-    return layer("harness", [tools, source, _read("harness.Dockerfile")], build_harness)
+    def _tools(self, runtime: _Layer) -> _Layer:
+        def build(tag: str, folder: Path) -> None:
+            self._install_wheels("tools.txt", folder / "tools")
+            self._build_ours(tag, folder, _read("tools.Dockerfile"), runtime)
+
+        return _layer("tools", [_read("tools.Dockerfile"), _read("tools.txt")], build, runtime)
+
+    def _own_base(
+        self, settings: SandboxSettings, hidden: Collection[Path]
+    ) -> tuple[dict[str, Any], object]:
+        """Return the user's image, and what it was made from."""
+        if settings.image:
+            base = self._pull(settings.image)
+            return base, base["Id"]
+        context = Context(Path(str(settings.dockerfile)), hidden)
+        parents = [self._pull(name)["Id"] for name in context.parents()]
+        origin = [context.dockerfile.name, context.digest(), parents]
+
+        def build(tag: str, _: Path) -> None:
+            self._send(tag, context.root, context.names, dockerfile=context.dockerfile.name)
+
+        return self._ensure(_layer("dockerfile", origin, build)), origin
+
+    def _graft(self, name: str, base: dict[str, Any], runtime: _Layer) -> _Layer:
+        steps = f"FROM {base['Id']}\nUSER 0:0\nCOPY --from={runtime.tag} /opt/bench /opt/bench"
+        layer = _layer("graft", steps, lambda tag, folder: self._build(tag, folder, steps), runtime)
+
+        def check() -> None:
+            if problem := self._unfit(base):
+                raise ConfigError(f"The image of {name} {problem}")
+
+        return replace(layer, check=check)
+
+    def _unfit(self, base: dict[str, Any]) -> str | None:
+        ours = self._api.version()["Arch"]
+        if base["Architecture"] != ours:
+            return f"is for {base['Architecture']}, and the engine for {ours}. Use one for {ours}."
+        try:
+            code, output = run_once(self._api, base["Id"], ["bash", "-c", _read("probe.sh")])
+        except docker.errors.APIError as error:
+            if "executable file not found" not in str(error):
+                raise
+            return f"has no bash. {_NEEDS}"
+        if code and not output.startswith("has "):
+            return f"cannot start its bash ({output}). {_NEEDS}"
+        return f"{output}. {_NEEDS}" if code else None
+
+    def _setup(self, tools: _Layer, commands: list[str]) -> _Layer:
+        runs = [f"RUN {json.dumps(['bash', '-ec', command])}" for command in commands]
+        steps = "\n".join([f"FROM {tools.tag}", *runs])
+        return _layer("setup", steps, lambda tag, folder: self._build(tag, folder, steps), tools)
+
+    def _harness(self, tools: _Layer, uid: int) -> _Layer:
+        fit = [*PYTHON, "/opt/bench/fit.py", str(uid), *([self.workdir] if self.workdir else [])]
+        steps = (
+            f"ARG BASE\nFROM $BASE\nCOPY bench /opt/bench\nRUN {json.dumps(fit)}\nUSER {uid}:{uid}"
+        )
+
+        def build(tag: str, folder: Path) -> None:
+            litter = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(_HARNESS, folder / "bench" / _PACKAGES / "sandbox", ignore=litter)
+            (folder / "bench" / "fit.py").write_text(_read("fit.py"))
+            self._build_ours(tag, folder, steps, tools)
+
+        source = digest_files(collect(_HARNESS, PurePosixPath()))
+        return _layer("harness", [steps, source, _read("fit.py")], build, tools)
+
+    def _find(self, name: str) -> dict[str, Any] | None:
+        try:
+            return self._inspect(name)
+        except docker.errors.NotFound:
+            return None
+
+    def _pull(self, name: str) -> dict[str, Any]:
+        """Return an image, from a registry only if the engine lacks it."""
+        try:
+            if found := self._find(name):
+                return found
+            if not self._may_build:
+                self._api.inspect_distribution(name)  # type: ignore[no-untyped-call]
+                raise NotBuiltError(name)
+            log.info(f"Pulling {name}")
+            for event in self._api.pull(name, stream=True, decode=True):
+                if "error" in event:
+                    raise docker.errors.DockerException(event["error"])
+            return self._inspect(name)
+        except docker.errors.DockerException as error:
+            raise EngineError(
+                f"The engine has no image {name}, and cannot pull it. Check the name, or use"
+                f" `docker login` or `docker load`.\n{getattr(error, 'explanation', error)}"
+            ) from error
+
+    def _install_wheels(self, requirements: str, target: Path) -> None:
+        # The host fetches them, with its own pip settings: a build may have no network.
+        architecture = self._api.info()["Architecture"]
+        platforms = ["2014", *(f"_2_{minor}" for minor in range(17, _NEWEST_GLIBC_MINOR + 1))]
+        command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
+        command += ["--require-hashes", "--only-binary=:all:", f"--python-version={debian.PYTHON}"]
+        command += [f"--platform=manylinux{platform}_{architecture}" for platform in platforms]
+        command += ["--no-user", f"--target={target}"]
+        command += [f"--requirement={folders.bundled('images') / requirements}"]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            raise EngineError(f"pip could not fetch the image's wheels:\n{done.stderr[-2000:]}")
+
+    def _build_ours(self, tag: str, folder: Path, steps: str, base: _Layer) -> None:
+        self._build(tag, folder, steps, buildargs={"BASE": base.tag}, network_mode="none")
+
+    def _build(self, tag: str, folder: Path, steps: str, **options: Any) -> None:
+        (folder / "Dockerfile").write_text(steps, encoding="utf-8")
+        subprocess.run(["chmod", "-R", "a+rX,go-w", *folder.iterdir()], check=True)  # Any umask.
+        self._send(tag, folder, None, **options)
+
+    def _send(self, tag: str, root: Path, names: list[str] | None, **options: Any) -> None:
+        options = {"buildargs": {}, "rm": True, "forcerm": True, "decode": True, **options}
+        with tempfile.TemporaryFile() as context:
+            create_archive(str(root), names, context)
+            output = ""
+            for event in self._api.build(tag=tag, fileobj=context, custom_context=True, **options):
+                output = (output + re.sub(r"\x1b\[\d*m", "", event.get("stream", "")))[-2000:]
+                if "error" in event:
+                    raise EngineError(f"The image could not be built: {event['error']}\n{output}")
+
+
+def _layer(name: str, inputs: object, build: Callable[[str, Path], None], *needs: _Layer) -> _Layer:
+    every_input = [*(layer.tag for layer in needs), inputs] if needs else inputs
+    return _Layer(f"{NAME}:{name}-{digest(every_input)}", build, needs)
 
 
 def _read(name: str) -> str:
     return (folders.bundled("images") / name).read_text(encoding="utf-8")
 
 
-def _packages() -> list[str]:
-    return _read("packages.txt").split()
-
-
-def _pull(client: docker.DockerClient, name: str) -> bool:
-    if not client.api.images(name, quiet=True):
-        with suppress(docker.errors.APIError):
-            client.api.pull(name)
-    return bool(client.api.images(name, quiet=True))
-
-
-def _install_wheels(requirements: Path, target: Path, architecture: str) -> None:
-    # The host fetches them, with its own pip settings: a build may have no network.
-    platforms = ["2014", *(f"_2_{minor}" for minor in range(17, _NEWEST_GLIBC_MINOR + 1))]
-    command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
-    command += ["--require-hashes", "--only-binary=:all:", f"--python-version={debian.PYTHON}"]
-    command += [f"--platform=manylinux{platform}_{architecture}" for platform in platforms]
-    command += ["--no-user", f"--target={target}", f"--requirement={requirements}"]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        raise EngineError(f"pip could not fetch the image's wheels:\n{done.stderr[-2000:]}")
-
-
-def _build(
-    client: docker.DockerClient, tag: str, context: Path, dockerfile: str, base: str, **args: str
-) -> None:
-    (context / "Dockerfile").write_text(dockerfile, encoding="utf-8")
-    subprocess.run(["chmod", "-R", "a+rX", *context.iterdir()], check=True)  # Whatever the umask.
-    output = ""
-    arguments = {"BASE": base, **args}
-    for event in client.api.build(
-        str(context), tag, rm=True, forcerm=True, buildargs=arguments, decode=True
-    ):
-        output = (output + event.get("stream", ""))[-2000:]
-        if "error" in event:
-            raise EngineError(f"The image could not be built: {event['error']}\n{output}")
+def _workdir(setting: str, config: dict[str, Any]) -> str:
+    path = posixpath.normpath(posixpath.join(config.get("WorkingDir") or "/", setting))
+    folder = PurePosixPath("/", path.lstrip("/"))
+    if folder == folder.parent:
+        why = "the image sets no WORKDIR" if setting == "." else "it is the whole file system"
+        raise ConfigError(f"`sandbox.workdir` is `{setting}`, but {why}. Name a folder, like /app.")
+    for taken in ("/opt/bench", "/inputs", "/out", *(config.get("Volumes") or ())):
+        if folder.is_relative_to(taken) or PurePosixPath(taken).is_relative_to(folder):
+            raise ConfigError(
+                f"`sandbox.workdir` {folder} overlaps {taken}, which is bench's own or a VOLUME"
+                " of the image. Work there would not be kept: name another folder."
+            )
+    return str(folder)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import os
+import shutil
 import signal
 import subprocess
 import sys
-import tarfile
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -17,7 +17,8 @@ from typing import Literal
 from orchestrator import folders
 from orchestrator.bundles import digest
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.engines.base import MAX_EXPORT_BYTES, Box, Ending, ExportTooLargeError
+from orchestrator.engines import archives
+from orchestrator.engines.base import Box, Ending, Finding, Leftover
 from orchestrator.engines.threads import in_thread
 from orchestrator.errors import EngineError
 from sandbox.contract import Layout
@@ -66,11 +67,26 @@ class LocalEngine:
             return
         if not folders.is_free(layout.root):
             raise EngineError(f"{layout.root} is in use, or is not yours.")
-        yield _LeftBox(layout) if layout.work.is_dir() else None
-        folders.remove(layout.root)
+        with folders.locked(layout.root):
+            yield _LeftBox(layout) if layout.work.is_dir() else None
+            folders.remove(layout.root)
 
     async def discard(self, snapshot: str) -> None:
         """There are none."""
+
+    def leftovers(self, *, images: bool) -> list[Leftover]:
+        return []  # Its boxes are scratch folders, which are cleaned whatever the engine.
+
+    def examine(self) -> list[Finding]:
+        try:
+            self.prepare()
+        except EngineError as error:
+            return [Finding("engine", "error", str(error))]
+        if missing := [name for name in ("bash", "chmod", "tar") if not shutil.which(name)]:
+            return [
+                Finding("engine", "error", f"Not on PATH: {', '.join(missing)}.", "Install it.")
+            ]
+        return [Finding("engine", "ok", "Local folders, which confine nothing")]
 
     async def _start(self, layout: Layout) -> _LocalBox:
         scratch = layout.root / "tmp"
@@ -115,14 +131,17 @@ class _LeftBox:
 
     def _export(self, folder: Path, archive: Path) -> None:
         subprocess.run(["chmod", "-R", "u+rX", self._layout.root / folder], capture_output=True)
-        with tarfile.open(archive, "w:gz", compresslevel=1) as tar:
-
-            def within_limit(info: tarfile.TarInfo) -> tarfile.TarInfo:
-                if tar.offset + info.size > MAX_EXPORT_BYTES:
-                    raise ExportTooLargeError(folder)
-                return info
-
-            tar.add(self._layout.root / folder, str(folder), filter=within_limit)
+        with subprocess.Popen(
+            ["tar", "-cf", "-", folder],
+            cwd=self._layout.root,
+            env={"PATH": os.pathsep.join(os.get_exec_path()), "COPYFILE_DISABLE": "1"},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        ) as tar:
+            assert tar.stdout
+            archives.save(tar.stdout.read, archive)
+        if tar.returncode not in (0, 1):  # 1: a file changed meanwhile.
+            raise EngineError(f"tar could not read all of {self._layout.root / folder}.")
 
 
 class _LocalBox(_LeftBox):

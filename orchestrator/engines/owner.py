@@ -13,7 +13,7 @@ import psutil
 
 from orchestrator.bundles import digest
 
-__all__ = ["OWNER_LABEL", "RUN_LABEL", "labels", "state"]
+__all__ = ["OWNER_LABEL", "RUN_LABEL", "labels", "me", "state"]
 
 RUN_LABEL = "claude-workflow-bench.run"
 OWNER_LABEL = "claude-workflow-bench.owner"
@@ -21,7 +21,11 @@ OWNER_LABEL = "claude-workflow-bench.owner"
 
 def labels(run_id: str) -> dict[str, str]:
     """Return the labels of a thing that this process makes for a run."""
-    return {RUN_LABEL: run_id, OWNER_LABEL: f"{_place()}-{os.getpid()}"}
+    return {RUN_LABEL: run_id, OWNER_LABEL: me()}
+
+
+def me() -> str:
+    return f"{_place()}-{os.getpid()}"
 
 
 def state(owner: str) -> Literal["live", "dead", "elsewhere"]:

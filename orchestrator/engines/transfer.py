@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import gzip
 import shutil
 import tarfile
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import IO
 
+from orchestrator.engines import archives
 from orchestrator.errors import EngineError
 from sandbox.contract import BASE_CHANNEL, UNPACK_CHANNEL
 from sandbox.link import CHUNK_BYTES, Link
@@ -33,8 +37,16 @@ async def download_base(link: Link, pack: Path) -> None:
 
 def copy_members(archive: Path, targets: Mapping[str, Path]) -> None:
     """Copy the named regular files out of an untrusted archive. Nothing else is unpacked."""
-    with tarfile.open(archive, "r|gz") as tar:
-        for member in tar:
-            if member.name in targets and member.isreg() and (source := tar.extractfile(member)):
-                with targets[member.name].open("wb") as target:
-                    shutil.copyfileobj(source, target)
+    try:
+        with gzip.open(archive) as file:
+            for tar, member in archives.members(file.read):
+                wanted = member.name in targets and member.isreg() and not member.issparse()
+                if wanted and (source := tar.extractfile(member)):
+                    _copy(source, targets[member.name])
+    except (EOFError, gzip.BadGzipFile, tarfile.TarError, zlib.error) as error:
+        raise EngineError(f"The run's archive is malformed: {error}.") from error
+
+
+def _copy(source: IO[bytes], target: Path) -> None:
+    with archives.written(target), target.open("wb") as file:
+        shutil.copyfileobj(source, file)

@@ -5,12 +5,15 @@ import secrets
 import subprocess
 import sys
 import tarfile
+import threading
 from pathlib import Path
 
 import pytest
 
 from orchestrator.config.sandbox import SandboxSettings
+from orchestrator.engines.base import ExportTooLargeError
 from orchestrator.engines.choice import Engines
+from orchestrator.engines.threads import in_thread
 from tests.engines.boxes import KILLED, shell
 
 
@@ -67,3 +70,33 @@ def test_a_snapshot_holds_all_but_the_volumes(engine):
         return snapshot
 
     assert not engine.images.list(asyncio.run(twice()))
+
+
+def test_a_sparse_file_past_the_limit_is_refused_unread(name, tmp_path):
+    async def export():
+        async with Engines(name).ready(SandboxSettings()).box(secrets.token_hex(6)) as box:
+            await shell(box, "truncate -s 1T big")
+            await box.stop()
+            await box.export(Path("work"), tmp_path / "work.tgz")
+
+    with pytest.raises(ExportTooLargeError, match="over 5 GiB in /work"):
+        asyncio.run(export())
+
+
+def test_the_kill_of_a_child_for_memory_is_reported(image):
+    async def run():
+        engine = Engines("docker").ready(SandboxSettings(memory="128m"))
+        async with engine.box(secrets.token_hex(6)) as box:
+            output = await shell(box, "{ python3 -c 'b\"x\" * 2**30'; } 2> /dev/null; echo $?")
+            return output, (await box.stop()).out_of_memory
+
+    assert asyncio.run(run()) == ("137", True)
+
+
+def test_blocking_steps_do_not_wait_for_each_other():
+    everyone = threading.Barrier(64, timeout=60)
+
+    async def meet():
+        return await asyncio.gather(*(in_thread(everyone.wait) for _ in range(64)))
+
+    assert sorted(asyncio.run(meet())) == list(range(64))

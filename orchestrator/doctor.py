@@ -1,0 +1,94 @@
+"""What would stop a run, found for free."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from orchestrator.config.benchmark import Benchmark
+from orchestrator.config.sandbox import SandboxSettings
+from orchestrator.engines.base import Finding, disk_finding
+from orchestrator.engines.choice import Engines
+from orchestrator.errors import BenchError, CredentialError
+from orchestrator.gateway.credential import Credential
+
+__all__ = ["examine"]
+
+_OLDEST_GIT = (2, 32)
+"""For GIT_CONFIG_GLOBAL, which keeps the operator's settings out of a checkout."""
+_PREFIXES = {"ANTHROPIC_API_KEY": "sk-ant-api", "CLAUDE_CODE_OAUTH_TOKEN": "sk-ant-oat"}
+
+
+def examine(
+    benchmark: Benchmark | None, engines: Engines, results: Path, environment: Mapping[str, str]
+) -> list[Finding]:
+    """Check the engine, the images, git, the credential and the disks. Nothing is built."""
+    sandboxes = [task.sandbox for task in benchmark.tasks] if benchmark else [SandboxSettings()]
+    found: list[Finding] = []
+    try:
+        for sandbox in {each.model_dump_json(): each for each in sandboxes}.values():
+            found += engines.connect(sandbox).examine()
+    except BenchError as error:
+        fix = "Start Docker, or set DOCKER_HOST or a context. --local needs no engine."
+        found.append(Finding("engine", "error", str(error), fix))
+    clones = bool(benchmark and any(task.repository for task in benchmark.tasks))
+    found += [_git(needed=clones or engines.name == "local"), _credential(environment)]
+    found += [_disk(results.resolve()), _disk(Path(tempfile.gettempdir()))]
+    # Each sandbox reports the one engine's disk, whose figure may move meanwhile.
+    return list(
+        {(each.check, re.sub(r"[\d.]+ GiB", "", each.detail)): each for each in found}.values()
+    )
+
+
+def _git(*, needed: bool) -> Finding:
+    words = ""
+    if shutil.which("git"):
+        words = subprocess.run(["git", "--version"], capture_output=True, text=True).stdout.strip()
+    if tuple(map(int, re.findall(r"\d+", words)[:2])) >= _OLDEST_GIT:
+        return Finding("git", "ok", words)
+    fix = "Install git {}.{} or later, for a `repository` or --local.".format(*_OLDEST_GIT)
+    problem = f"{words} is too old." if words else "git was not found."
+    return Finding("git", "error" if needed else "warning", problem, fix)
+
+
+def _credential(environment: Mapping[str, str]) -> Finding:
+    try:
+        credential = Credential.from_environment(environment)
+    except CredentialError as error:
+        return Finding("credential", "error", str(error))
+    endpoint = environment.get("ANTHROPIC_BASE_URL", "").strip()
+    if endpoint and not _is_url(endpoint):
+        fix = "Write it like https://host/path, or unset it."
+        return Finding("credential", "error", "ANTHROPIC_BASE_URL is not a URL.", fix)
+    for name, value in credential.variables.items():
+        if re.search(r"""[\s"']""", value):
+            fix = "Set it to the value alone."
+            return Finding("credential", "error", f"{name} holds a space or a quote.", fix)
+        if not endpoint and not value.startswith(_PREFIXES.get(name, "")):
+            right = next((n for n, prefix in _PREFIXES.items() if value.startswith(prefix)), None)
+            fix = f"Put it in {right}." if right else "Check that it was copied whole."
+            return Finding("credential", "warning", f"{name} has an unusual form.", fix)
+    return Finding("credential", "ok", f"{' and '.join(credential.variables)}: set, not tried")
+
+
+def _is_url(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+    except ValueError:
+        return False
+
+
+def _disk(folder: Path) -> Finding:
+    try:
+        existing = next(each for each in (folder, *folder.parents) if each.exists())
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        fix = "Give another --results-dir, or change its permissions."
+        return Finding("disk", "error", f"{folder} cannot be written: {error.strerror}.", fix)
+    return disk_finding(str(folder), shutil.disk_usage(existing).free)
