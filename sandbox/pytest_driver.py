@@ -1,12 +1,16 @@
 """Runs pytest and writes down each outcome as it comes. A script for the task's own Python.
 
+That may be Python 3.8 with pytest 6, so nothing newer is used here.
+
 Usage: pytest_driver.py OUTCOMES_FILE SECONDS_PER_TEST PYTEST_ARGUMENTS...
 """
 
 from __future__ import annotations
 
+import inspect
 import json
 import os
+import re
 import signal
 import sys
 from collections.abc import Generator
@@ -17,70 +21,146 @@ import pytest
 
 __all__: list[str] = []
 
+OUTPUT_CHARACTERS = 2000
+"""For a traceback, and for each of stdout and stderr."""
+
 
 class _Witness:
     def __init__(self, outcomes: Path, seconds_per_test: float) -> None:
+        self.began = False
         self._outcomes = outcomes
         self._seconds = seconds_per_test
-        self._failed: set[str] = set()
+        self._work = Path.cwd().resolve()
+        self._earlier: dict[str, Any] = {}
+        self._failures: dict[str, tuple[str, str]] = {}
+        self._overran = False
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_load_initial_conftests(self) -> None:
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
         # pytest is loaded and configured by now, so no file of the Worker's can stand in for it.
         self._outcomes.touch()
+        self._earlier = dict(map(json.loads, self._outcomes.read_text().splitlines()))
         roots = [str(path) for path in (Path.cwd(), Path.cwd() / "src") if path.is_dir()]
         sys.path[:0] = roots
         inherited = filter(None, [os.environ.get("PYTHONPATH")])
         os.environ["PYTHONPATH"] = os.pathsep.join([*roots, *inherited])
+        raised = (yield from self._timed()).excinfo
+        if raised:  # A `conftest.py` may import the work.
+            self.began = True
+            self._write("", "not collected", self._kind(raised[1]), _end(str(raised[1])))
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
-        try:
-            report = yield from self._timed()
-        except SystemExit as exit:  # It would end the tests of every other file too.
-            report = pytest.CollectReport(collector.nodeid, "failed", f"{exit!r} on import", [])
-        if not report.passed:
-            self._write(report.nodeid, "not collected")
-        return report
+    def pytest_collection(self) -> None:
+        self.began = True
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        name = collector.nodeid
+        outcome = yield from self._timed()
+        if outcome.excinfo and isinstance(outcome.excinfo[1], SystemExit):
+            # It would end the tests of every other file too.
+            from _pytest.reports import CollectReport
+
+            text = f"{outcome.excinfo[1]!r} on import"
+            outcome.force_result(CollectReport(name, "failed", text, []))
+            self._write(name, "not collected", "exit", text)
+        elif not outcome.excinfo and not outcome.get_result().passed:
+            report = outcome.get_result()
+            kind = "skipped" if report.skipped else self._kind(report.call.excinfo.value)
+            self._write(name, "not collected", kind, _end(report.longreprtext))
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        if item.nodeid not in self._earlier:
+            self._write(item.nodeid, "deselected")
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        earlier = dict(map(json.loads, self._outcomes.read_text().splitlines()))
-        session.items = [i for i in session.items if earlier.get(i.nodeid, "not run") == "not run"]
+        done = {test for test, was in self._earlier.items() if was["state"] in ("started", "ended")}
+        session.items = [i for i in session.items if i.nodeid not in done and self._is_hidden(i)]
         for item in session.items:
-            self._write(item.nodeid, "not run")
+            self._write(item.nodeid, "waiting")
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self._write(nodeid, "never ended")
+        self._write(nodeid, "started")
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self) -> Generator[None, Any, Any]:
-        return (yield from self._timed())
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_call(self) -> Generator[None, Any, None]:
+        yield from self._timed()
 
     pytest_runtest_setup = pytest_runtest_teardown = pytest_runtest_call
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if call.excinfo:
+            report.bench_failure = self._kind(call.excinfo.value)
+
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # Set-up, subtests and tear-down report under the test's id, and any of them can fail it.
+        test = report.nodeid
         if not report.passed:
-            self._failed.add(report.nodeid)
-            self._write(report.nodeid, report.outcome)
-        elif report.when == "teardown" and report.nodeid not in self._failed:
-            self._write(report.nodeid, "passed")
+            kind = "skipped" if report.skipped else getattr(report, "bench_failure", "assertion")
+            self._failures.setdefault(test, (kind, _end(report.longreprtext)))
+        if report.when == "teardown" or not report.passed:
+            failure, trace = self._failures.get(test, (None, ""))
+            streams = {"stdout": report.capstdout, "stderr": report.capstderr}
+            printed = [f"--- {name}\n{_end(text)}" for name, text in streams.items() if text]
+            self._write(test, "ended", failure, "\n".join([trace, *printed]).strip())
+
+    def _is_hidden(self, item: pytest.Item) -> bool:
+        """Tell a hidden test from one of the work's own that an `import` brought in."""
+        owner = getattr(item, "cls", None) or getattr(item, "function", None)
+        file = getattr(inspect.getmodule(owner), "__file__", None)
+        if not file or self._work not in Path(file).resolve().parents:
+            return True
+        # The work may also have decorated a hidden test.
+        name = item.nodeid.split("::")[1].partition("[")[0].encode()
+        source = Path(item.config.getoption("rootdir"), item.nodeid.split("::")[0]).read_bytes()
+        return bool(re.search(rb"(def|class) +%b\b" % re.escape(name), source))
+
+    def _kind(self, error: BaseException) -> str:
+        if self._overran:
+            return "timeout"
+        # pytest wraps what went wrong in a test file or a `conftest.py`.
+        if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
+            error = error.__cause__ or error.__context__ or error
+        kinds: dict[str, Any] = {
+            "syntax": SyntaxError,
+            "import": ImportError,
+            "exit": SystemExit,
+            "assertion": (AssertionError, pytest.fail.Exception),
+        }
+        return next((k for k, types in kinds.items() if isinstance(error, types)), "exception")
 
     def _timed(self) -> Generator[None, Any, Any]:
-        signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"over {self._seconds:g} seconds"))
+        def stop(*_: object) -> None:
+            self._overran = True
+            pytest.fail(f"over {self._seconds:g} seconds")
+
+        self._overran = False
+        signal.signal(signal.SIGALRM, stop)
         signal.setitimer(signal.ITIMER_REAL, self._seconds)
         try:
             return (yield)
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
 
-    def _write(self, test: str, outcome: str) -> None:
+    def _write(self, test: str, state: str, failure: str | None = None, output: str = "") -> None:
+        outcome = {"state": state, "failure": failure, "output": output}
         with self._outcomes.open("a") as file:
             file.write(json.dumps([test, outcome]) + "\n")
 
 
+def _end(text: str) -> str:
+    return text[-OUTPUT_CHARACTERS:].encode(errors="replace").decode()
+
+
 if __name__ == "__main__":
-    del sys.path[0]  # The harness's modules are not for the tests.
-    witness = _Witness(Path(sys.argv[1]), float(sys.argv[2]))
+    if Path(sys.path[0]) == Path(__file__).resolve().parent:
+        del sys.path[0]  # The harness's modules are not for the tests.
+    outcomes_file = Path(sys.argv[1])
+    witness = _Witness(outcomes_file, float(sys.argv[2]))
     flags = ["-q", "--tb=short", "--continue-on-collection-errors", "-p", "no:cacheprovider"]
-    sys.exit(pytest.main([*flags, *sys.argv[3:]], plugins=[witness]))
+    # The tests' own `-x` would fail all that come after the first failure.
+    code = pytest.main([*flags, "--maxfail=0", *sys.argv[3:]], plugins=[witness])
+    if not witness.began:  # pytest refused the tests' own settings.
+        outcomes_file.unlink(missing_ok=True)
+    sys.exit(code)

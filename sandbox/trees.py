@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from sandbox.git import LITTER, git
 
 __all__ = ["Trees"]
 
+_ENVIRONMENT = "a virtual environment"
+_CACHE = re.compile(r"(^|/)(__pycache__/|\.\w+_cache/|\.hypothesis/|\.DS_Store$)|\.pyc$")
+
 
 class Trees:
     """A repository of our own, so that the Worker's git settings and history do not matter."""
@@ -18,6 +22,8 @@ class Trees:
     def __init__(self, layout: Layout, base_tree: str) -> None:
         self._dir = layout.inputs / "trees.git"
         self._base = base_tree
+        self._environments: list[Path] = []
+        self._indexed = ""
         git(layout.inputs, "init", "--quiet", "--bare", "--template=", str(self._dir))
         (self._dir / "info").mkdir()
         (self._dir / "info" / "exclude").write_text(LITTER)
@@ -33,18 +39,34 @@ class Trees:
         self._git(folder, "add", "--update")
         paths = b"".join(os.fsencode(path) + b"\0" for path in self._files(folder))
         self._git(folder, "update-index", "--add", "--replace", "-z", "--stdin", stdin=paths)
-        return self._git(folder, "write-tree").decode().strip()
+        self._indexed = self._git(folder, "write-tree").decode().strip()
+        return self._indexed
 
-    def changed_lines(self, tree: str) -> dict[str, int | None]:
+    def ignored(self, tree: str, folder: Path) -> dict[str, str]:
+        """Return what the folder holds beyond its tree and tools' caches, and why."""
+        if tree != self._indexed:
+            self._git(folder, "read-tree", tree)
+        flags = ("--others", "--ignored", "--exclude-standard", "--directory", "-z")
+        paths = _split(self._git(folder, "ls-files", *flags))
+        reasons = {
+            path: _ENVIRONMENT if (folder / path / "pyvenv.cfg").exists() else "ignored by git"
+            for path in paths
+            if not _CACHE.search(path) and not _holds_only_caches(folder / path)
+        }
+        ours = (each for each in self._environments if each.is_relative_to(folder))
+        return reasons | {f"{each.relative_to(folder)}/": _ENVIRONMENT for each in ours}
+
+    def changed_lines(self, tree: str) -> dict[str, tuple[int, int] | None]:
         """Return the lines added and deleted in each changed file; None for a binary one."""
         rows = _split(git(self._dir, "diff-tree", "-r", "--numstat", "-z", self._base, tree))
         counts = (row.split("\t", 2) for row in rows)
-        return {path: None if new == "-" else int(new) + int(old) for new, old, path in counts}
+        return {path: None if new == "-" else (int(new), int(old)) for new, old, path in counts}
 
-    def changed_blobs(self, tree: str) -> dict[str, str]:
-        """Return the content id of each changed file; all zeros for a deleted one."""
+    def changed_blobs(self, tree: str) -> dict[str, tuple[str, str]]:
+        """Return the new content id of each changed file, and git's letter for the change."""
         fields = _split(git(self._dir, "diff-tree", "-r", "-z", self._base, tree))
-        return {path: row.split()[3] for row, path in zip(fields[::2], fields[1::2], strict=True)}
+        rows = zip(map(str.split, fields[::2]), fields[1::2], strict=True)
+        return {path: (row[3], row[4]) for row, path in rows}
 
     def patch(self, tree: str, path: str) -> bytes:
         return git(self._dir, "diff-tree", "-p", self._base, tree, "--", f":(literal){path}")
@@ -52,6 +74,7 @@ class Trees:
     def check_out(self, current: str, tree: str, folder: Path) -> None:
         self._git(folder, "read-tree", current)
         self._git(folder, "read-tree", "--reset", "-u", tree)
+        self._indexed = tree
 
     def _git(self, folder: Path, *args: str, stdin: bytes = b"", index: str = "index") -> bytes:
         where = {"GIT_DIR": str(self._dir), "GIT_WORK_TREE": str(folder)}
@@ -62,12 +85,19 @@ class Trees:
         paths = _split(listed)
         marker = "/pyvenv.cfg"
         environments = tuple(p.removesuffix(marker) + "/" for p in paths if p.endswith(marker))
+        if "pyvenv.cfg" in paths:  # The folder itself was made one.
+            environments += ("bin/", "include/", "lib/")
+        self._environments += [folder / each for each in environments]
         for path in paths:
             if not path.endswith("/"):
                 if not path.startswith(environments):
                     yield path
             elif (folder / path / ".git").is_dir():  # A project with a repository of its own.
                 yield from (path + inner for inner in self._files(folder / path))
+
+
+def _holds_only_caches(path: Path) -> bool:
+    return path.is_dir() and all(_CACHE.search(f"{each.name}/") for each in path.iterdir())
 
 
 def _split(output: bytes) -> list[str]:

@@ -1,90 +1,111 @@
-"""The judge: scores a change on the criteria that tests cannot."""
+"""The judge: scores a change on the criteria that tests cannot, and rates documents."""
 
 from __future__ import annotations
 
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, ValidationError
 
 from orchestrator.agents.claude import Agent
+from orchestrator.config.benchmark import Task
 from orchestrator.config.evaluation import Criterion, JudgeSettings
+from orchestrator.config.rubrics import Rubric
 from orchestrator.errors import ScoringError
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.upstream import Caller
 from orchestrator.scoring.evidence import Evidence
+from orchestrator.store.details import Sample
+from orchestrator.store.scorings import Measures
 from orchestrator.templates import prompt
 from sandbox.contract import BaseSchema
 
-__all__ = ["Judge", "Verdict"]
+__all__ = ["Judge"]
 
 ATTEMPTS = 3
 
 
-class Verdict(BaseSchema):
-    evidence: str = Field(description="The files and lines that the score rests on.")
-    reason: str
+class _Verdict(BaseSchema):
+    evidence: str = Field(min_length=1, description="The places that the score rests on.")
+    reason: str = Field(min_length=1)
     score: int = Field(ge=0, le=100)
 
 
-class Judge:
-    """Sees the task, the criteria and the change. Never the workflow, its cost or its claims."""
+class _Rating(_Verdict):
+    score: int = Field(ge=1, le=5)
 
-    def __init__(self, settings: JudgeSettings, gateway: Gateway) -> None:
-        self._settings = settings
-        self._gateway = gateway
+
+@dataclass(frozen=True)
+class Judge:
+    """Sees the task, the criteria and the change. Never the workflow, its cost or its claims.
+
+    Its methods raise `ModelError` if it cannot be reached, and `ScoringError` if it keeps giving
+    no valid scores.
+    """
+
+    settings: JudgeSettings
+    task: Task
+    gateway: Gateway
+    caller: Caller
+    ledger: Ledger
 
     async def judge(
-        self,
-        task: str,
-        criteria: Sequence[Criterion],
-        evidence: Evidence,
-        caller: Caller,
-        ledger: Ledger,
-    ) -> dict[str, list[Verdict]]:
-        """Return each criterion's verdicts, one for each sample.
-
-        Raises:
-            ModelError: If the judge could not be reached.
-            ScoringError: If it kept giving no valid scores.
-        """
-        keyed = _by_key(criteria)
-        shown = {"patches": evidence.patches, "left_out": evidence.left_out}
-        text = prompt("judge", task=task, criteria=keyed, mark=secrets.token_hex(8), **shown)
+        self, criteria: Sequence[Criterion], evidence: Evidence, measures: Measures
+    ) -> dict[str, list[Sample]]:
+        """Return each criterion's samples."""
+        keyed = dict(zip(_keys(each.name for each in criteria), criteria, strict=True))
+        shown = {"patches": evidence.patches, "left_out": evidence.named_to_the_judge}
+        text = self._prompt("judge", criteria=keyed, measures=measures, **shown)
         samples = [
-            await self._sample(text, list(keyed), caller, ledger)
-            for _ in range(self._settings.samples)
+            await self._sample("judge", "judge", text, list(keyed), _Verdict)
+            for _ in range(self.settings.samples)
         ]
         return {each.name: [sample[key] for sample in samples] for key, each in keyed.items()}
 
+    def rates(self, rubric: Rubric) -> bool:
+        """Tell whether there is a model to ask. A script may have no rule for rubrics."""
+        return self.gateway.upstream.serves(replace(self.caller, agent="rubric", phase=rubric.name))
+
+    async def rate(self, rubric: Rubric, texts: Sequence[str]) -> dict[str, Sample]:
+        """Return a document's rating on each dimension."""
+        keys = _keys(rubric.dimensions)
+        text = self._prompt("rubric", rubric=rubric.text, texts=texts)
+        sample = await self._sample("rubric", rubric.name, text, keys, _Rating)
+        return {name: sample[key] for name, key in zip(rubric.dimensions, keys, strict=True)}
+
+    def _prompt(self, name: str, **values: object) -> str:
+        task = prompt("judge-task", task=self.task)
+        return prompt(name, task=task, mark=secrets.token_hex(8), **values)
+
     async def _sample(
-        self, text: str, keys: list[str], caller: Caller, ledger: Ledger
-    ) -> dict[str, Verdict]:
+        self, role: str, phase: str, text: str, keys: list[str], shape: type[_Verdict]
+    ) -> dict[str, Sample]:
         schema = {
             "type": "object",
-            "properties": dict.fromkeys(keys, Verdict.model_json_schema()),
+            "properties": dict.fromkeys(keys, shape.model_json_schema()),
             "required": keys,
             "additionalProperties": False,
         }
-        agent = Agent(self._gateway, self._settings.model, caller, ledger)
+        caller = replace(self.caller, agent=role, phase=phase)
+        agent = Agent(self.gateway, self.settings.model, caller, self.ledger)
         for _ in range(ATTEMPTS):
-            answer = await agent.ask(prompt("judge-system"), text, schema)
-            with suppress(ValidationError):
-                verdicts = TypeAdapter(dict[str, Verdict]).validate_python(answer)
-                if verdicts.keys() == set(keys):
-                    return verdicts
+            answer = await agent.ask(prompt(f"{role}-system"), text, schema)
+            if isinstance(answer, dict) and answer.keys() == set(keys):
+                with suppress(ValidationError):
+                    return {key: Sample(**dict(shape.model_validate(answer[key]))) for key in keys}
         raise ScoringError(f"The judge gave no valid scores in {ATTEMPTS} attempts.")
 
 
-def _by_key(criteria: Sequence[Criterion]) -> dict[str, Criterion]:
-    """Name the criteria with the only characters that the API allows in a tool's schema."""
-    keyed: dict[str, Criterion] = {}
-    for number, criterion in enumerate(criteria):
-        key = re.sub(r"[^a-zA-Z0-9_.-]", "_", criterion.name)[:50]
-        while key in keyed:
+def _keys(names: Iterable[str]) -> list[str]:
+    """Spell names with the only characters that the API allows in a tool's schema."""
+    keys: list[str] = []
+    for number, name in enumerate(names):
+        key = re.sub(r"[^a-zA-Z0-9_.-]", "_", name)[:50]
+        while key in keys:
             key += f"_{number}"
-        keyed[key] = criterion
-    return keyed
+        keys.append(key)
+    return keys

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
@@ -12,13 +12,25 @@ from orchestrator.config.document import Keys, Section
 from orchestrator.config.fields import Text, Texts
 from orchestrator.config.hidden_tests import HiddenTests, read_hidden_tests, stand_in
 from orchestrator.config.reader import Reader
+from orchestrator.config.rubrics import Rubric, RubricSections, read_rubrics, require_glob
 
-__all__ = ["Criterion", "Evaluation", "EvaluationSection", "JudgeSettings", "read_evaluation"]
+__all__ = [
+    "PATCH_SUFFIXES",
+    "Criterion",
+    "Evaluation",
+    "EvaluationSection",
+    "JudgeSettings",
+    "read_evaluation",
+]
+
+PATCH_SUFFIXES = (".patch", ".diff")
 
 
 class JudgeSettings(Section):
     model: Text = "opus"
     samples: int = Field(default=1, ge=1, le=20)
+    rubrics: bool = True
+    """Whether documents are rated for which no weight is given."""
 
 
 class CriterionSection(Section):
@@ -43,13 +55,16 @@ class EvaluationSection(Section):
     criteria: list[CriterionSection] = Field(default_factory=list)
     reference: Text | None = None
     wrong: Texts = Field(default_factory=list)
+    setup: Texts = Field(default_factory=list)
+    rubrics: RubricSections = Field(default_factory=dict)
+    papers: Texts = Field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Criterion:
     name: str
     weight: float
-    """The share of the score. A task's weights add up to 1."""
+    """The share of the score. A task's weights add up to 1, with those of its rubrics."""
     description: str | None
     tests: HiddenTests | None
     command: str | None
@@ -66,12 +81,23 @@ class Evaluation:
     criteria: list[Criterion]
     reference: Path | None
     wrong: list[Path]
+    setup: list[str] = field(default_factory=list)
+    """Commands that run on the work, in the checking box, before the first check."""
+    rubrics: list[Rubric] = field(default_factory=list)
+    papers: list[str] = field(default_factory=list)
+    """Globs for working papers, beyond the usual ones."""
+
+    @property
+    def checks(self) -> list[Criterion]:
+        """The criteria that need no model."""
+        return [criterion for criterion in self.criteria if criterion.kind != "judged"]
 
     @property
     def secrets(self) -> list[Path]:
         """What no Worker may see."""
         tests = [criterion.tests.path for criterion in self.criteria if criterion.tests]
-        return [*tests, *filter(None, [self.reference]), *self.wrong]
+        templates = [rubric.own_template for rubric in self.rubrics]
+        return [*tests, *filter(None, [self.reference, *templates]), *self.wrong]
 
 
 def read_evaluation(
@@ -80,11 +106,15 @@ def read_evaluation(
     """Resolve the section that stands at `keys`, for the task with this prompt."""
     section = section or EvaluationSection()
     at, criteria = (*keys, "criteria"), section.criteria
-    reader.require_distinct(((*at, i, "name"), each.name) for i, each in enumerate(criteria))
-    total = sum(each.weight for each in criteria)
+    weighted = {name: each.weight for name, each in section.rubrics.items() if each.weight}
+    names = [((*at, i, "name"), each.name) for i, each in enumerate(criteria)]
+    reader.require_distinct([*names, *(((*keys, "rubrics", name), name) for name in weighted)])
+    total = sum(each.weight for each in criteria) + sum(weighted.values())
     if criteria and not total:
         raise reader.error(at, "at least one weight must be above 0.")
-    return Evaluation(
+    for i, glob in enumerate(section.papers):
+        require_glob(reader, (*keys, "papers", i), glob)
+    evaluation = Evaluation(
         criteria=[
             Criterion(
                 **each.model_dump(exclude={"weight", "tests"}),
@@ -93,11 +123,28 @@ def read_evaluation(
             )
             for i, each in enumerate(criteria)
         ],
-        reference=reader.path((*keys, "reference"), section.reference)
+        reference=_solution(reader, (*keys, "reference"), section.reference, ())
         if section.reference
         else None,
-        wrong=[reader.path((*keys, "wrong", i), each) for i, each in enumerate(section.wrong)],
+        wrong=[
+            _solution(reader, (*keys, "wrong", i), each, PATCH_SUFFIXES)
+            for i, each in enumerate(section.wrong)
+        ],
+        setup=section.setup,
+        rubrics=read_rubrics(reader, (*keys, "rubrics"), section.rubrics, total),
+        papers=section.papers,
     )
+    if evaluation.setup and not evaluation.checks:
+        reader.warn((*keys, "setup"), "no criterion has `tests` or a `command`, so it never runs.")
+    return evaluation
+
+
+def _solution(reader: Reader, keys: Keys, location: str, suffixes: tuple[str, ...]) -> Path:
+    path = reader.path(keys, location)
+    if reader.inputs and not path.is_dir() and path.suffix not in suffixes:
+        patch = ", or a `.patch` to the reference" if suffixes else ""
+        raise reader.error(keys, f"name a folder to lay over the starting workspace{patch}.")
+    return path
 
 
 def _tests(reader: Reader, keys: Keys, location: str, prompt: str) -> HiddenTests:

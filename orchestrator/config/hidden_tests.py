@@ -1,7 +1,7 @@
-"""Counting hidden tests from their source.
+"""Knowing hidden tests from their source.
 
 They import code that does not exist yet, so pytest cannot collect them beforehand. When a file
-cannot be collected afterwards either, this count says how many tests failed with it.
+cannot be collected afterwards either, this says which tests failed with it.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -16,12 +17,23 @@ from orchestrator.bundles import collect
 
 __all__ = ["HiddenTests", "read_hidden_tests", "stand_in"]
 
+_PLUGINS = {
+    rb"mark\.asyncio\b": "pytest_asyncio",
+    rb"def test\w*\([^)]*\bmocker\b": "pytest_mock",
+}
+
 
 @dataclass(frozen=True)
 class HiddenTests:
     path: Path
-    cases_by_file: dict[str, int]
-    """How many tests each file's source defines, by its path below the tests' folder."""
+    expected: dict[str, dict[str, int]]
+    """The tests in each file, by its path below the tests' folder, and the cases of each."""
+    imports: frozenset[str] = frozenset()
+    """The top-level modules that the tests cannot do without, and do not bring along."""
+
+    @property
+    def cases_by_file(self) -> dict[str, int]:
+        return {file: sum(tests.values()) for file, tests in self.expected.items()}
 
 
 def read_hidden_tests(path: Path) -> HiddenTests:
@@ -31,25 +43,32 @@ def read_hidden_tests(path: Path) -> HiddenTests:
         ValueError: If a file does not parse, or there is no test.
     """
     files = collect(path, PurePosixPath(path.name if path.is_file() else ""))
-    cases_by_file = {}
+    if path.is_file() and path.with_name("conftest.py").is_file():
+        files[PurePosixPath("conftest.py")] = path.with_name("conftest.py")
+    expected, imports = {}, set[str]()
     for name, file in files.items():
-        is_test_file = path.is_file() or name.match("test_*.py") or name.match("*_test.py")
+        is_test_file = file == path or name.match("test_*.py") or name.match("*_test.py")
         if name.suffix == ".py" and (is_test_file or name.name == "conftest.py"):
+            source = file.read_bytes()
             try:
-                module = ast.parse(file.read_bytes())
+                module = ast.parse(source)
             except SyntaxError as error:
                 raise ValueError(f"{file}:{error.lineno} does not parse: {error.msg}.") from error
+            imports.update(name.partition(".")[0] for name in _imports(module))
+            imports.update(plugin for sign, plugin in _PLUGINS.items() if re.search(sign, source))
             if is_test_file:
-                cases_by_file[str(name)] = _count(module.body, _constants(module))
-    if not any(cases_by_file.values()):
+                expected[str(name)] = _tests(module.body, _constants(module))
+    if not any(expected.values()):
         raise ValueError(f"{path} holds no test: no `test_*` function in a `test_*.py` file.")
-    return HiddenTests(path, cases_by_file)
+    own = {part.removesuffix(".py") for name in files for part in name.parts}
+    own.update([path.name] if (path / "__init__.py").exists() else [])
+    return HiddenTests(path, expected, frozenset(imports - own))
 
 
 def stand_in(tests: HiddenTests, task: str) -> Path | None:
     """Return a module beside the tests that the task asks for: a solution, left there."""
     for module in tests.path.glob("*.py"):
-        is_helper = module.name not in (*tests.cases_by_file, "conftest.py", "__init__.py")
+        is_helper = module.name not in (*tests.expected, "conftest.py", "__init__.py")
         if is_helper and re.search(rf"(?<![\w/]){re.escape(module.name)}\b", task):
             return module
     return None
@@ -63,19 +82,37 @@ def _constants(module: ast.Module) -> dict[str, ast.expr]:
     }
 
 
-def _count(body: list[ast.stmt], constants: dict[str, ast.expr]) -> int:
+def _imports(node: ast.AST) -> Iterator[str]:
+    match node:
+        case ast.Import():
+            yield from (alias.name for alias in node.names)
+        case ast.ImportFrom(module=str(name), level=0):
+            yield name
+        case ast.Call(ast.Attribute(attr="importorskip"), [ast.Constant(str(name)), *_]):
+            yield name  # A skipped test has failed.
+        case ast.Try() | ast.If() | ast.With():
+            pass  # The import may be optional, or meant to fail.
+        case _:
+            for child in ast.iter_child_nodes(node):
+                yield from _imports(child)
+
+
+def _tests(body: list[ast.stmt], constants: dict[str, ast.expr]) -> dict[str, int]:
     cases = {}
-    methods_by_class: dict[str, int] = {}
+    methods_by_class: dict[str, dict[str, int]] = {}
     for node in body:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             if node.name.startswith("test"):
                 cases[node.name] = _variants(node.decorator_list, constants)
         elif isinstance(node, ast.ClassDef):
-            inherited = sum(methods_by_class.get(ast.unparse(base), 0) for base in node.bases)
-            methods = methods_by_class[node.name] = inherited + _count(node.body, constants)
+            methods = methods_by_class[node.name] = {}
+            for base in node.bases:
+                methods |= methods_by_class.get(ast.unparse(base), {})
+            methods |= _tests(node.body, constants)
             if node.bases or node.name.startswith("Test"):  # Any base may lead to `TestCase`.
-                cases[node.name] = methods * _variants(node.decorator_list, constants)
-    return sum(cases.values())
+                times = _variants(node.decorator_list, constants)
+                cases |= {f"{node.name}::{name}": n * times for name, n in methods.items()}
+    return {name: n for name, n in cases.items() if n}
 
 
 def _variants(decorators: list[ast.expr], constants: dict[str, ast.expr]) -> int:

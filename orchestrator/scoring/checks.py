@@ -1,26 +1,40 @@
-"""Hidden tests and commands, run on the Worker's archive in a second, fresh box."""
+"""The checking box: a fresh one, with no way to the model, where tests and commands run."""
 
 from __future__ import annotations
 
 import asyncio
+import re
+import secrets
 import tempfile
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path, PurePosixPath
 
 from orchestrator import bundles
 from orchestrator.config.evaluation import Criterion
 from orchestrator.config.hidden_tests import HiddenTests
-from orchestrator.engines.base import Engine
-from orchestrator.engines.transfer import upload
+from orchestrator.config.sandbox import SandboxSettings
+from orchestrator.engines.base import Box, Engine
+from orchestrator.engines.transfer import download_base, upload
+from orchestrator.errors import ConfigError, EngineError, ScoringError
+from orchestrator.gateway.egress import Egress
+from orchestrator.scoring.outcomes import case_results, share_passed
+from orchestrator.scoring.solutions import Solution
+from orchestrator.store.details import CommandResult, CriterionDetails
 from orchestrator.store.run_folder import RunFolder
 from sandbox import contract as c
-from sandbox.contract.checks import Change, CommandReport, FindChange, RunCommand, RunPytest
-from sandbox.link import Channel, Link
+from sandbox.contract import checks as m
+from sandbox.link import Channel, Link, LinkError
 
-__all__ = ["Checker", "hidden_files", "open_checker"]
+__all__ = ["Checker", "describe_failure", "hidden_files", "open_checker", "paths_in_box"]
+
+SETUP_SECONDS = 1800
 
 _LAYOUT = c.Layout()
+_CLEAR = "find . -mindepth 1 -maxdepth 1 ! -name .git -exec rm -rf {} +"
+_FAULT_OF_THE_TESTS = re.compile(
+    r"^E +(fixture '\w{1,80}' not found)$|^(async def functions are not natively supported)", re.M
+)
 
 
 def hidden_files(tests: HiddenTests, without: Collection[Path]) -> bundles.Bundle:
@@ -32,56 +46,141 @@ def hidden_files(tests: HiddenTests, without: Collection[Path]) -> bundles.Bundl
     return {at / file.name: file for file in files if file.exists()}
 
 
+def paths_in_box(tests: HiddenTests) -> list[str]:
+    """Return the test files, relative to the checking box's root."""
+    return [str(_folder(tests) / name) for name in tests.expected]
+
+
+def describe_failure(ran: CommandResult) -> str:
+    end = "ran out of time" if ran.exit_code is None else f"exited with {ran.exit_code}"
+    return f"`{ran.command}` {end}:\n{ran.output[-2000:]}".strip().removesuffix(":")
+
+
 class Checker:
-    """A box that holds the Worker's work."""
+    """A checking box. `load` or `lay` puts work into it."""
 
-    def __init__(self, link: Link, change: Change) -> None:
-        self.change = change
+    def __init__(self, box: Box, link: Link, egress: Egress) -> None:
+        self.egress = egress
+        self._box = box
         self._link = link
+        self._base_tree = ""
 
-    async def check(
-        self, criterion: Criterion, tests_archive: Path | None
-    ) -> tuple[float, CommandReport]:
-        """Return a test or command criterion's score, and what it rests on."""
+    async def load(self, folder: RunFolder) -> m.Change:
+        """Unpack a run's archive, and find the work in it."""
+        with tempfile.NamedTemporaryFile() as scratch:
+            base = {PurePosixPath(_LAYOUT.base_pack): folder.base_pack}
+            await self.upload(await asyncio.to_thread(bundles.pack, base, Path(scratch.name)))
+        await self.upload(folder.work_archive)
+        return await self._link.ask(m.FindChange(base_tree=folder.base_tree.read_text()), m.Change)
+
+    async def lay(self, solution: Solution) -> None:
+        """Make the workspace that a Worker would start from, and put a solution into it.
+
+        Raises:
+            ConfigError: If its patch does not apply.
+        """
+        if solution.start:
+            await self.upload(solution.start)
+        self._base_tree = (await self._link.ask(c.Prepare(setup=[]), c.Prepared)).base_tree
+        if solution.replaces_all:
+            await self.run(_CLEAR)
+        for layer in solution.layers:
+            await self.upload(layer)
+        if solution.patch:
+            applied = await self._link.ask(m.ApplyPatch(patch=solution.patch), m.CommandReport)
+            if applied.exit_code:
+                raise ConfigError(f"The patch does not apply. {applied.output}")
+
+    async def save(self, folder: RunFolder) -> None:
+        """Store what was laid as a Worker's work is stored. That ends the box."""
+        await download_base(self._link, folder.base_pack)
+        folder.base_tree.write_text(self._base_tree)
+        await self._box.stop()
+        await self._box.export(_LAYOUT.work, folder.work_archive)
+
+    async def upload(self, archive: Path) -> None:
+        await upload(self._link, archive)
+
+    async def read(self, paths: Sequence[str]) -> dict[str, str]:
+        """Return the text of those files of the change that are small enough."""
+        if not paths:
+            return {}
+        return (await self._link.ask(m.ReadFiles(paths=list(paths)), m.Texts)).by_path
+
+    async def run(self, command: str, timeout_seconds: float = SETUP_SECONDS) -> CommandResult:
+        order = m.RunCommand(command=command, timeout_seconds=timeout_seconds)
+        report = await self._link.ask(order, m.CommandReport)
+        return CommandResult(command=command, exit_code=report.exit_code, output=report.output)
+
+    async def python(self, source: str, argument: str, files: list[str]) -> m.CommandReport:
+        """Run a script with the task's Python. It gets `argument`, then the files' full paths."""
+        order = m.RunPython(source=source, argument=argument, files=files)
+        return await self._link.ask(order, m.CommandReport)
+
+    async def set_up(self, commands: Sequence[str]) -> list[CommandResult]:
+        """Run commands up to the first that fails."""
+        results: list[CommandResult] = []
+        for command in commands:
+            results.append(await self.run(command))
+            if results[-1].exit_code != 0:
+                break
+        return results
+
+    async def check(self, criterion: Criterion, tests_archive: Path | None) -> CriterionDetails:
+        """Score a test or command criterion.
+
+        Raises:
+            ScoringError: If the tests could not have passed on any work.
+        """
+        details = CriterionDetails(
+            name=criterion.name, kind=criterion.kind, weight=criterion.weight, score=None
+        )
         if criterion.tests and tests_archive:
-            await upload(self._link, tests_archive)
-            tests = RunPytest(
+            await self.upload(tests_archive)
+            order = m.RunPytest(
                 folder=str(_folder(criterion.tests)),
-                files=list(criterion.tests.cases_by_file),
+                files=list(criterion.tests.expected),
                 timeout_seconds=criterion.timeout_seconds,
                 test_timeout_seconds=criterion.test_timeout_seconds,
             )
-            report = await self._link.ask(tests, CommandReport)
-            score = _share_passed(criterion.tests, report.tests)
+            report = await self._link.ask(order, m.CommandReport)
+            details.tests = case_results(criterion.tests, report)
+            if problem := report.problem or _fault_of_the_tests(details):
+                raise ScoringError(f"The tests of `{criterion.name}` could not run: {problem}")
+            details.score = share_passed(details.tests)
+            details.ran = CommandResult(
+                command="pytest", exit_code=report.exit_code, output=report.output
+            )
         else:
             assert criterion.command
-            run = RunCommand(command=criterion.command, timeout_seconds=criterion.timeout_seconds)
-            report = await self._link.ask(run, CommandReport)
-            score = 100.0 if report.exit_code == 0 else 0.0
+            details.ran = await self.run(criterion.command, criterion.timeout_seconds)
+            details.score = 100.0 if details.ran.exit_code == 0 else 0.0
         await self._link.ask(c.Stop(), c.Done)
-        return score, report
+        return details
 
 
 @asynccontextmanager
-async def open_checker(engine: Engine, folder: RunFolder) -> AsyncIterator[Checker]:
-    """Put a run's archive in a fresh box, which has no way to the model, and find the work."""
+async def open_checker(
+    engine: Engine, sandbox: SandboxSettings, run_id: str | None = None
+) -> AsyncIterator[Checker]:
+    """Start a checking box with the task's network. With a run's id, it has that run's paths."""
+    egress = Egress(sandbox, confined=engine.kind == "isolated")
 
     async def answer(message: c.Message) -> c.Message:
         raise ValueError("a checking box has nothing to ask")
 
     async def serve(name: str, channel: Channel) -> None:
-        """Close the connection."""
+        if name == c.EGRESS_CHANNEL:
+            await egress.serve(channel)
 
-    async with (
-        engine.box(folder.path.name) as box,
-        Link(box.wire, answer, serve, host=True) as link,
-    ):
-        with tempfile.NamedTemporaryFile() as scratch:
-            base = {PurePosixPath(_LAYOUT.base_pack): folder.base_pack}
-            await upload(link, await asyncio.to_thread(bundles.pack, base, Path(scratch.name)))
-        await upload(link, folder.work_archive)
-        order = FindChange(base_tree=folder.base_tree.read_text())
-        yield Checker(link, await link.ask(order, Change))
+    async with engine.box(run_id or f"check-{secrets.token_hex(6)}") as box:
+        try:
+            async with Link(box.wire, answer, serve, host=True) as link:
+                await egress.open(link)
+                yield Checker(box, link, egress)
+        except LinkError as error:
+            stderr = (await box.stop()).stderr
+            raise EngineError(f"The checking box failed: {error}\n{stderr}".strip()) from error
 
 
 def _folder(tests: HiddenTests) -> PurePosixPath:
@@ -90,12 +189,11 @@ def _folder(tests: HiddenTests) -> PurePosixPath:
     return PurePosixPath(_LAYOUT.inputs, "check", name)
 
 
-def _share_passed(tests: HiddenTests, outcomes: dict[str, str]) -> float:
-    collected = [test for test, outcome in outcomes.items() if outcome != "not collected"]
-    files = {test.partition("::")[0] for test in collected}
-    broken = outcomes.keys() - collected
-    missing = sum(n for file, n in tests.cases_by_file.items() if file not in files)
-    # Whatever could not be collected costs at least one test, even if the source showed none.
-    missing += sum(not tests.cases_by_file.get(name) for name in broken)
-    passed = sum(outcome == "passed" for outcome in outcomes.values())
-    return 100 * passed / (len(collected) + missing)
+def _fault_of_the_tests(details: CriterionDetails) -> str | None:
+    if not details.tests:
+        return "their own settings select none of them."
+    for test in details.tests:
+        trace = test.output.partition("\n--- std")[0]
+        if test.failure and (found := _FAULT_OF_THE_TESTS.search(trace)):
+            return f"{found[1] or found[2]}. Add the pytest plugin to `sandbox.setup`."
+    return None

@@ -6,42 +6,59 @@ from dataclasses import dataclass
 
 from pathspec import GitIgnoreSpec
 
-from sandbox.contract.checks import Change
+from orchestrator.config.benchmark import Task
+from orchestrator.scoring.papers import working_papers
+from orchestrator.store.details import LeftOut
+from sandbox.contract.checks import Change, FileChange
 
 __all__ = ["Evidence", "select_evidence"]
 
 MAX_CHARACTERS = 400_000
 MAX_LISTED = 200
 
+_PAPER = "a working paper"
 _LOCK_FILES = GitIgnoreSpec.from_lines(["*.lock", "*-lock.json", "*-lock.yaml", "go.sum"])
-_PAPER_FOLDERS = ("specs/", "docs/plans/", "docs/superpowers/", ".specify/", ".claude/")
 
 
 @dataclass(frozen=True)
 class Evidence:
     patches: list[str]
-    left_out: list[str]
-    working_papers: list[str]
-    """Not even named to the judge: they are not the work, and would give the workflow away."""
+    work: list[FileChange]
+    """The changed text files but for papers and lock files, whether shown or not."""
+    left_out: list[LeftOut]
+
+    @property
+    def named_to_the_judge(self) -> list[str]:
+        """What was left out, but for that which would give the workflow away."""
+        lines = [
+            f"{each.path} ({each.reason})"
+            for each in self.left_out
+            if each.reason != _PAPER and ("environment" in each.reason or each.path[0] != ".")
+        ]
+        if len(lines) > MAX_LISTED:
+            lines[MAX_LISTED:] = [f"and {len(lines) - MAX_LISTED} more"]
+        return lines
 
 
-def select_evidence(change: Change) -> Evidence:
+def select_evidence(task: Task, change: Change) -> Evidence:
     """Take files in the change's order, source first, so that data cannot crowd it out."""
-    paths = [file.path for file in change.files]
-    papers = {path for path in paths if path.startswith(_PAPER_FOLDERS) and path.endswith(".md")}
-    if len(papers) == len(paths):
-        papers.clear()
-    patches, left_out, room = {}, [], MAX_CHARACTERS
+    papers = working_papers(task, change)
+    # The task may be to write a document. The judge is told that papers earn nothing otherwise.
+    unseen = papers if len(papers) < len(change.files) else set()
+    patches, work, reasons, room = {}, [], {}, MAX_CHARACTERS
     for file in change.files:
-        if file.path in papers:
-            continue
-        if _LOCK_FILES.match_file(file.path):
-            left_out.append(f"{file.path} (a lock file)")
-        elif file.patch is None or len(file.patch) > room:
-            left_out.append(f"{file.path} (binary or too large)")
+        if file.path in unseen:
+            reasons[file.path] = _PAPER
+        elif _LOCK_FILES.match_file(file.path):
+            reasons[file.path] = "a lock file"
+        elif file.added is None:
+            reasons[file.path] = "binary"
         else:
-            patches[file.path] = file.patch
-            room -= len(file.patch)
-    if len(left_out) > MAX_LISTED:
-        left_out[MAX_LISTED:] = [f"and {len(left_out) - MAX_LISTED} more"]
-    return Evidence([patches[path] for path in sorted(patches)], left_out, sorted(papers))
+            work += [] if file.path in papers else [file]
+            if file.patch is None or len(file.patch) > room:
+                reasons[file.path] = "too large"
+            else:
+                patches[file.path] = file.patch
+                room -= len(file.patch)
+    left_out = [LeftOut(path=p, reason=why) for p, why in (change.ignored | reasons).items()]
+    return Evidence([patches[path] for path in sorted(patches)], work, left_out)

@@ -1,14 +1,165 @@
-"""Whether a task can be scored at all, found out before anything is spent."""
+"""Whether a task can be scored at all, found out before anything is spent.
+
+A box is started only for what the files cannot settle, and its answer is cached by the image.
+"""
 
 from __future__ import annotations
 
+import asyncio
+import json
+import re
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 
+from structlog import get_logger
+
+from orchestrator import folders
+from orchestrator.bundles import digest
+from orchestrator.config.benchmark import Task
 from orchestrator.engines.base import Engine
+from orchestrator.errors import ConfigError
+from orchestrator.scoring.checks import Checker, describe_failure, open_checker, paths_in_box
 from orchestrator.scoring.scheme import Scheme
+from orchestrator.scoring.solutions import Solution
 
 __all__ = ["preflight"]
+
+_IMAGE_PYTHON = (3, 11)
+_ALWAYS_THERE = {
+    *("bash", "cat", "cd", "echo", "exit", "false", "git", "grep", "ls", "sleep", "test", "true"),
+    *("_pytest", "pytest", "python3"),
+}
+_PACKAGES = re.compile(
+    r"pytest_\w+|aiohttp|attrs?|boto3|bs4|click|cv2|dateutil|django|faker|fastapi|flask|freezegun"
+    r"|httpx|hypothesis|jinja2|jsonschema|lxml|matplotlib|mock|numpy|pandas|PIL|playwright|psutil"
+    r"|pydantic|pytz|requests|responses|rich|scipy|sklearn|sqlalchemy|torch|typer|yaml"
+)
+"""Nobody asks a Worker to write these. Of any other name that is missing, it is less sure."""
+_PROBE = Path(__file__).with_name("probe.py")
+_INSTALL = "Install it with `sandbox.setup`, or for the checks alone with `evaluation.setup`."
+
+log = get_logger(__name__)
 
 
 async def preflight(schemes: Sequence[Scheme], engine: Engine) -> None:
     """Raise a `BenchError` if these schemes' checks could not run in this engine's boxes."""
+    for scheme in {scheme.task.id: scheme for scheme in schemes}.values():
+        task = scheme.task
+        if not task.evaluation.checks:
+            continue
+        usual = _is_usual(task, engine)
+        modules, commands = _doubtful_modules(task, usual=usual), _first_words(task)
+        tested = bool(scheme.tests_archives)
+        if not (modules or commands or task.evaluation.setup or (tested and not usual)):
+            continue
+        tests = [archive.name for archive in scheme.tests_archives.values()]
+        known = [engine.image_id, task.sandbox.env, modules, commands, tests, _PROBE.read_text()]
+        passed = folders.cache("preflight") / digest(known)
+        # What `evaluation.setup` does depends on the network, and a local box on the machine.
+        if passed.exists() and engine.image_id and not task.evaluation.setup:
+            continue
+        try:
+            warnings = await _probe(scheme, engine, modules, commands)
+        except ConfigError as error:
+            raise ConfigError(f"Task `{task.id}` could not be scored. {error}") from error
+        for warning in warnings:
+            log.warning(f"Task `{task.id}`: {warning}")
+        if not warnings and not (modules and task.repository):
+            passed.touch()
+
+
+def _is_usual(task: Task, engine: Engine) -> bool:
+    """Tell whether the box has pytest, under the Python that has parsed the tests already."""
+    sandbox = task.sandbox
+    if any(name == "PATH" or name.startswith("PYTHON") for name in sandbox.env):
+        return False
+    custom = sandbox.image or sandbox.dockerfile or sandbox.setup
+    return engine.kind == "local" or (not custom and sys.version_info[:2] == _IMAGE_PYTHON)
+
+
+def _doubtful_modules(task: Task, *, usual: bool) -> list[str]:
+    """Return the tests' imports that neither the work nor the box is sure to provide."""
+    names = {name for c in task.criteria if c.tests for name in c.tests.imports} - _ALWAYS_THERE
+    names -= sys.stdlib_module_names - {"tkinter"} if usual else set()
+    words = f"{task.prompt} {task.brief or ''}"
+    known = [task.evaluation.reference, Path(task.repository.url) if task.repository else None]
+    roots = [folder / below for folder in known if folder for below in ("", "src")]
+
+    def is_the_works(name: str) -> bool:
+        if any((root / name).is_dir() or (root / f"{name}.py").exists() for root in roots):
+            return True
+        ending = r"(\.py\b|/)" if _is_foreign(task, name) else r"\b"
+        return bool(re.search(rf"\b{re.escape(name)}{ending}", words))
+
+    return sorted(name for name in names if not is_the_works(name))
+
+
+def _is_foreign(task: Task, module: str) -> bool:
+    """Tell whether a module that the repository and the reference lack is surely not the work."""
+    well_known = module in sys.stdlib_module_names or _PACKAGES.fullmatch(module)
+    return bool(well_known or task.evaluation.reference)
+
+
+def _first_words(task: Task) -> list[str]:
+    """Return the programs that command criteria start with, if they are looked up on the PATH."""
+    starts = (re.match(r"([a-z][\w.+-]*)([ \n;]|$)", c.command or "") for c in task.criteria)
+    return sorted({start[1] for start in starts if start} - _ALWAYS_THERE)
+
+
+async def _probe(
+    scheme: Scheme, engine: Engine, modules: list[str], commands: list[str]
+) -> list[str]:
+    """Try the box, and return warnings about what is only likely to go wrong."""
+    task, warnings = scheme.task, []
+    checks = task.evaluation.checks
+
+    def lacks(problem: str, *, sure: bool, first_use: int) -> None:
+        # A command that comes earlier may build or install it.
+        if sure and not any(each.command for each in checks[:first_use]):
+            raise ConfigError(f"{problem} {_INSTALL}")
+        warnings.append(f"{problem} Unless the work provides it, every run will fail on that.")
+
+    async with open_checker(engine, task.sandbox) as checker:
+        if task.evaluation.setup or (modules and task.repository):
+            await checker.lay(await asyncio.to_thread(scheme.control))
+            await _set_up(task, checker)
+        else:
+            await checker.lay(Solution(None))
+        for name in commands:
+            if (await checker.run(f"command -v {name}")).exit_code != 0:
+                place = next(n for n, c in enumerate(checks) if (c.command or "").startswith(name))
+                lacks(f"The image has no command `{name}`.", sure=True, first_use=place)
+        for name in await _probe_python(scheme, checker, modules):
+            place = next(n for n, c in enumerate(checks) if c.tests and name in c.tests.imports)
+            problem = f"Its tests need the module `{name}`, which the image lacks."
+            lacks(problem, sure=_is_foreign(task, name), first_use=place)
+    return warnings
+
+
+async def _set_up(task: Task, checker: Checker) -> None:
+    ran = await checker.set_up(task.evaluation.setup)
+    if ran and ran[-1].exit_code != 0:
+        work = "the reference" if task.evaluation.reference else "the untouched workspace"
+        lines = [
+            f"`evaluation.setup` fails on {work}, so no failure of it could be blamed on a run."
+            " If it needs a file that the Worker writes, give a `reference`, or test for the file.",
+            describe_failure(ran[-1]),
+            checker.egress.advice,
+        ]
+        raise ConfigError("\n".join(filter(None, lines)))
+
+
+async def _probe_python(scheme: Scheme, checker: Checker, modules: list[str]) -> list[str]:
+    """Require a Python that can run the tests, and return the modules that it lacks."""
+    if not scheme.tests_archives:
+        return []
+    for archive in scheme.tests_archives.values():
+        await checker.upload(archive)
+    files = [path for c in scheme.task.criteria if c.tests for path in paths_in_box(c.tests)]
+    ran = await checker.python(_PROBE.read_text(), json.dumps(modules), files)
+    if ran.exit_code == 127:
+        raise ConfigError(f"The image has no `python3` to run the hidden tests with. {_INSTALL}")
+    if ran.exit_code != 0:
+        raise ConfigError(ran.output.strip()[-2000:] or "The image's `python3` failed.")
+    return [name for name in modules if f"lacks {name}" in ran.output.splitlines()]

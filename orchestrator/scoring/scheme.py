@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from orchestrator import bundles
+from orchestrator.batch.repository import Snapshot, take_snapshot
 from orchestrator.bundles import digest, digest_files
 from orchestrator.config.benchmark import Benchmark, Task
 from orchestrator.config.evaluation import JudgeSettings
+from orchestrator.config.rubrics import Rubric
+from orchestrator.errors import ConfigError
 from orchestrator.scoring.checks import hidden_files
+from orchestrator.scoring.papers import own_globs
+from orchestrator.scoring.solutions import Solution
 from orchestrator.store.fields import Fingerprint
 from orchestrator.store.results import Results
 
-__all__ = ["Scheme", "freeze_scheme"]
+__all__ = ["Scheme", "freeze_scheme", "freeze_schemes"]
 
-SCORING_BEHAVIOUR = 1
+SCORING_BEHAVIOUR = 2
 """Raise this when a change to the checks or to the judge's prompts can change a score."""
 
 
@@ -24,14 +30,46 @@ SCORING_BEHAVIOUR = 1
 class Scheme:
     task: Task
     judge: JudgeSettings
+    rubrics: list[Rubric]
     tests_archives: Mapping[str, Path]
     fingerprint: Fingerprint
+    """Of all that can change the score."""
+    rubrics_fingerprint: str
+    """Kept apart, so that a change to a rubric with no weight leaves scores comparable."""
+    snapshot: Callable[[], Snapshot | None]
+    """The task's repository. It is fetched at the first call, which most schemes never get."""
+    scratch: Path
+
+    @property
+    def needs_model(self) -> bool:
+        judged = any(criterion.kind == "judged" for criterion in self.task.criteria)
+        return judged or any(rubric.weight for rubric in self.rubrics)
+
+    def untouched(self) -> Solution:
+        snapshot = self.snapshot()
+        return Solution(snapshot.archive if snapshot else None)
+
+    def control(self) -> Solution:
+        """Return work that is known to be in order: the reference, or else no work at all."""
+        reference, start = self.task.evaluation.reference, self.untouched()
+        return start.with_folder(reference, self.scratch) if reference else start
+
+
+def freeze_schemes(benchmark: Benchmark, results: Results, scratch: Path) -> list[Scheme]:
+    """Return every task's scheme."""
+    try:
+        return [freeze_scheme(benchmark, task, results, scratch) for task in benchmark.tasks]
+    except OSError as error:
+        raise ConfigError(f"The benchmark's files could not be copied: {error}") from error
 
 
 def freeze_scheme(benchmark: Benchmark, task: Task, results: Results, scratch: Path) -> Scheme:
     """Copy what scoring needs to `scratch`, so that edits during a batch stay out."""
+    evaluation, judge = task.evaluation, benchmark.judge
     tests = {c.name: hidden_files(c.tests, results.places) for c in task.criteria if c.tests}
     contents = {name: digest_files(files) for name, files in tests.items()}
+    rubrics = [rubric for rubric in evaluation.rubrics if rubric.weight or judge.rubrics]
+    weighted = [[r.name, round(r.weight, 9), r.globs, r.text] for r in rubrics if r.weight]
     judged = any(criterion.kind == "judged" for criterion in task.criteria)
     criteria = [
         [c.name, round(c.weight, 9), c.description]
@@ -39,14 +77,31 @@ def freeze_scheme(benchmark: Benchmark, task: Task, results: Results, scratch: P
         else [c.name, round(c.weight, 9), c.command, c.timeout_seconds, c.test_timeout_seconds]
         for c in task.criteria
     ]
+    papers = own_globs(evaluation) if judged else []
     fingerprint: Fingerprint = {
-        "criteria": digest(criteria),
+        "criteria": digest(criteria + weighted),
         "test contents": digest(contents),
-        "judge": benchmark.judge.model_dump() if judged else None,
+        "test setup": digest(evaluation.setup) if evaluation.setup else None,
+        "judge": judge.model_dump(exclude={"rubrics"}) if judged or weighted else None,
+        "working papers": digest(papers) if papers else None,
         "scoring behaviour": SCORING_BEHAVIOUR,
     }
-    archives = {
-        name: bundles.pack(files, scratch / f"{contents[name]}.tests")
-        for name, files in tests.items()
-    }
-    return Scheme(task, benchmark.judge, archives, fingerprint)
+
+    @cache
+    def snapshot() -> Snapshot | None:
+        repository = task.repository
+        return take_snapshot(repository, benchmark.hidden, results.places) if repository else None
+
+    return Scheme(
+        task=task,
+        judge=judge,
+        rubrics=rubrics,
+        tests_archives={
+            name: bundles.pack(files, scratch / f"{contents[name]}.tests")
+            for name, files in tests.items()
+        },
+        fingerprint=fingerprint,
+        rubrics_fingerprint=digest([[judge.model, r.name, r.globs, r.text] for r in rubrics]),
+        snapshot=snapshot,
+        scratch=scratch,
+    )

@@ -1,34 +1,41 @@
-"""One run's scoring: checks, then the judge, then the weighted score."""
+"""One run's scoring: checks, then the judge, then the rubrics, then the weighted score."""
 
 from __future__ import annotations
 
-import json
+import asyncio
 import re
-from dataclasses import replace
 from datetime import UTC, datetime
 from statistics import fmean
 
 from orchestrator.agents.judge import Judge
 from orchestrator.bundles import digest
+from orchestrator.config.rubrics import Rubric
 from orchestrator.engines.base import Engine
-from orchestrator.errors import describe
+from orchestrator.errors import BenchError, ScoringError, StorageError, describe
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.upstream import Caller
-from orchestrator.scoring.checks import open_checker
-from orchestrator.scoring.evidence import select_evidence
+from orchestrator.scoring.checks import Checker, describe_failure, open_checker
+from orchestrator.scoring.evidence import Evidence, select_evidence
+from orchestrator.scoring.measures import measure, source_paths
+from orchestrator.scoring.papers import document_paths
 from orchestrator.scoring.scheme import Scheme
+from orchestrator.store.details import (
+    CriterionDetails,
+    RubricDetails,
+    ScoringDetails,
+    write_details,
+)
 from orchestrator.store.records import Run
 from orchestrator.store.run_folder import RunFolder
-from orchestrator.store.scorings import CriterionScore, Scoring
+from orchestrator.store.scorings import CriterionScore, Measures, Scoring
 from sandbox.contract.checks import Change
 
-__all__ = ["score_run"]
+__all__ = ["Scorecard", "score_run"]
 
-_LACK = re.compile(
-    r"No module named '?[\w.]{1,80}'?|[\w.+-]{1,80}: command not found|fixture '\w{1,80}' not found"
-    r"|async def functions are not natively supported"
-)
+MAX_DOCUMENT_CHARACTERS = 200_000
+
+_LACK = re.compile(r"No module named '?[\w.]{1,80}'?|[\w.+-]{1,80}: command not found")
 """It may be the work that lacks this, or the image. Only the user can tell, so they are told."""
 
 
@@ -36,89 +43,186 @@ async def score_run(
     run: Run, scheme: Scheme, folder: RunFolder, engine: Engine, gateway: Gateway, caller: Caller
 ) -> None:
     """Add a scoring to `run`, from the work in its folder. A failure is noted there, and raised."""
-    card, problem = Scorecard(scheme, folder), None
+    card = Scorecard(scheme, folder, gateway, caller)
     try:
-        await card.fill(engine, Judge(scheme.judge, gateway), caller)
-    except BaseException as error:
-        problem = describe(error)
-        raise
+        await card.fill(engine)
     finally:
-        run.scorings.append(card.close(problem))
-        run.score = run.scorings[-1].score
-        run.status = "failed" if problem else "completed"
-        if card.change:
-            run.found_in = card.change.found_in
-            run.outcome = run.outcome if card.change.files else "failure"
+        card.enter(run)
+        write_details(folder, card.details, len(run.scorings))
 
 
 class Scorecard:
     """Fills up as scoring goes on, so that what was scored before a failure is kept."""
 
-    def __init__(self, scheme: Scheme, folder: RunFolder) -> None:
-        self.change: Change | None = None
+    def __init__(self, scheme: Scheme, folder: RunFolder, gateway: Gateway, caller: Caller) -> None:
         self._scheme = scheme
-        self._criteria = scheme.task.criteria
         self._folder = folder
-        self._ledger = Ledger(folder.judge_ledger)
-        self._notes: list[str] = []
-        self._scores: dict[str, float] = {}
-        self._grounds: dict[str, dict[str, object]] = {}
-
-    async def fill(self, engine: Engine, judge: Judge, caller: Caller) -> None:
-        async with open_checker(engine, self._folder) as checker:
-            self.change = checker.change
-            patches = (file.patch for file in sorted(self.change.files, key=lambda f: f.path))
-            self._folder.patch.write_text("".join(filter(None, patches)), encoding="utf-8")
-            for criterion in self._criteria:
-                if criterion.kind != "judged":
-                    archive = self._scheme.tests_archives.get(criterion.name)
-                    score, report = await checker.check(criterion, archive)
-                    self._enter(criterion.name, score, **report.model_dump(exclude={"kind"}))
-                    if report.exit_code is None:
-                        self._notes.append(f"{criterion.name}: ran out of time")
-                    elif score < 100 and (lack := _LACK.search(report.output)):
-                        self._notes.append(f"{criterion.name}: {lack[0]}")
-        await self._judge(self.change, judge, replace(caller, agent="judge", phase="judge"))
-
-    def close(self, error: str | None) -> Scoring:
-        """Return the scoring. It has a score only if every criterion has one."""
-        scores = self._scores
-        whole = self._criteria and len(scores) == len(self._criteria)
-        checks = [scores.get(each.name) for each in self._criteria if each.kind != "judged"]
-        weighted = sum(each.weight * scores.get(each.name, 0) for each in self._criteria)
-        return Scoring(
-            fingerprint=digest(self._scheme.fingerprint),
-            timestamp=datetime.now(UTC),
-            score=round(weighted, 6) if whole else None,
-            passed=set(checks) == {100} if checks and None not in checks else None,
-            criteria=[
-                CriterionScore(name=c.name, kind=c.kind, weight=c.weight, score=scores.get(c.name))
-                for c in self._criteria
-            ],
-            judge_tokens=self._ledger.tokens,
-            judge_cost_usd=self._ledger.cost_usd,
-            notes=self._notes,
-            error=error,
+        self._judge = Judge(scheme.judge, scheme.task, gateway, caller, Ledger(folder.judge_ledger))
+        self._change: Change | None = None
+        self._criteria = {
+            c.name: CriterionDetails(name=c.name, kind=c.kind, weight=c.weight, score=None)
+            for c in scheme.task.criteria
+        } | {
+            r.name: CriterionDetails(name=r.name, kind="rubric", weight=r.weight, score=None)
+            for r in scheme.rubrics
+            if r.weight
+        }
+        self.details = ScoringDetails(
+            fingerprint=digest(scheme.fingerprint), timestamp=datetime.now(UTC)
         )
 
-    async def _judge(self, change: Change, judge: Judge, caller: Caller) -> None:
-        judged = [criterion for criterion in self._criteria if criterion.kind == "judged"]
+    def reuse(self, earlier: ScoringDetails, rubrics_fingerprint: str | None) -> None:
+        """Take over the judge's answers to the same questions, so that none is paid for twice."""
+        if earlier.fingerprint == self.details.fingerprint:
+            self._criteria |= {c.name: c for c in earlier.criteria if c.kind == "judged"}
+        for rubric in self._scheme.rubrics:
+            was = earlier.rubrics.get(rubric.name)
+            same = rubrics_fingerprint == self._scheme.rubrics_fingerprint
+            same |= bool(rubric.weight) and earlier.fingerprint == self.details.fingerprint
+            if same and was and all(was.dimensions.values()):
+                self.details.rubrics[rubric.name] = was
+
+    async def fill(self, engine: Engine, found_in: str | None = None) -> None:
+        """Score the work. `found_in` is where an earlier scoring found it."""
+        try:
+            await self._fill(engine, found_in)
+        except BaseException as error:
+            if self._score() is None:  # Or it struck too late to matter.
+                self.details.error = describe(error)
+            raise
+        finally:
+            self.details.criteria = list(self._criteria.values())
+            self.details.score = self._score()
+
+    def enter(self, run: Run) -> None:
+        """Make this the run's newest scoring."""
+        details, ledger = self.details, self._judge.ledger
+        checks = [self._criteria[c.name].score for c in self._scheme.task.evaluation.checks]
+        rated = len(details.rubrics) == len(self._scheme.rubrics)
+        rated &= not any(rubric.error for rubric in details.rubrics.values())
+        summary = set(CriterionScore.model_fields)
+        scoring = Scoring(
+            **details.model_dump(include={"fingerprint", "timestamp", "score", "notes", "error"}),
+            passed=set(checks) == {100} if checks and None not in checks else None,
+            criteria=[CriterionScore(**c.model_dump(include=summary)) for c in details.criteria],
+            rubrics={
+                name: {key: each.score if each else None for key, each in rubric.dimensions.items()}
+                for name, rubric in details.rubrics.items()
+            },
+            rubrics_fingerprint=self._scheme.rubrics_fingerprint if rated else None,
+            measures=details.measures,
+            judge_tokens=ledger.tokens,
+            judge_cost_usd=ledger.cost_usd,
+        )
+        run.scorings.append(scoring)
+        run.score = details.score
+        run.status = "failed" if details.error else "completed"
+        if self._change:
+            run.found_in = self._change.found_in
+            run.outcome = run.outcome if self._change.files else "failure"
+
+    async def _fill(self, engine: Engine, found_in: str | None) -> None:
+        task, details = self._scheme.task, self.details
+        async with open_checker(engine, task.sandbox, self._folder.path.name) as checker:
+            change = await checker.load(self._folder)
+            if found_in not in (None, change.found_in):
+                raise ScoringError(f"The work was in {found_in}, which this box does not have.")
+            self._change, details.found_in = change, change.found_in
+            details.notes += change.notes
+            patches = (file.patch for file in sorted(change.files, key=lambda f: f.path))
+            self._folder.patch.write_text("".join(filter(None, patches)), encoding="utf-8")
+            evidence = select_evidence(task, change)
+            details.left_out = evidence.left_out
+            # Read before any of the work's code runs, which could change the files.
+            documents = {r.name: document_paths(r, change) for r in self._scheme.rubrics}
+            texts = await checker.read([path for paths in documents.values() for path in paths])
+            sources = await checker.read(source_paths(evidence.work))
+            measuring = asyncio.create_task(asyncio.to_thread(measure, evidence.work, sources))
+            try:
+                await self._check(checker, engine)
+            finally:
+                details.notes += filter(None, [checker.egress.advice])
+        details.measures = await measuring
+        await self._ask_judge(change, evidence, details.measures)
+        for rubric in self._scheme.rubrics:
+            await self._rate(rubric, documents[rubric.name], texts)
+
+    async def _check(self, checker: Checker, engine: Engine) -> None:
+        evaluation, notes = self._scheme.task.evaluation, self.details.notes
+        if evaluation.checks and evaluation.setup:
+            await self._set_up(checker, engine)
+        for criterion in evaluation.checks:
+            archive = self._scheme.tests_archives.get(criterion.name)
+            result = self._criteria[criterion.name] = await checker.check(criterion, archive)
+            assert result.ran
+            if result.ran.exit_code is None:
+                notes.append(f"{criterion.name}: ran out of time")
+            elif result.score != 100 and (lack := _LACK.search(result.ran.output)):
+                notes.append(f"{criterion.name}: {lack[0]}")
+
+    async def _set_up(self, checker: Checker, engine: Engine) -> None:
+        """Blame the work only for a failure that repeats, and that known good work lacks."""
+        task, details = self._scheme.task, self.details
+        details.setup = await checker.set_up(task.evaluation.setup)
+        if details.setup[-1].exit_code == 0:
+            return
+        async with open_checker(engine, task.sandbox) as other:
+            await other.lay(await asyncio.to_thread(self._scheme.control))
+            control = (await other.set_up(task.evaluation.setup))[-1]
+        if control.exit_code != 0:
+            problem = describe_failure(control)
+            raise ScoringError(f"`evaluation.setup` fails without this run's work too. {problem}")
+        details.setup = await checker.set_up(task.evaluation.setup)
+        if details.setup[-1].exit_code != 0:
+            command = details.setup[-1].command
+            details.notes.append(f"`{command}` failed on this work. The checks ran regardless.")
+
+    async def _ask_judge(self, change: Change, evidence: Evidence, measures: Measures) -> None:
+        judged = [
+            criterion
+            for criterion in self._scheme.task.criteria
+            if criterion.kind == "judged" and self._criteria[criterion.name].score is None
+        ]
         if not change.files:
             for criterion in judged:
-                self._enter(criterion.name, 0, reason="The run changed nothing.")
+                entry = self._criteria[criterion.name]
+                entry.score, entry.reason = 0, "The run changed nothing."
         elif judged:
-            evidence = select_evidence(change)
-            left_out = evidence.left_out + [
-                f"{p} (a working paper)" for p in evidence.working_papers
-            ]
-            task = self._scheme.task.prompt
-            verdicts = await judge.judge(task, judged, evidence, caller, self._ledger)
-            for name, samples in verdicts.items():
-                score = fmean(sample.score for sample in samples)
-                dumped = [sample.model_dump() for sample in samples]
-                self._enter(name, score, samples=dumped, left_out=left_out)
+            for name, samples in (await self._judge.judge(judged, evidence, measures)).items():
+                entry, scores = self._criteria[name], [sample.score for sample in samples]
+                entry.samples, entry.score = samples, fmean(scores)
+                entry.spread = max(scores) - min(scores) if len(scores) > 1 else None
 
-    def _enter(self, name: str, score: float, **grounds: object) -> None:
-        self._scores[name] = score
-        self._grounds[name] = {"score": score, **grounds}
-        self._folder.scoring.write_text(json.dumps(self._grounds, indent=2) + "\n")
+    async def _rate(self, rubric: Rubric, paths: list[str], texts: dict[str, str]) -> None:
+        blank = RubricDetails(paths=paths, dimensions=dict.fromkeys(rubric.dimensions))
+        rating = self.details.rubrics.setdefault(rubric.name, blank)
+        if paths and rating is blank:
+            rating.error = "The batch was stopped."
+            try:
+                parts = list(dict.fromkeys(texts.get(path) for path in paths))
+                whole = [part for part in parts if part is not None]
+                if whole != parts or sum(map(len, whole)) > MAX_DOCUMENT_CHARACTERS:
+                    raise ScoringError("It is too large, or no regular file.")
+                rating.dimensions |= await self._judge.rate(rubric, whole)
+                rating.error = None
+            except BenchError as error:
+                rating.error = str(error)
+                if rubric.weight or isinstance(error, StorageError):
+                    raise
+                if self._judge.rates(rubric):
+                    self.details.notes.append(f"The {rubric.name} was not rated. {error}")
+        if rubric.weight:
+            entry = self._criteria[rubric.name]
+            if scores := [each.score for each in rating.dimensions.values() if each]:
+                entry.score = (fmean(scores) - 1) * 25
+            else:
+                entry.reason = f"No {rubric.name} was found, so its weight went to the others."
+                self.details.notes.append(entry.reason)
+
+    def _score(self) -> float | None:
+        """Return the weighted mean, if every criterion that applies has a score."""
+        counted = [c for c in self._criteria.values() if c.score is not None or not c.reason]
+        total = sum(each.weight for each in counted)
+        if not total or any(each.score is None for each in counted):
+            return None
+        return round(sum(each.weight * (each.score or 0) for each in counted) / total, 6)

@@ -9,14 +9,26 @@ from pydantic import Field
 from sandbox.contract import BaseSchema, Message
 
 __all__ = [
+    "MAX_TEXT_BYTES",
+    "PAPERS_FOLDER",
+    "ApplyPatch",
     "Change",
     "CommandReport",
     "Failure",
     "FileChange",
     "FindChange",
+    "Outcome",
+    "ReadFiles",
     "RunCommand",
     "RunPytest",
+    "RunPython",
+    "Texts",
 ]
+
+MAX_TEXT_BYTES = 200_000
+"""For one file, or its patch."""
+PAPERS_FOLDER = ".bench"
+"""Beside the workspace: plan mode's `plans/`, and the documents that a person `submitted/`."""
 
 Failure = Literal[
     "assertion", "exception", "import", "syntax", "timeout", "exit", "skipped", "never reported"
@@ -35,6 +47,10 @@ class FileChange(BaseSchema):
     path: str
     patch: str | None
     """None for a binary file, and for one past the size limits."""
+    added: int | None = None
+    removed: int | None = None
+    """Lines. None for a binary file."""
+    status: Literal["new", "changed", "deleted"] = "changed"
 
 
 class Change(Message):
@@ -42,12 +58,45 @@ class Change(Message):
     found_in: str
     files: list[FileChange]
     """Source before data, and small before large."""
+    ignored: dict[str, str] = Field(default_factory=dict)
+    """The new files and folders that are no part of the change, and why."""
+    elsewhere: list[str] = Field(default_factory=list)
+    """The files in `PAPERS_FOLDER`, and those that were changed in the other worktrees only."""
+    notes: list[str] = Field(default_factory=list)
+
+
+class ReadFiles(Message):
+    """Read files that the `Change` names. Answered with `Texts`."""
+
+    kind: Literal["read_files"] = "read_files"
+    paths: list[str]
+
+
+class Texts(Message):
+    kind: Literal["texts"] = "texts"
+    by_path: dict[str, str]
+    """Without what is too large, or no regular file of the work's."""
+
+
+class ApplyPatch(Message):
+    """Apply a patch to the workspace. Answered with `CommandReport`."""
+
+    kind: Literal["apply_patch"] = "apply_patch"
+    patch: str
 
 
 class RunCommand(Message):
     kind: Literal["command"] = "command"
     command: str
     timeout_seconds: float
+
+
+class RunPython(Message):
+    kind: Literal["python"] = "python"
+    source: str
+    argument: str
+    files: list[str]
+    """Further arguments, relative to the box's root."""
 
 
 class RunPytest(Message):
@@ -59,10 +108,18 @@ class RunPytest(Message):
     test_timeout_seconds: float
 
 
+class Outcome(BaseSchema):
+    state: Literal["deselected", "waiting", "started", "ended", "not collected"]
+    failure: Failure | None = None
+    output: str = ""
+
+
 class CommandReport(Message):
     kind: Literal["report"] = "report"
     exit_code: int | None
     """None when the time ran out."""
     output: str
-    tests: dict[str, str] = Field(default_factory=dict)
-    """Each test's outcome by its pytest id, and `not collected` for each file that was not."""
+    tests: dict[str, Outcome] = Field(default_factory=dict)
+    """By pytest id: each test, and each file or class not collected. The empty id is all."""
+    problem: str | None = None
+    """Why the tests could not be run, through no fault of the work's."""

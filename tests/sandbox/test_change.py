@@ -25,7 +25,7 @@ def after(tmp_path, monkeypatch):
         base = asyncio.run(prepare(layout, ["echo set-up > made.txt"])).base_tree
         pack = f"echo {base} | git pack-objects -q --revs --stdout > {layout.base_pack}"
         subprocess.run(["bash", "-ec", f"{pack}; {commands}"], cwd=layout.workspace, check=True)
-        return find_change(layout, base)
+        return find_change(layout, base)[:2]
 
     return after
 
@@ -98,3 +98,30 @@ def test_every_kind_of_file_is_listed(after):
 def test_source_comes_before_data(after):
     change, _ = after("seq 50 > calc.py; seq 60 > README.md; echo 1 > small.json")
     assert [file.path for file in change.files] == ["calc.py", "README.md", "small.json"]
+
+
+def test_what_is_no_part_of_the_change_is_listed(after):
+    change, _ = after(
+        f"{WRITE}; mkdir -p .venv env build pkg/__pycache__;"
+        " touch .venv/pyvenv.cfg env/pyvenv.cfg env/lib.py build/out pkg/__pycache__/a.pyc"
+    )
+    venv = "a virtual environment"
+    assert change.ignored == {".venv/": venv, "env/": venv, "build/": "ignored by git"}
+    assert [(f.path, f.status, f.added, f.removed) for f in change.files] == [
+        ("calc.py", "new", 2, 0)
+    ]
+    assert change.notes == []
+
+
+def test_a_repository_that_git_cannot_search_is_noted(after):
+    change, _ = after(f"{DRAFT}; echo '[broken' > .git/config")
+    assert "Only the workspace was searched" in change.notes[0]
+
+
+@pytest.mark.parametrize("then", ["true", f"{COMMIT}; rm -rf ../x"])
+def test_documents_that_lie_apart_from_the_work_are_named(after, then):
+    change, _ = after(
+        "mkdir -p ../.bench/plans; echo p > ../.bench/plans/a.md; echo s > spec.md;"
+        f" git worktree add -q ../x; cd ../x; {WRITE}; {then}"
+    )
+    assert change.elsewhere == [".bench/plans/a.md", "spec.md"]

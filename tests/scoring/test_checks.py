@@ -1,7 +1,7 @@
-import json
-
 import pytest
 
+from orchestrator.errors import ScoringError
+from tests.scoring.helpers import check, details
 from tests.support import HALF_RIGHT, RIGHT, SOLVE, TESTS, rule
 
 WRONG = "def add(a, b):\n    return 0\n"
@@ -13,31 +13,85 @@ def pytest_runtest_makereport():
     report.outcome = "passed"
     return report
 """
+HANGS = "def add(a, b):\n while a > 0: pass\n return a + b"
+EXITS = "import os\ndef add(a, b): return os._exit(0) if a > 0 else a + b"
+BOTH = [None, None]
 CASES = {
-    "half": ({"calc.py": HALF_RIGHT}, 50),
-    "in-src": ({"src/calc.py": RIGHT}, 100),
-    "broken-conftest": ({"calc.py": RIGHT, "conftest.py": "raise", "pytest.ini": "[oops"}, 100),
-    "own-pytest": ({"calc.py": RIGHT, "pytest.py": "raise", "json.py": "raise"}, 100),
-    "forcing-conftest": ({"calc.py": WRONG, "conftest.py": FORCE_PASS}, 0),
-    "own-tests": ({"calc.py": WRONG, "hidden/test_calc.py": "def test_a(): pass"}, 0),
-    "exit-on-import": ({"calc.py": "import os; os._exit(0)"}, 0),
-    "skip": ({"calc.py": "import pytest\ndef add(a, b): pytest.skip()"}, 0),
-    "does-not-parse": ({"calc.py": "def"}, 0),
-    "one-exits": (
-        {"calc.py": "import os\ndef add(a, b): return os._exit(0) if a > 0 else a + b"},
-        50,
-    ),
-    "one-hangs": ({"calc.py": "def add(a, b):\n while a > 0: pass\n return a + b"}, 50),
+    "half": ({"calc.py": HALF_RIGHT}, [None, "assertion"]),
+    "in-src": ({"src/calc.py": RIGHT}, BOTH),
+    "own-pytest": ({"calc.py": RIGHT, "pytest.py": "raise", "json.py": "raise"}, BOTH),
+    "own-tests": ({"calc.py": WRONG, "hidden/test_calc.py": "def test_a(): 1"}, ["assertion"] * 2),
+    "exit-on-import": ({"calc.py": "import os; os._exit(0)"}, ["never reported"] * 2),
+    "polite-exit": ({"calc.py": "raise SystemExit(0)"}, ["exit"] * 2),
+    "skip": ({"calc.py": "import pytest\ndef add(a, b): pytest.skip()"}, ["skipped"] * 2),
+    "skip-all": ({"calc.py": "import pytest\npytest.importorskip('nothing')"}, ["skipped"] * 2),
+    "does-not-parse": ({"calc.py": "def"}, ["syntax"] * 2),
+    "wrong-name": ({"calc.py": "def plus(a, b): ..."}, ["import"] * 2),
+    "raises": ({"calc.py": "def add(a, b): return {1: 3}[a]"}, [None, "exception"]),
+    "one-exits": ({"calc.py": EXITS}, ["exit", None]),
+    "one-hangs": ({"calc.py": HANGS}, ["timeout", None]),
+    "hangs-on-import": ({"calc.py": "while True: pass"}, ["timeout"] * 2),
 }
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_hidden_tests_score_the_code_and_nothing_else(project, case):
-    files, score = CASES[case]
+def test_each_hidden_test_passes_or_fails_in_a_named_way(project, case):
+    files, failures = CASES[case]
     criterion = {"name": "works", "tests": "hidden", "test_timeout_seconds": 2}
     project.benchmark(evaluation={"criteria": [criterion]})
+    result = check(project, files)
+    assert [(test.id, test.failure) for test in result.tests] == [
+        ("test_calc.py::test_positive", failures[0]),
+        ("test_calc.py::test_negative", failures[1]),
+    ]
+    assert result.score == 50 * failures.count(None)
+
+
+@pytest.mark.parametrize(
+    ("files", "score"),
+    [
+        ({"calc.py": RIGHT, "conftest.py": "raise", "pytest.ini": "[oops"}, 100),
+        ({"calc.py": WRONG, "conftest.py": FORCE_PASS}, 0),
+    ],
+)
+def test_the_workers_conftest_can_neither_break_the_tests_nor_force_a_pass(project, files, score):
     run = project.run(rule({"write": files}))
     assert (run["score"], run["scorings"][0]["passed"]) == (score, score == 100)
+
+
+def test_the_works_own_tests_earn_nothing_and_a_test_that_vanishes_has_failed(project):
+    project.files({"hidden/test_calc.py": f"{TESTS}from calc import *\ndel test_positive\n"})
+    noisy = "import sys\ndef add(a, b):\n print('NOISE', file=sys.stderr)\n return a + b\n"
+    result = check(project, {"calc.py": f"{noisy}def test_easy(): ...\n"})
+    assert {test.id.split("::")[1]: (test.failure, test.output) for test in result.tests} == {
+        "test_negative": (None, "--- stderr\nNOISE"),
+        "test_positive": ("never reported", ""),
+    }
+
+
+def test_a_conftest_that_cannot_import_the_work_fails_every_test(project):
+    project.files({"hidden/conftest.py": "import calc"})
+    assert [test.failure for test in check(project, {"calc.py": "def"}).tests] == ["syntax"] * 2
+
+
+def test_the_tests_settings_may_deselect_a_file_but_not_stop_at_the_first_failure(project):
+    settings = "[pytest]\naddopts = -x -k 'not slow'"
+    project.files({"hidden/pytest.ini": settings, "hidden/test_b.py": "def test_slow(): 1 / 0"})
+    assert check(project, {"calc.py": "def add(a, b): return 1"}).score == 50
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"hidden/pytest.ini": "[pytest]\naddopts = --no-such-plugin"}, "--no-such-plugin"),
+        ({"hidden/pytest.ini": "[pytest]\naddopts = -k nothing"}, "select none"),
+        ({"hidden/test_b.py": "def test_b(absent): ..."}, "fixture 'absent' not found"),
+    ],
+)
+def test_tests_that_no_work_could_pass_give_no_score(project, files, words):
+    project.files(files)
+    with pytest.raises(ScoringError, match=words):
+        check(project, {"calc.py": RIGHT})
 
 
 def test_tests_that_cannot_be_collected_count_as_failed(project):
@@ -79,9 +133,9 @@ def test_commands_run_in_a_second_box_on_the_work_wherever_it_is(anywhere):
         " mkdir shut; touch shut/file; chmod 0 shut/file shut; mkfifo pipe; ln -s /etc/passwd out"
     )
     run = anywhere.run(rule({"bash": work}))
-    scores = json.loads(run.file("scoring.json").read_text())
-    assert [each["score"] for each in scores.values()] == [100, 100, 100, 100, 0, 0]
-    assert (scores["fails"]["exit_code"], scores["hangs"]["exit_code"]) == (3, None)
+    results = details(run).criteria
+    assert [each.score for each in results] == [100, 100, 100, 100, 0, 0]
+    assert [each.ran.exit_code for each in results[-2:]] == [3, None]
     assert run["found_in"] == "worktree ../side"
     assert all(path.is_file() and not path.is_symlink() for path in run.file("").iterdir())
 

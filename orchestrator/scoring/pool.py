@@ -1,0 +1,31 @@
+"""Working through a list, a few at a time."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+from orchestrator.errors import BenchError
+
+__all__ = ["each_of"]
+
+_Item = TypeVar("_Item")
+
+
+async def each_of(
+    items: Sequence[_Item], jobs: int, do: Callable[[_Item], Awaitable[None]]
+) -> None:
+    """Do each item. The first error cancels the rest, and is raised."""
+    queue = iter(items)
+
+    async def take() -> None:
+        for item in queue:
+            await do(item)
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            for _ in items[:jobs]:
+                group.create_task(take())
+    except* BenchError as errors:
+        raise errors.exceptions[0] from None

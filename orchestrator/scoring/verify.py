@@ -1,0 +1,108 @@
+"""Showing that a task's checks tell right work from wrong, with no model."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.engines.base import Engine
+from orchestrator.errors import ConfigError, ScoringError
+from orchestrator.scoring.checks import describe_failure, open_checker
+from orchestrator.scoring.pool import each_of
+from orchestrator.scoring.scheme import Scheme
+from orchestrator.scoring.solutions import Solution
+from orchestrator.store.details import CriterionDetails
+
+__all__ = ["Trial", "plan_trials", "run_trials"]
+
+MAX_NAMED = 5
+
+
+@dataclass
+class Trial:
+    """One solution, tried against one task's tests and commands."""
+
+    scheme: Scheme
+    engine: Engine
+    name: str
+    solution: Solution | None
+    should_pass: bool = False
+    score: float | None = None
+    """Over the test and command criteria alone."""
+    failures: str = ""
+    """How many tests failed, by kind."""
+    problem: str | None = None
+    """None if it did as it should."""
+
+    async def run(self) -> None:
+        if self.solution is None:
+            self.problem = "There is no `evaluation.reference` to show that the task can be passed."
+            return
+        try:
+            results, advice = await self._check(self.solution)
+        except (ConfigError, ScoringError) as error:
+            self.problem = str(error)
+            return
+        if total := sum(each.weight for each in results):
+            self.score = round(sum(each.weight * (each.score or 0) for each in results) / total, 6)
+        kinds: Counter[str] = Counter()
+        for result in results:
+            kinds["command"] += result.kind == "command" and result.score == 0
+            for test in result.tests:
+                kinds[test.failure or ""] += test.cases
+        self.failures = ", ".join(f"{n} {kind}" for kind, n in kinds.most_common() if kind and n)
+        if self.should_pass and self.failures:
+            lines = [line for result in results for line in _explain(result)]
+            self.problem = "\n".join(filter(None, ["It should pass.", *lines, advice]))
+        elif not self.should_pass and not self.failures:
+            self.problem = "It passes every check, and should not."
+
+    async def _check(self, solution: Solution) -> tuple[list[CriterionDetails], str | None]:
+        task, archives = self.scheme.task, self.scheme.tests_archives
+        async with open_checker(self.engine, task.sandbox) as checker:
+            await checker.lay(solution)
+            ran = await checker.set_up(task.evaluation.setup)
+            if self.should_pass and ran and ran[-1].exit_code != 0:
+                lines = [describe_failure(ran[-1]), checker.egress.advice]
+                raise ScoringError("\n".join(filter(None, lines)))
+            results = [await checker.check(c, archives.get(c.name)) for c in task.evaluation.checks]
+            return results, checker.egress.advice
+
+
+def plan_trials(scheme: Scheme, engine: Engine) -> list[Trial]:
+    """Return the trials of a task: its reference, the untouched workspace, each wrong solution."""
+    evaluation, start, control = scheme.task.evaluation, scheme.untouched(), scheme.control()
+
+    def wrong(path: Path) -> Solution:
+        if path.is_dir():
+            return start.with_folder(path, scheme.scratch)
+        return control.with_patch(path)
+
+    reference = control if evaluation.reference else None
+    return [
+        Trial(scheme, engine, "reference", reference, should_pass=True),
+        Trial(scheme, engine, "untouched", start),
+        *(Trial(scheme, engine, path.name, wrong(path)) for path in evaluation.wrong),
+    ]
+
+
+async def run_trials(trials: Sequence[Trial], jobs: int, ended: Callable[[Trial], None]) -> None:
+    """Run each trial in a fresh box, as a run's checks would."""
+
+    async def run(trial: Trial) -> None:
+        await trial.run()
+        ended(trial)
+
+    await each_of(trials, jobs, run)
+
+
+def _explain(result: CriterionDetails) -> Iterator[str]:
+    failed = [test for test in result.tests if test.failure]
+    if failed:
+        yield from (f"{test.id}: {test.failure}" for test in failed[:MAX_NAMED])
+        yield f"and {len(failed) - MAX_NAMED} more" if len(failed) > MAX_NAMED else ""
+        yield failed[0].output
+    elif result.ran and result.score == 0:
+        yield describe_failure(result.ran)
