@@ -51,7 +51,9 @@ jobs:
           --runs "$RUNS" --jobs 2 --max-cost "$MAX_COST_USD"
 
       - name: Gate
-        run: bench gate "$BENCHMARK" --candidate "$WORKFLOW-v$VERSION" --against "$AGAINST"
+        run: >-
+          bench gate "$BENCHMARK" --candidate "$WORKFLOW-v$VERSION" --against "$AGAINST"
+          --markdown "$GITHUB_STEP_SUMMARY"
 
       - name: Write the report
         if: ${{ !cancelled() && steps.run.outcome != 'skipped' }}

@@ -30,7 +30,9 @@ bench:
     - >-
       bench run "$BENCHMARK" --workflow "$WORKFLOW" --version "$VERSION"
       --runs "$RUNS" --jobs 2 --max-cost "$MAX_COST_USD"
-    - bench gate "$BENCHMARK" --candidate "$WORKFLOW-v$VERSION" --against "$AGAINST"
+    - >-
+      bench gate "$BENCHMARK" --candidate "$WORKFLOW-v$VERSION" --against "$AGAINST"
+      --junit results/gate.xml
   after_script:
     - bench report "$BENCHMARK" --output results/report.html
   artifacts:
@@ -38,3 +40,5 @@ bench:
     expose_as: bench results
     paths:
       - results/
+    reports:
+      junit: results/gate.xml

@@ -51,8 +51,8 @@ def init(folder: Path, plugin: str | None, force: bool) -> None:
         raise ConfigError(problem) from error
     except OSError as error:
         raise ConfigError(f"Cannot write {path}: {error.strerror}.") from error
-    # From the plugin's own folder, `results` is left out of the plugin like the two files above.
     there = "" if folder.samefile(".") else f"  cd {shlex.quote(str(folder))}\n"
+    # Anywhere else in the plugin's folder, a report would change its fingerprint.
     page = shlex.quote(f"results/{starter.name}/report.html")
     message = f"""\
 Wrote {file}, with these phases: {", ".join(starter.steps)}. Check their order.

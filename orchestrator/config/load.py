@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -91,9 +92,10 @@ class _Loader:
             self._reader.warn(("developer", "mode"), text)
         secrets = [path for task in tasks for path in task.evaluation.secrets]
         hidden = list(dict.fromkeys([*self._source.paths, *secrets]))
-        # It changes with bench, and must not change the fingerprint of a plugin around it.
-        if (editor_schema := hidden[0].with_name(SCHEMA_FILE)).exists():
-            hidden.append(editor_schema)
+        # Neither is part of a plugin around this file, whichever results folder is in use. The
+        # results hold solutions.
+        beside = [hidden[0].with_name(SCHEMA_FILE), hidden[0].with_name("results") / file.name]
+        hidden += [path for path in beside if os.path.lexists(path)]
         for reader, keys, path in self._source.for_the_worker:
             if self._inputs and any(path.is_relative_to(secret) for secret in hidden):
                 raise reader.error(keys, f"{path} is hidden from the Worker. Move it.")

@@ -17,6 +17,8 @@ MAX_VALUES = 200_000
 MAX_CHARACTERS = 16 << 20
 MAX_DEPTH = 40
 
+_JSON_STRING = re.compile(r'("(?:[^"\\]++|\\.)*+")(?:(\s*+):)?')
+_NOT_PLAIN_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 _SLIPS = {
     r"^ *\t": "a tab: indent with spaces, not tabs",
     r"(^ *|[:,-])\xa0": "a no-break space where a plain one belongs",
@@ -50,7 +52,7 @@ def read_text(path: Path, content: bytes | None = None) -> str:
 
 def compose(path: Path, text: str) -> yaml.Node:
     """Parse the text of a file, as JSON if its name says so."""
-    if path.suffix.lower() == ".json" and text.strip():
+    if in_json := path.suffix.lower() == ".json" and bool(text.strip()):
         text = _json_as_yaml(path, text)
     try:
         _measure(path, text)
@@ -64,6 +66,8 @@ def compose(path: Path, text: str) -> yaml.Node:
         problem = ", ".join(filter(None, [error.context, error.problem]))
         if "nesting depth" in problem:  # The parser's own limit, met while it looks ahead.
             raise ConfigError(f"{path}:{line}: nested over {MAX_DEPTH} levels deep.") from error
+        if in_json:
+            raise ConfigError(f"{path}:{line}: unreadable JSON: {problem}.") from error
         usual = "Check the indentation, and quote a value that holds `: ` or starts with `{`."
         # Such a key is read as text, and the parser stumbles only at the next one.
         pasted = re.search(r"^ *[\w-]+:\xa0", text, re.MULTILINE)
@@ -89,9 +93,12 @@ def slip(text: str, line: int, *, in_json: bool = False) -> str:
 def _json_as_yaml(path: Path, text: str) -> str:
     """Check JSON, and respell what YAML would read otherwise. Every value keeps its line."""
 
-    def respell(string: re.Match[str]) -> str:
-        plain = json.dumps(json.loads(string[0]), ensure_ascii=False)
-        return re.sub(r"[^ -~]", lambda each: f"\\U{ord(each[0]):08x}", plain)
+    def respell(match: re.Match[str]) -> str:
+        string, gap = match.groups()
+        if "\\u" in string:  # YAML has no surrogate pairs.
+            string = json.dumps(json.loads(string), ensure_ascii=False)
+        string = _NOT_PLAIN_IN_YAML.sub(lambda each: f"\\u{ord(each[0]):04x}", string)
+        return string if gap is None else f"{string}: {gap}"
 
     try:
         json.loads(text, object_pairs_hook=len, parse_int=len, parse_float=len)
@@ -101,9 +108,8 @@ def _json_as_yaml(path: Path, text: str) -> str:
         problem = f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}."
         advice = slip(text, error.lineno, in_json=True)
         raise ConfigError(f"{path}:{error.lineno}: {problem} {advice}".strip()) from error
-    if text.isascii() and "\\u" not in text and "\x7f" not in text:
-        return text.replace("\t", " ")
-    return re.sub(r'"(?:[^"\\]++|\\.)*+"', respell, text).replace("\t", " ")
+    # With more strings than this, the file is refused before the rest is read.
+    return _JSON_STRING.sub(respell, text, count=MAX_VALUES + 1).replace("\t", " ")
 
 
 def _measure(path: Path, text: str) -> None:

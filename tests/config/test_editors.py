@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import yaml
@@ -87,3 +88,13 @@ def test_the_bundled_files_fit_their_schemas():
     assert len(files) >= 5
     for file in files:
         assert accepts("script" if "script" in file.name else "benchmark", file.read_text()), file
+
+
+def test_the_manual_names_every_key_and_its_examples_of_the_forms_load(load):
+    forms = (ROOT / "docs/other-formats.md").read_text()
+    manual = forms + (ROOT / "docs/benchmark-file.md").read_text()
+    named = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", manual))))
+    keys = {key for each in SCHEMAS["benchmark"]["$defs"].values() for key in each["properties"]}
+    assert keys - named == set()
+    examples = re.findall(r"```(json|yaml)\n(.*?)```", forms, re.DOTALL)
+    assert [load(text, f"example.{suffix}").warnings for suffix, text in examples] == [[]] * 3

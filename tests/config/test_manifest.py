@@ -52,11 +52,12 @@ def test_the_tests_lie_in_a_place_that_depends_only_on_them(load):
     [
         manifest(indent="\t").encode(),
         manifest(indent=None, separators=(",", ":")).encode(),
+        manifest(separators=(",", "\n:")).encode(),
         manifest(ensure_ascii=False).encode("utf-8-sig"),
         manifest(ensure_ascii=False).replace("\n", "\r\n").encode("utf-16"),
         manifest().replace("\\n", "\\r\\n").encode(),
     ],
-    ids=["tabs", "one line", "BOM", "UTF-16", "CRLF in the tests"],
+    ids=["tabs", "one line", "colons", "BOM", "UTF-16", "CRLF in the tests"],
 )
 def test_a_manifest_reads_the_same_however_it_was_saved(load, saved):
     assert load(saved, "cases.json") == load(manifest(), "cases.json")
@@ -75,9 +76,10 @@ def test_a_manifest_reads_the_same_however_it_was_saved(load, saved):
         (manifest().replace('"name"', '"id"'), r":6: .*already stands on line 5"),
         (manifest().replace('"double"', '"double",'), r"not valid JSON.*comma after the last"),
         ("{\n// Cases\n}", ":2: not valid JSON.*a comment"),
+        (manifest().replace("Ring buffer", "\\ud83d"), ":6: unreadable JSON.*Unicode"),
         (manifest()[:200], "not valid JSON: Unterminated string"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_an_error_names_the_line_and_key_of_the_manifest(load, content, message):
     with pytest.raises(ConfigError, match=message):

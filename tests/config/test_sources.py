@@ -80,3 +80,8 @@ def test_a_problem_in_a_source_is_told_where_it_stands(load, tmp_path):
     write_files(tmp_path, {"shared/tasks.yaml": SHARED.replace("hidden", "hiden")})
     with pytest.raises(ConfigError, match=r"shared/tasks.yaml:5: tasks\[0\].evaluation.*`hidden`"):
         load(TOP + "tasks: shared/tasks.yaml")
+
+
+def test_results_beside_the_file_are_hidden_wherever_bench_is_run_from(load, tmp_path):
+    write_files(tmp_path, {"results/top/runs/a/change.patch": "A solution"})
+    assert tmp_path / "results/top" in load(TOP + "prompt: p").hidden
