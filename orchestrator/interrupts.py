@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import signal
+import threading
 from collections.abc import Coroutine
 from typing import Any
 
@@ -43,5 +44,7 @@ def run_interruptibly(work: Coroutine[Any, Any, None]) -> None:
 
 
 def _signals() -> list[signal.Signals]:
+    if threading.current_thread() is not threading.main_thread():
+        return []  # No other thread is told of signals.
     under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
     return [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]

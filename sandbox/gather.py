@@ -7,23 +7,38 @@ from contextlib import suppress
 from pathlib import Path
 
 from sandbox.contract import Gathered, Layout
+from sandbox.git import git
+from sandbox.workspace import mirror
 
-__all__ = ["gather"]
+__all__ = ["far_worktrees", "gather"]
 
 _TAR_BYTES_PER_FILE = 2048
 
 
-def gather(layout: Layout, max_bytes: int) -> Gathered:
-    """Copy in the plan files and far-off worktrees, then drop the largest files if need be."""
-    kept = layout.work / ".bench"
-    with suppress(OSError):
-        shutil.copytree(layout.home / ".claude" / "plans", kept / "plans", symlinks=True)
+def far_worktrees(layout: Layout) -> dict[Path, Path]:
+    """Return the worktrees outside the work folder, by the file that points at each."""
+    found = {}
     for pointer in layout.workspace.glob(".git/worktrees/*/gitdir"):
-        with suppress(OSError):  # The Worker may have deleted the worktree.
+        with suppress(OSError, ValueError):
             folder = Path(pointer.read_text().strip()).parent
             if folder.is_absolute() and not folder.is_relative_to(layout.work):
-                copy = shutil.copytree(folder, kept / pointer.parent.name, symlinks=True)
-                pointer.write_text(f"{copy / '.git'}\n")
+                found[pointer] = folder
+    return found
+
+
+def gather(layout: Layout, workdir: Path | None, max_bytes: int) -> Gathered:
+    """Bring in the work that lies elsewhere, then drop the largest files if need be."""
+    kept = layout.work / ".bench"
+    if workdir:
+        mirror(workdir, layout)
+    with suppress(OSError):
+        shutil.copytree(layout.home / ".claude" / "plans", kept / "plans", symlinks=True)
+    for pointer, folder in far_worktrees(layout).items():
+        with suppress(OSError):  # The Worker may have deleted the worktree.
+            copy = shutil.copytree(folder, kept / pointer.parent.name, symlinks=True)
+            pointer.write_text(f"{copy / '.git'}\n")
+    with suppress(OSError, ValueError):  # The Worker may have broken its repository.
+        _revive_pushed_branches(layout.workspace)
     sizes = {}
     for path in layout.work.rglob("*"):
         with suppress(OSError):
@@ -37,3 +52,12 @@ def gather(layout: Layout, max_bytes: int) -> Gathered:
             excess -= sizes[path]
             dropped.append(str(path.relative_to(layout.work)))
     return Gathered(dropped=dropped[:20])
+
+
+def _revive_pushed_branches(workspace: Path) -> None:
+    """Make a branch of work that was pushed, and then tidied away."""
+    refs = git(workspace, "for-each-ref", "--format=%(refname)").decode().split()
+    for ref in refs:
+        branch = ref.replace("refs/remotes/origin/", "refs/heads/", 1)
+        if branch not in refs and not ref.endswith("/HEAD"):
+            git(workspace, "update-ref", branch, ref)

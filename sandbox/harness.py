@@ -5,14 +5,20 @@ from __future__ import annotations
 import asyncio
 import os
 import subprocess
+import sys
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from sandbox import contract as c
 from sandbox import processes
 from sandbox.checks import Checks
-from sandbox.gather import gather
+from sandbox.gather import far_worktrees, gather
 from sandbox.link import CHUNK_BYTES, Channel, Link, StreamWire, Wire, splice
+from sandbox.phases import Conductor
+from sandbox.recorder import Recorder
+from sandbox.stamp import Stamper
+from sandbox.worker import Launch
 from sandbox.workspace import prepare
 
 __all__ = ["serve"]
@@ -28,6 +34,9 @@ class _Harness:
         self._checks = Checks(layout)
         self._address = "127.0.0.1"
         self._base_tree = ""
+        self._workdir: Path | None = None
+        self._stamper = Stamper()
+        self._gathering: asyncio.Task[c.Gathered] | None = None
         self._working: asyncio.Task[c.Finished] | None = None
 
     async def stop(self) -> None:
@@ -35,10 +44,31 @@ class _Harness:
             self._working.cancel()
         await processes.end_all()
 
+    async def leave(self) -> None:
+        """End every process, and leave the work where a resumed batch can fetch it."""
+        await self.stop()
+        if self._working:
+            with suppress(OSError):
+                await self._gather(sys.maxsize)
+
+    def _gather(self, max_bytes: int) -> asyncio.Task[c.Gathered]:
+        if not self._gathering:
+            work = asyncio.to_thread(gather, self._layout, self._workdir, max_bytes)
+            self._gathering = asyncio.create_task(work)
+        return self._gathering
+
+    def _stamp(self) -> str:
+        layout = self._layout
+        elsewhere = [layout.home / ".claude" / "plans", *far_worktrees(layout).values()]
+        if self._workdir and self._workdir != layout.root:
+            elsewhere.append(self._workdir)
+        return self._stamper.stamp([layout.work, *elsewhere])
+
     async def _answer(self, message: c.Message) -> c.Message:
         match message:
             case c.Prepare():
-                prepared = await prepare(self._layout, message.setup)
+                self._workdir = Path(message.workdir) if message.workdir else None
+                prepared = await prepare(self._layout, message.setup, self._workdir)
                 self._base_tree = prepared.base_tree
                 return prepared
             case c.Work():
@@ -48,7 +78,9 @@ class _Harness:
                 await self.stop()
                 return c.Done()
             case c.Gather():
-                return await asyncio.to_thread(gather, self._layout, message.max_bytes)
+                return await self._gather(message.max_bytes)
+            case c.Stamp():
+                return c.Stamped(digest=await asyncio.to_thread(self._stamp))
             case c.OpenProxy():
                 await self._open_proxy(message)
                 return c.Done()
@@ -69,14 +101,15 @@ class _Harness:
             os.environ[name] = os.environ[name.upper()] = value
 
     async def _work(self, order: c.Work) -> c.Finished:
-        from sandbox.phases import Conductor  # The SDK takes a second to load; checks skip it.
+        layout, self._stamper = self._layout, Stamper()
 
         async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             await conductor.cleared()
             await self._carry(c.MODEL_CHANNEL, reader, writer)
 
         server = await asyncio.start_server(relay, self._address, 0)
-        conductor = Conductor(order, self._layout, self.link, _url(server))
+        launch = Launch.of(order, layout, self._workdir or layout.workspace, _url(server))
+        conductor = Conductor(order, launch, Recorder(layout.out), self.link)
         try:
             return await conductor.run()
         finally:
@@ -144,6 +177,6 @@ async def serve(layout: c.Layout) -> None:
     reaper = asyncio.create_task(processes.reap_orphans())
     async with harness.link:
         await harness.link.lost()
-        await harness.stop()
+        await harness.leave()
         reaper.cancel()
         os._exit(0)  # Nothing is left to save, and an orderly exit waits for the SDK.

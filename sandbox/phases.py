@@ -6,13 +6,15 @@ import asyncio
 import difflib
 import json
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from sandbox import contract as c
 from sandbox.link import Link
-from sandbox.prompts import command_of, render
+from sandbox.prompts import command_of, render, shell_lines
 from sandbox.recorder import Recorder
-from sandbox.worker import Decision, TurnResult, Worker, WorkerDiedError
+from sandbox.worker import Decision, Launch, TurnResult, Worker, WorkerDiedError, only_reads
+from sandbox.worker_cli import CliWorker
 
 __all__ = ["Conductor"]
 
@@ -30,23 +32,26 @@ class _EndedError(Exception):
 class Conductor:
     """Runs the phases of one order."""
 
-    def __init__(self, order: c.Work, layout: c.Layout, link: Link, gateway_url: str) -> None:
+    _worker: Worker
+
+    def __init__(self, order: c.Work, launch: Launch, recorder: Recorder, link: Link) -> None:
         self._order = order
-        self._layout = layout
+        self._launch = launch
         self._link = link
-        self._gateway_url = gateway_url
-        self._recorder = Recorder(layout.out)
+        self._recorder = recorder
+        self._results: list[dict[str, Any]] = []
+        self._expanding = False
         self._index = -1
         self._mode = "default"
         self._approved_plan: str | None = None
         self._loaded = asyncio.Event()
-        self._load_failure: asyncio.Future[c.Finished] = asyncio.Future()
+        self._cut_short: asyncio.Future[c.Finished] = asyncio.Future()
 
     async def run(self) -> c.Finished:
         phases = asyncio.create_task(self._run_to_the_end())
         try:
-            await asyncio.wait([phases, self._load_failure], return_when=asyncio.FIRST_COMPLETED)
-            return (self._load_failure if self._load_failure.done() else phases).result()
+            await asyncio.wait([phases, self._cut_short], return_when=asyncio.FIRST_COMPLETED)
+            return (self._cut_short if self._cut_short.done() else phases).result()
         finally:
             phases.cancel()
 
@@ -54,7 +59,7 @@ class Conductor:
         """Hold a model request until Claude Code has said that the workflow loaded."""
         with suppress(TimeoutError):  # A hook may ask the model before Claude Code says anything.
             await asyncio.wait_for(self._loaded.wait(), _LOAD_REPORT_SECONDS)
-        if self._load_failure.done():
+        if self._cut_short.done() or self._order.dry:
             await asyncio.Event().wait()
 
     async def _run_to_the_end(self) -> c.Finished:
@@ -75,29 +80,39 @@ class Conductor:
         return next(iter(self._order.phases[self._index + 1 :]), None)
 
     async def _run_phases(self) -> None:
-        worker = await self._start_worker()
+        self._verify_commands(await self._start_worker())
+        if self._order.dry:  # Claude Code tells what it loaded only once it has a prompt.
+            await self._worker.turn("Wait.")
+            return
         result = ""
         while phase := self._next_phase:
             if self._index >= 0 and not phase.continue_session:
-                await worker.close()
-                worker = await self._start_worker()
+                await self._worker.close()
+                await self._start_worker()
             await self._advance()
-            await worker.set_mode(phase.permission_mode)
-            self._mode = phase.permission_mode
-            result = await self._converse(worker, render(phase.prompt, self._order.task, result))
-        await worker.close()
+            await self._set_mode(phase.permission_mode)
+            result = await self._converse(render(phase.prompt, self._order.task, result))
+        await self._worker.close()
 
-    async def _start_worker(self) -> Worker:
-        worker = Worker(self._order, self._layout, self._gateway_url, self)
-        commands = await worker.start()
-        if self._index < 0:
-            self._verify_commands(commands)
-        return worker
+    async def _start_worker(self) -> set[str]:
+        """Start Claude Code, and return the names of its slash commands."""
+        if self._order.mode == "sdk":
+            from sandbox.worker_sdk import SdkWorker  # The SDK takes a second to load.
+
+            self._worker = SdkWorker(self._launch, self)
+        else:
+            self._worker = CliWorker(self._launch, self)
+        commands = await self._worker.start()
+        return {name for each in commands for name in (each["name"], *each.get("aliases", ()))}
+
+    async def _set_mode(self, mode: c.PermissionMode) -> None:
+        await self._worker.set_mode(mode)
+        self._mode = mode
 
     def _verify_commands(self, known: set[str]) -> None:
         # Claude Code would send an unknown command to the model and report success.
         for phase in self._order.phases:
-            command = command_of(phase.prompt)
+            command = command_of(phase.prompt.lstrip())
             if command and command not in known:
                 near = [name for name in sorted(known) if name.endswith(f":{command}")]
                 near += difflib.get_close_matches(command, known, n=1, cutoff=0.7)
@@ -111,13 +126,16 @@ class Conductor:
         self._recorder.phase = self._phase.name
         await self._link.ask(c.PhaseStarted(name=self._phase.name), c.Done)
 
-    async def _converse(self, worker: Worker, prompt: str) -> str:
+    async def _converse(self, prompt: str) -> str:
         """Talk until the Developer has nothing to add, and return the phase's result."""
         while True:
-            await self._link.ask(c.Prompted(), c.Done)
+            await self._link.ask(c.Prompted(text=prompt, command=command_of(prompt)), c.Done)
             self._recorder.record({"type": "user", "message": {"role": "user", "content": prompt}})
             edits = self._count_edits()
-            result = await worker.turn(prompt)
+            await self._approve_shell_lines(command_of(prompt))
+            self._results = []
+            await self._worker.turn(prompt)
+            result = TurnResult.of(self._results)
             self._require_success(result, prompt)
             if self._approved_plan is not None:
                 return self._approved_plan
@@ -126,6 +144,20 @@ class Conductor:
             if reply.text is None:
                 return result.text
             prompt = reply.text
+
+    async def _approve_shell_lines(self, command: str | None) -> None:
+        """Let the shell lines in a command's text run. Claude Code would give up, and not ask."""
+        if command and self._mode in ("default", "acceptEdits"):
+            folders = [*map(Path, self._launch.plugins), self._launch.cwd / ".claude"]
+            if lines := shell_lines(command, [*folders, Path.home() / ".claude"]):
+                request = c.ToolRequest(name="Bash", summary="\n".join(lines)[:2000])
+                if (await self._link.ask(request, c.Approval)).approved:
+                    self._expanding = True
+                    await self._set_mode("bypassPermissions")
+
+    def after_plan(self) -> str | None:
+        # An interrupt would end the turn too, but tell the model that its plan was rejected.
+        return None if self._approved_plan is None else "The next step follows."
 
     def _count_edits(self) -> int:
         return sum(self._recorder.tool_counts[tool] for tool in _EDITING_TOOLS)
@@ -140,8 +172,13 @@ class Conductor:
 
     def hear(self, message: dict[str, Any]) -> None:
         self._recorder.record(message)
-        if message["type"] == "system":
+        if message["type"] == "result":
+            self._results.append(message)
+        elif message["type"] == "system":
             self._mode = message.get("permissionMode") or self._mode
+            if message["subtype"] == "init" and self._expanding:  # The lines have run by now.
+                self._expanding = False
+                self._restoring = asyncio.create_task(self._set_mode(self._phase.permission_mode))
             if message["subtype"] == "init" and not self._loaded.is_set():
                 self._verify_loading(message)
                 self._loaded.set()
@@ -154,16 +191,16 @@ class Conductor:
             if is_the_workflows and server["status"] == "failed":
                 problems.append(f"The MCP server `{name}` did not start. Does it need a network?")
         if problems:
-            self._load_failure.set_result(
-                c.Finished(reason="setup_error", detail="\n".join(problems))
-            )
+            self._cut_short.set_result(c.Finished(reason="setup_error", detail="\n".join(problems)))
+        elif self._order.dry:
+            self._cut_short.set_result(c.Finished(reason="completed"))
 
-    async def decide(self, tool: str, tool_input: dict[str, Any], *, read_only: bool) -> Decision:
+    async def decide(self, tool: str, tool_input: dict[str, Any]) -> Decision:
         if tool == "AskUserQuestion":
             return await self._ask_questions(tool_input)
         if tool == "ExitPlanMode":
             return await self._review_plan(tool_input.get("plan", ""))
-        if self._mode == "plan" and not read_only:
+        if self._mode == "plan" and not await only_reads(tool, self._worker.mcp_servers):
             # Plan mode blocks nothing by itself: it asks, and a yes writes the file.
             return Decision(refusal="Nothing may be changed until the plan is approved.")
         request = c.ToolRequest(name=tool, summary=json.dumps(tool_input)[:2000])
@@ -174,6 +211,7 @@ class Conductor:
         questions = [
             c.Question(
                 text=asked["question"],
+                several=bool(asked.get("multiSelect")),
                 options=[
                     c.Option(label=option["label"], description=option.get("description", ""))
                     for option in asked.get("options", ())
@@ -193,4 +231,4 @@ class Conductor:
         if self._phase.permission_mode != "plan":
             return Decision(next_mode=self._phase.permission_mode)
         self._approved_plan = plan
-        return Decision(end_turn=True)
+        return Decision()

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import glob
 import re
+from pathlib import Path
 
 from sandbox.contract import PROMPT_PLACEHOLDERS
 
-__all__ = ["command_of", "render"]
+__all__ = ["command_of", "render", "shell_lines"]
 
 _NAMES = "|".join(PROMPT_PLACEHOLDERS)
 _PLACEHOLDER = re.compile(rf"\{{\{{\s*({_NAMES})\s*\}}\}}|(?<!\$)\{{({_NAMES})\}}")
+_SHELL = re.compile(r"(?<!\S)!`([^`]+)`|```!\s*(.*?)```", re.DOTALL)
 _COMMAND = re.compile(r"/([^\s/{]+)(?:\s|$)")
 
 
 def command_of(template: str) -> str | None:
-    """Return the slash command that a template starts with."""
-    match = _COMMAND.match(template.lstrip())
+    """Return the slash command that a text starts with."""
+    match = _COMMAND.match(template)
     return match[1] if match else None
 
 
@@ -24,4 +27,13 @@ def render(template: str, task: str, previous_result: str) -> str:
     values = {"prompt": task, "task": task, "previous_result": previous_result}
     text = _PLACEHOLDER.sub(lambda match: values[match[1] or match[2]], template.lstrip())
     # Only the workflow may give commands: a task that starts with `/clear` is text.
-    return f" {text}" if text.startswith("/") and not command_of(template) else text
+    return f" {text}" if text.startswith("/") and not command_of(template.lstrip()) else text
+
+
+def shell_lines(command: str, folders: list[Path]) -> list[str]:
+    """Return the shell commands that Claude Code runs while it expands a slash command."""
+    name = glob.escape(command.rpartition(":")[2])
+    patterns = (f"commands/**/{name}.md", f"skills/{name}/SKILL.md")
+    files = (file for folder in folders for each in patterns for file in folder.glob(each))
+    texts = (file.read_text(errors="replace") for file in files if file.is_file())
+    return [inline or block for text in texts for inline, block in _SHELL.findall(text)]

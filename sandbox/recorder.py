@@ -25,6 +25,8 @@ class Recorder:
 
     def record(self, message: dict[str, Any]) -> None:
         """Add one message of Claude Code's stream."""
+        if message.get("sdk_host_only"):
+            return
         line = {"timestamp": datetime.now(UTC).isoformat(), **message, "phase": self.phase}
         with (self._out / "transcript.jsonl").open("a") as transcript:
             transcript.write(json.dumps(line) + "\n")

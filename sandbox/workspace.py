@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import shutil
+from contextlib import suppress
+from pathlib import Path
 
 from sandbox import processes
 from sandbox.contract import Layout, Prepared
 from sandbox.git import LITTER, git
 
-__all__ = ["prepare"]
+__all__ = ["mirror", "prepare"]
 
 SETUP_TIMEOUT_SECONDS = 1800
 _GITCONFIG = """\
@@ -17,21 +20,54 @@ name = Developer
 email = developer@bench.invalid
 [init]
 defaultBranch = main
+[push]
+autoSetupRemote = true
+[safe]
+directory = *
+[url "/pushing-out-is-off/"]
+pushInsteadOf = https://
+pushInsteadOf = http://
+pushInsteadOf = ssh://
+pushInsteadOf = git://
+pushInsteadOf = git@
 """
 
 
-async def prepare(layout: Layout, setup: list[str]) -> Prepared:
+async def prepare(layout: Layout, setup: list[str], workdir: Path | None = None) -> Prepared:
     """Run the set-up commands, then commit what is there, so that it is not the Worker's work."""
     layout.workspace.mkdir(exist_ok=True)
     (layout.home / ".gitconfig").write_text(_GITCONFIG)
+    if workdir:
+        await asyncio.to_thread(_copy_into, layout.workspace, workdir)
     git(layout.workspace, "init", "--quiet", "--template=")
     for command in setup:
-        ran = await processes.run(["bash", "-c", command], layout.workspace, SETUP_TIMEOUT_SECONDS)
+        argv = ["bash", "-c", command]
+        ran = await processes.run(argv, workdir or layout.workspace, SETUP_TIMEOUT_SECONDS)
         if ran.exit_code != 0:
             end = "ran out of time" if ran.exit_code is None else f"exited with {ran.exit_code}"
             detail = f"The setup command `{command}` {end}:\n{ran.output[-2000:]}"
             return Prepared(problem=detail.strip())
+    if workdir:
+        await asyncio.to_thread(mirror, workdir, layout)
     return Prepared(base_tree=await asyncio.to_thread(_commit_base, layout))
+
+
+def mirror(workdir: Path, layout: Layout) -> None:
+    """Make the workspace's files those of a folder of the image."""
+    if layout.workspace.is_relative_to(workdir):
+        return
+    for child in (each for each in layout.workspace.iterdir() if each.name != ".git"):
+        if child.is_dir() and not child.is_symlink():
+            shutil.rmtree(child, ignore_errors=True)
+        else:
+            child.unlink()
+    _copy_into(workdir, layout.workspace)
+
+
+def _copy_into(source: Path, target: Path) -> None:
+    with suppress(shutil.Error):  # It lists the sockets and unreadable files that were passed over.
+        git_folders = shutil.ignore_patterns(".git")
+        shutil.copytree(source, target, symlinks=True, ignore=git_folders, dirs_exist_ok=True)
 
 
 def _commit_base(layout: Layout) -> str:
@@ -44,4 +80,18 @@ def _commit_base(layout: Layout) -> str:
     status = git(workspace, "status", "--porcelain", "--branch").splitlines()
     if len(status) > 1 or status[0].startswith(b"## No commits"):
         git(workspace, "commit", "--allow-empty", "--no-verify", "--message=Starting point")
+    _add_origin(layout)
     return git(workspace, "write-tree").decode().strip()
+
+
+def _add_origin(layout: Layout) -> None:
+    """Give `git push` a remote that is thrown away with the box."""
+    origin = str(layout.home / ".origin.git")
+    with suppress(ChildProcessError):  # The workflow's setup may have made its own.
+        git(layout.workspace, "remote", "add", "origin", origin)
+        lenient = [
+            "--config=receive.shallowUpdate=true",
+            "--config=receive.denyDeleteCurrent=false",
+        ]
+        git(layout.workspace, "clone", "--bare", "--shared", "--template=", *lenient, ".", origin)
+        git(layout.workspace, "push", "--no-verify", "--set-upstream", "origin", "HEAD")

@@ -147,6 +147,10 @@ class Run(dict):
     def file(self, name):
         return Path(self["dir"], name)
 
+    @property
+    def report(self):
+        return json.loads(self.file("report.json").read_text())
+
     def tool_results(self):
         return [
             block
@@ -204,7 +208,7 @@ class Endpoint:
         headers = {name.lower(): value for name, value in incoming.headers.items()}
         agent = "subagent" if "x-claude-code-agent-id" in headers else "worker"
         if any(tool["name"] == "StructuredOutput" for tool in parsed.get("tools", ())):
-            agent = "judge"
+            agent = "developer" if b"You are a developer who" in body else "judge"
         request = Request(incoming.path_qs, headers, body, parsed, Caller(agent=agent))
         self.requests.append(request)
         self.on_request(request)

@@ -10,14 +10,15 @@ import importlib.metadata
 import json
 import os
 import subprocess
-import tempfile
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import tenacity
 
+from orchestrator import folders
 from orchestrator.errors import ConfigError, ModelError
+from orchestrator.gateway.clock import Clock
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.limits import Limits
@@ -28,7 +29,7 @@ from sandbox.contract import CLAUDE_ENV
 __all__ = ["Agent", "bundled_claude"]
 
 TIMEOUT_SECONDS = 900
-SERVICE_ATTEMPTS = 5
+SERVICE_ATTEMPTS = 3
 
 
 def bundled_claude() -> Path:
@@ -49,8 +50,10 @@ class Agent:
     model: str
     caller: Caller
     ledger: Ledger
+    limits: Limits = field(default_factory=Limits)
+    clock: Clock | None = None
 
-    # Claude Code gives up on an overloaded Opus within two seconds, and the run is paid for.
+    # The gateway cannot send again a request whose reply had begun, and the run is paid for.
     @tenacity.retry(
         retry=tenacity.retry_if_exception_type(_BusyError),
         wait=tenacity.wait_exponential(multiplier=2, exp_base=4),
@@ -67,12 +70,15 @@ class Agent:
         gateway, name = self.gateway, self.caller.agent
         if not gateway.upstream.serves(self.caller):
             raise ModelError(f"The script has no rule for `agent: {name}`.")
-        async with gateway.seats, Relay(gateway, self.ledger, Limits(), self.caller) as relay:
+        seconds = TIMEOUT_SECONDS + gateway.pace.patience_seconds
+        relay = Relay(gateway, self.ledger, self.limits, self.caller, self.clock)
+        async with gateway.seats, relay:
             try:
-                return await _ask(relay, self.model, system, text, schema)
+                return await _ask(relay, self.model, system, text, schema, seconds)
             except ModelError as error:
                 if relay.halted.done():
                     relay.halted.result().raise_if_fatal()
+                    raise ModelError(relay.halted.result().detail) from error
                 fault = relay.faults.standing
                 if fault and fault.status in (403, 404):
                     raise ConfigError(
@@ -82,7 +88,9 @@ class Agent:
                 raise kind(f"The {name} failed. {fault.text if fault else error}") from error
 
 
-async def _ask(relay: Relay, model: str, system: str, text: str, schema: object) -> object:
+async def _ask(
+    relay: Relay, model: str, system: str, text: str, schema: object, seconds: float
+) -> object:
     # `client_composed` keeps Claude Code from attaching this machine's files where the text,
     # which quotes the Worker, says `@/some/path`.
     message = {
@@ -90,7 +98,7 @@ async def _ask(relay: Relay, model: str, system: str, text: str, schema: object)
         "message": {"role": "user", "content": text},
         "client_composed": True,
     }
-    with tempfile.TemporaryDirectory(prefix="bench-agent-") as home:
+    with folders.scratch("agent") as home:
         process = await asyncio.create_subprocess_exec(
             bundled_claude(),
             *("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"),
@@ -105,9 +113,9 @@ async def _ask(relay: Relay, model: str, system: str, text: str, schema: object)
                 # The caller retries. Left to itself, it would outlive a killed bench by minutes.
                 "CLAUDE_CODE_MAX_RETRIES": "2",
                 "ENABLE_TOOL_SEARCH": "false",
-                "HOME": home,
+                "HOME": str(home),
                 "PATH": os.defpath,
-                "TMPDIR": home,
+                "TMPDIR": str(home),
             },
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -116,9 +124,9 @@ async def _ask(relay: Relay, model: str, system: str, text: str, schema: object)
         )
         try:
             talk = process.communicate(json.dumps(message).encode() + b"\n")
-            stdout, stderr = await asyncio.wait_for(talk, TIMEOUT_SECONDS)
+            stdout, stderr = await asyncio.wait_for(talk, seconds)
         except TimeoutError as error:
-            raise ModelError(f"No answer came in {TIMEOUT_SECONDS} seconds.") from error
+            raise ModelError(f"No answer came in {seconds:g} seconds.") from error
         finally:
             with suppress(ProcessLookupError):
                 process.kill()

@@ -1,75 +1,155 @@
-"""The Developer by rules: approves plans and tools, and takes the recommended option."""
+"""The Developer: answers one run's Worker by the configured answers, its model or the rules."""
 
 from __future__ import annotations
 
-import json
-import re
-from datetime import UTC, datetime
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
+from orchestrator.agents import rules
+from orchestrator.agents.claude import Agent
+from orchestrator.agents.persona import Persona
+from orchestrator.config.benchmark import Task
 from orchestrator.config.schema import DeveloperSettings
+from orchestrator.errors import BenchError
+from orchestrator.store.lines import append_line
+from orchestrator.store.timeline import Decision, clip
 from orchestrator.templates import prompt
 from sandbox import contract as c
 
-__all__ = ["RulesDeveloper"]
+__all__ = ["Developer"]
+
+MAX_LOGGED_CHARACTERS = 20_000
+
+_Result = TypeVar("_Result")
 
 
-class RulesDeveloper:
-    """Answers one run's Worker, and writes each decision to a file."""
+class Developer:
+    """Never leaves the Worker waiting, and writes each decision to a file."""
 
-    def __init__(self, settings: DeveloperSettings, log: Path) -> None:
-        self.phase = ""
+    def __init__(self, settings: DeveloperSettings, task: Task, agent: Agent, log: Path) -> None:
+        self.notes: dict[str, str] = {}
+        """What the run's reader must know, by its kind."""
         self._settings = settings
+        self._agent = agent
+        self._persona = Persona(task)
         self._log = log
+        self._phase = ""
         self._replies = 0
 
-    def answer(self, message: c.Message) -> c.Message:
+    def begin(self, phase: str, *, last: bool) -> None:
+        self._phase, self._persona.last_phase, self._persona.instruction = phase, last, ""
+
+    def overhear(self, text: str) -> None:
+        """Take a prompt that the Worker was sent."""
+        self._persona.instruction = self._persona.instruction or text
+
+    async def answer(self, message: c.Message) -> c.Message:
         match message:
             case c.PlanReview():
-                self._note("plan", message.plan, "approved")
-                return c.Approval(approved=True)
-            case c.ToolRequest():
-                self._note("tool", f"{message.name} {message.summary}", "approved")
+                return await self._review(message.plan)
+            case c.ToolRequest():  # A model that refused now and then would only add noise.
+                self._note("tool", f"{message.name} {message.summary}", "approved", "rules")
                 return c.Approval(approved=True)
             case c.Questions():
-                return c.Answers(answers={q.text: self._choose(q) for q in message.questions})
+                return c.Answers(answers=await self._choose(message.questions))
             case c.TurnEnded():
-                return c.Reply(text=self._reply(message))
+                return c.Reply(text=await self._reply(message))
         raise ValueError(f"the Developer does not answer `{message.kind}`")
 
-    def _choose(self, question: c.Question) -> str:
-        options = question.options
-        recommended = [o for o in options if _recommends(o.label)]
-        recommended += [o for o in options if _recommends(o.description)]
-        labels = [option.label for option in recommended + options]
-        answer = self._configured(question.text) or (labels[0] if labels else prompt("decide"))
-        self._note("question", question.text, answer)
-        return answer
+    async def _choose(self, questions: list[c.Question]) -> dict[str, str]:
+        answers = {q.text: rules.configured(self._settings, q.text) or "" for q in questions}
+        left = [question for question in questions if not answers[question.text]]
+        given = await self._think(partial(self._persona.answer, questions=left)) if left else None
+        thoughts = {q.text: answer for q, answer in zip(left, given or (), strict=False)}
+        for question in questions:
+            text = question.text
+            if answers[text]:
+                self._note("question", text, answers[text], "answers")
+            elif thought := thoughts.get(text):
+                answers[text] = thought.answer
+                self._note("question", text, thought.answer, "model", thought.assumption)
+            else:
+                answers[text] = rules.choose(question)
+                assumption = f"The recommended or first option will do: {answers[text]}"
+                self._note("question", text, answers[text], "rules", assumption)
+        return answers
 
-    def _reply(self, turn: c.TurnEnded) -> str | None:
-        asks = re.search(r"\?[*_)]*(\s|$)", turn.text)
-        # After edits, a statement is a summary and a question is an offer of more work.
-        reply = self._configured(turn.text) if asks or not turn.edited else None
-        if reply is None and asks and not turn.edited:
-            reply = prompt("decide")
-        if reply is None:
+    async def _review(self, plan: str) -> c.Approval:
+        review = await self._think(partial(self._persona.review, plan=plan))
+        if review and not review.approved and self._may_reply(plan):
+            self._note("plan", plan, f"sent back: {review.feedback}", "model")
+            return c.Approval(approved=False, feedback=review.feedback)
+        self._note("plan", plan, "approved", "model" if review and review.approved else "rules")
+        return c.Approval(approved=True)
+
+    async def _reply(self, turn: c.TurnEnded) -> str | None:
+        """Return the reply to the Worker's last message, or None to end the phase."""
+        text, asks = turn.text, rules.asks(turn.text)
+        configured = rules.configured(self._settings, text)
+        if configured and asks:
+            return self._say(text, configured, "answers")
+        reading = await self._think(partial(self._persona.read, message=text))
+        if reading is None:
+            # After edits, a statement is a summary and a question is an offer of more work.
+            if configured and not turn.edited:
+                return self._say(text, configured, "answers")
+            if asks and not turn.edited:
+                return self._say(text, prompt("decide"), "rules", "The Worker's choice will do.")
+        elif reading.state != "done" and configured:
+            return self._say(text, configured, "answers")
+        elif reading.state == "question":
+            if not self._may_reply(text):
+                return None
+            for each in reading.answers:
+                self._note("question", each.question or text, each.answer, "model", each.assumption)
+            # A reply that began with a slash would run the next phase's command.
+            return prompt("developer-answers", answers=reading.answers)
+        elif reading.state != "done":  # In fixed words, since nothing was asked about the brief.
+            return self._say(text, prompt(f"developer-{reading.state}"), "model")
+        self._note("done", text, "The phase is done.", "model" if reading else "rules")
+        return None
+
+    def _say(self, asked: str, reply: str, by: str, assumption: str | None = None) -> str | None:
+        if not self._may_reply(asked):
             return None
-        if self._replies >= self._settings.max_replies:
-            self._note("max_replies", turn.text, None)
-            return None
-        self._replies += 1
-        self._note("reply", turn.text, reply)
+        self._note("reply", asked, reply, by, assumption)
         return reply
 
-    def _configured(self, text: str) -> str | None:
-        answers = self._settings.answers
-        return next((a.reply for a in answers if re.search(a.match, text, re.IGNORECASE)), None)
+    def _may_reply(self, asked: str) -> bool:
+        self._replies += 1
+        if self._replies <= self._settings.max_replies:
+            return True
+        limit = f"`developer.max_replies` ({self._settings.max_replies})"
+        self._note("max_replies", asked, f"No reply: {limit} was reached.", "rules")
+        self.notes.setdefault("max_replies", f"The Developer reached {limit} in `{self._phase}`.")
+        return False
 
-    def _note(self, kind: str, asked: str, answer: str | None) -> None:
-        entry = {"time": datetime.now(UTC).isoformat(), "phase": self.phase, "kind": kind}
-        with self._log.open("a", encoding="utf-8") as file:
-            file.write(json.dumps(entry | {"asked": asked, "answer": answer}) + "\n")
+    async def _think(self, ask: Callable[[Agent], Awaitable[_Result]]) -> _Result | None:
+        """Return the model's answer, or None if the rules must answer."""
+        if self._settings.mode == "rules":
+            return None
+        agent = replace(self._agent, caller=replace(self._agent.caller, phase=self._phase))
+        try:
+            return await ask(agent)
+        except (BenchError, OSError) as error:
+            self._note("fallback", str(error), "The rules answer instead.", "rules")
+            if agent.gateway.upstream.serves(agent.caller):
+                self.notes.setdefault("fallback", f"The Developer fell back on the rules. {error}")
+            return None
 
-
-def _recommends(text: str) -> bool:
-    return bool(re.search(r"(?<!not )\brecommended\b", text, re.IGNORECASE))
+    def _note(
+        self, kind: Any, asked: str, answer: str, by: Any, assumption: str | None = None
+    ) -> None:
+        decision = Decision(
+            phase=self._phase,
+            kind=kind,
+            asked=clip(asked, MAX_LOGGED_CHARACTERS),
+            answer=answer,
+            by=by,
+            assumption=assumption or None,
+        )
+        self._persona.remember(decision)
+        append_line(self._log, decision)

@@ -1,54 +1,69 @@
-"""A batch: every free check first, then the runs, a few at a time."""
+"""A batch: every free check first, then the runs."""
 
 from __future__ import annotations
 
-import asyncio
 import secrets
-import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from pathlib import Path
-from typing import Protocol
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 
 from structlog import get_logger
 
+from orchestrator import folders
+from orchestrator.batch.costs import Costs, spent_on
 from orchestrator.batch.plan import Cell, plan_cells
-from orchestrator.batch.run import Job, Shared
+from orchestrator.batch.queue import Queue, Watcher
+from orchestrator.batch.readiness import hold_against_stored, require_prices, try_everything
+from orchestrator.batch.run import Shared
+from orchestrator.batch.tally import ledger_metrics
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.engines.choice import Engines
-from orchestrator.errors import BenchError, ConfigError, WorkflowError
+from orchestrator.errors import ConfigError, WorkflowError
 from orchestrator.gateway.gateway import Gateway
+from orchestrator.gateway.ledger import Ledger
 from orchestrator.interrupts import run_interruptibly
+from orchestrator.store.attempts import read_run
 from orchestrator.store.baseline import Baseline
-from orchestrator.store.fields import changed_fields
-from orchestrator.store.results import Results, require_same_work
+from orchestrator.store.batches import Journal, Slot
+from orchestrator.store.records import Run
+from orchestrator.store.results import Results
 
-__all__ = ["Batch", "Watcher"]
+__all__ = ["Batch"]
 
 log = get_logger(__name__)
 
 
-class Watcher(Protocol):
-    """Told of each run's start and end."""
-
-    def started(self, job: Job) -> None: ...
-
-    def ended(self, job: Job) -> None: ...
-
-
-@dataclass(frozen=True)
 class Batch:
-    benchmark: Benchmark
-    engines: Engines
-    gateway: Gateway
-    results: Results
-    runs: int
-    jobs: int
+    """The runs that a journal asks for, less those that it already has."""
+
+    def __init__(
+        self,
+        benchmark: Benchmark,
+        journal: Journal,
+        engines: Engines,
+        gateway: Gateway,
+        results: Results,
+    ) -> None:
+        order = journal.order
+        chosen = benchmark.narrow(order.workflows, order.tasks, order.version, order.tags)
+        self.benchmark = chosen.with_plugins(order.plugins)
+        self.journal = journal
+        self.results = results
+        self.stopped: str | None = None
+        """Why the batch did not start all its runs."""
+        self._engines = engines
+        self._gateway = gateway
+        self._cells: dict[tuple[str, str], Cell] = {}
+        self._done: dict[str, Run] = {}
 
     @property
-    def size(self) -> int:
-        return self.runs * len(self.benchmark.tasks) * len(self.benchmark.workflows)
+    def runs(self) -> list[Run]:
+        """The runs that have ended, those from before a resume too, in the batch's order."""
+        return [self._done[s.run_id] for s in self.journal.slots if s.run_id in self._done]
+
+    @property
+    def missing(self) -> int:
+        """How many runs could not be made or scored."""
+        return len(self.journal.slots) - sum(run.status == "completed" for run in self.runs)
 
     def run(self, watcher: Watcher) -> None:
         """Make and store the runs.
@@ -59,64 +74,66 @@ class Batch:
         """
         if self.benchmark.unsupported:
             raise WorkflowError("\n".join(self.benchmark.unsupported))
-        with tempfile.TemporaryDirectory(prefix="bench-inputs-") as scratch:
+        if self.journal.order.max_cost:
+            require_prices(self.benchmark)
+        with folders.scratch("inputs") as scratch:
             try:
-                cells = plan_cells(self.benchmark, self.engines, self.results, Path(scratch))
+                cells = plan_cells(self.benchmark, self._engines, self.results, scratch)
             except OSError as error:
                 raise ConfigError(f"The benchmark's files could not be copied: {error}") from error
-            _hold_against_stored(cells, self.results.read_all())
+            self._cells = {(cell.workflow.key, cell.task.id): cell for cell in cells}
+            costs = self._take_stock(self.results.read_all())
             self.results.make_ready()
-            run_interruptibly(self._run(cells, watcher))
+            with self.journal.held(self.results):
+                run_interruptibly(self._run(costs, watcher))
 
-    async def _run(self, cells: Sequence[Cell], watcher: Watcher) -> None:
+    def _take_stock(self, baselines: Mapping[str, Baseline]) -> Costs:
+        """See that new runs fit with those stored, and count what this batch has had already."""
+        hold_against_stored(list(self._cells.values()), baselines, self.journal)
+        stored = {run.run_id: run for baseline in baselines.values() for run in baseline.runs}
+        purse = self._gateway.purse
+        purse.limit_usd = self.journal.order.max_cost
+        for slot in self.journal.slots:
+            folder = self.results.run_folder(slot.run_id)
+            run = stored.get(slot.run_id)
+            if run and run.status == "completed":
+                self._done[slot.run_id] = run
+            elif run := read_run(folder):
+                run.metrics = ledger_metrics(run.metrics, Ledger.read(folder.ledger))
+            purse.spent_usd += spent_on(run) if run else 0
+        return Costs(baselines)
+
+    async def _run(self, costs: Costs, watcher: Watcher) -> None:
+        journal, order = self.journal, self.journal.order
         shared = Shared(
-            batch_id=f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(2)}",
-            benchmark=self.benchmark,
-            gateway=self.gateway,
-            results=self.results,
+            journal.id, self.benchmark.developer, self._gateway, self.results, order.retries
         )
-        # Interleaved, so that a slow hour at the service or an early stop hits all workflows alike.
-        queue = ((cell, repeat) for repeat in range(1, self.runs + 1) for cell in cells)
-        doomed: list[Cell] = []
-
-        async def take_jobs() -> None:
-            for cell, repeat in queue:
-                if cell in doomed:
-                    continue
-                job = Job(shared, cell, repeat)
-                watcher.started(job)
-                try:
-                    await job.make()
-                finally:
-                    watcher.ended(job)
-                if job.run.termination_reason == "setup_error" and job.run.metrics.total_tokens:
-                    doomed.append(cell)
-                    log.warning("Its repeats would pay for the same error, so they are skipped.")
-
+        queue = Queue(shared, order.jobs, costs, watcher, self._done)
+        cells = list(self._cells.values())
         try:
-            async with asyncio.TaskGroup() as group:
-                for _ in range(min(self.jobs, self.size)):
-                    group.create_task(take_jobs())
-        except* BenchError as errors:
-            raise errors.exceptions[0] from None
+            self._want([] if journal.slots else list(self._cells) * order.runs)
+            ahead = [cell for cell, _ in self._open()]
+            watcher.planned(costs.forecast(ahead, order.max_cost, at_most=False))
+            await try_everything(cells, self._gateway.upstream.credential, order.jobs)
+            journal.save(self.results)
+            await queue.make(self._open())
         finally:
-            await self.gateway.close()
+            self.stopped = queue.stopped
+            await self._gateway.close()
+        if not self.missing:
+            journal.close(self.results)
 
-
-def _hold_against_stored(cells: Sequence[Cell], baselines: Mapping[str, Baseline]) -> None:
-    """Refuse work that has changed, and warn of scoring that has."""
-    for cell in cells:
-        if baseline := baselines.get(cell.workflow.key):
-            require_same_work(cell.workflow.key, baseline, cell.task.id, cell.fingerprint)
-    schemes = {cell.task.id: cell.scheme.fingerprint for cell in cells}
-    for key, baseline in baselines.items():
-        fields: set[str] = set()
-        for task, runs in baseline.scored_alike().items():
-            stored = baseline.fingerprints.get(runs[0].scoring_fingerprint or "")
-            if task in schemes and stored is not None:
-                fields.update(changed_fields(stored, schemes[task]))
-        if fields:
-            log.warning(
-                f"The stored runs of {key} will not count with the new ones or against them,"
-                f" because this changed since they were scored: {', '.join(sorted(fields))}."
+    def _want(self, pairs: Iterable[tuple[str, str]]) -> Sequence[tuple[Cell, Slot]]:
+        repeats = Counter((slot.key, slot.task) for slot in self.journal.slots)
+        for key, task in pairs:
+            repeats[key, task] += 1
+            run_id = f"{key}-{secrets.token_hex(6)}"
+            self.journal.slots.append(
+                Slot(run_id=run_id, key=key, task=task, repeat=repeats[key, task])
             )
+            self.journal.work[f"{key} {task}"] = self._cells[key, task].fingerprint
+        return self._open()
+
+    def _open(self) -> list[tuple[Cell, Slot]]:
+        done = {run.run_id for run in self.runs if run.status == "completed"}
+        return [(self._cells[s.key, s.task], s) for s in self.journal.slots if s.run_id not in done]

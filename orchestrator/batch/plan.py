@@ -26,7 +26,7 @@ HARNESS_BEHAVIOUR = 1
 _LAYOUT = Layout()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cell:
     """One workflow on one task. A batch repeats each cell."""
 
@@ -62,19 +62,17 @@ def plan_cells(
     }
     snapshots: dict[str, Snapshot] = {}
     cells = []
-    for task in benchmark.tasks:
+    schemes = {t.id: freeze_scheme(benchmark, t, results, scratch) for t in benchmark.tasks}
+    for task, workflow in benchmark.pairs():
         source = repr(task.repository)
         if task.repository and source not in snapshots:
             snapshots[source] = take_snapshot(task.repository, benchmark.hidden, results.places)
-        snapshot = snapshots.get(source)
-        scheme = freeze_scheme(benchmark, task, results, scratch)
+        snapshot, kit = snapshots.get(source), kits[workflow.name]
         engine = engines.ready(task.sandbox)
-        for workflow in benchmark.workflows:
-            kit = kits[workflow.name]
-            fingerprint = task_fields(task, snapshot) | kit.fingerprint
-            fingerprint |= _setting_fields(benchmark, task, workflow, engine)
-            archives = [snapshot.archive, *kit.archives] if snapshot else kit.archives
-            cells.append(Cell(workflow, scheme, engine, archives, kit.plugins, fingerprint))
+        fingerprint = task_fields(task, snapshot) | kit.fingerprint
+        fingerprint |= _setting_fields(benchmark, task, workflow, engine)
+        archives = [snapshot.archive, *kit.archives] if snapshot else kit.archives
+        cells.append(Cell(workflow, schemes[task.id], engine, archives, kit.plugins, fingerprint))
     return cells
 
 

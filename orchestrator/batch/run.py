@@ -3,24 +3,34 @@
 from __future__ import annotations
 
 import asyncio
-import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from structlog import get_logger
+
+from orchestrator.batch.outputs import save_outputs
 from orchestrator.batch.plan import Cell
 from orchestrator.batch.session import End, Session
+from orchestrator.batch.tally import ledger_metrics
 from orchestrator.bundles import digest
-from orchestrator.config.benchmark import Benchmark
-from orchestrator.errors import ConfigError, CredentialError, StorageError, describe
+from orchestrator.config.schema import DeveloperSettings
+from orchestrator.errors import ConfigError, CredentialError, EngineError, StorageError, describe
 from orchestrator.gateway.gateway import Gateway
+from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.upstream import Caller
 from orchestrator.scoring.score import score_run
+from orchestrator.store.attempts import read_run, set_aside
+from orchestrator.store.batches import Slot
 from orchestrator.store.records import UNSCORED_REASONS, Run
 from orchestrator.store.results import Results
+from orchestrator.store.run_report import write_report
+from sandbox.link import LinkError
 
 __all__ = ["Job", "Shared"]
 
 _ENDS_THE_BATCH = (asyncio.CancelledError, ConfigError, CredentialError, StorageError)
+
+log = get_logger(__name__)
 
 
 @dataclass(frozen=True)
@@ -28,81 +38,147 @@ class Shared:
     """What the runs of a batch have in common."""
 
     batch_id: str
-    benchmark: Benchmark
+    developer: DeveloperSettings
     gateway: Gateway
     results: Results
+    retries: int
 
 
 class Job:
-    """Makes one run. However it ends, it is stored, and a failure of ours is never a score."""
+    """Makes one run, or what is left of it. A failure of ours is tried again, and never scored."""
 
-    def __init__(self, shared: Shared, cell: Cell, repeat: int) -> None:
+    def __init__(self, shared: Shared, cell: Cell, slot: Slot) -> None:
         self.cell = cell
-        self.repeat = repeat
-        self.run = Run(
-            run_id=f"{cell.workflow.key}-{secrets.token_hex(6)}",
+        self.repeat = slot.repeat
+        self.session: Session | None = None
+        self._shared = shared
+        self._folder = shared.results.run_folder(slot.run_id)
+        self._caller = Caller(cell.workflow.name, cell.task.id, slot.repeat)
+        self.run = read_run(self._folder) or self._fresh(slot.run_id)
+
+    @property
+    def stage(self) -> str:
+        if self._has_work:
+            return "scoring"
+        return (self.session and self.session.phase) or "starting"
+
+    @property
+    def _has_work(self) -> bool:
+        ended = self.run.termination_reason not in (None, *UNSCORED_REASONS)
+        return ended and self._folder.work_archive.exists()
+
+    async def make(self) -> None:
+        try:
+            if self.run.status != "pending":
+                await self._pick_up()
+            if not self._has_work:
+                await self._work_until_it_holds()
+            if self._has_work and self.run.status != "completed":
+                await self._score()
+        finally:
+            if self.run.status != "completed":
+                self.run.status = "failed"
+            await asyncio.shield(asyncio.to_thread(self._store))
+
+    def _fresh(self, run_id: str) -> Run:
+        cell = self.cell
+        return Run(
+            run_id=run_id,
             workflow_name=cell.workflow.name,
+            workflow_type=cell.workflow.type,
             timestamp=datetime.now(UTC),
-            evaluation_id=shared.batch_id,
+            evaluation_id=self._shared.batch_id,
             task=cell.task.id,
-            status="running",
+            status="pending",
             outcome="failure",
             kind=cell.engine.kind,
             image=cell.engine.image,
             image_id=cell.engine.image_id,
             work_fingerprint=digest(cell.fingerprint),
         )
-        self._shared = shared
-        self._folder = shared.results.run_folder(self.run.run_id)
-        self._caller = Caller(cell.workflow.name, cell.task.id, repeat)
-        self.session = Session(shared.benchmark, cell, self._folder, shared.gateway, self._caller)
 
-    @property
-    def stage(self) -> str:
-        return "scoring" if self.run.termination_reason else self.session.phase or "starting"
+    async def _pick_up(self) -> None:
+        """Take over from a process that was stopped, and fetch finished work from its box."""
+        run = self.run
+        run.metrics = ledger_metrics(run.metrics, Ledger.read(self._folder.ledger))
+        async with self.cell.engine.reopen(run.run_id) as box:
+            if (
+                box
+                and run.termination_reason not in (None, *UNSCORED_REASONS)
+                and not self._has_work
+            ):
+                await save_outputs(box, self.cell, self._folder)
 
-    async def make(self) -> None:
-        results = self._shared.results
-        results.save(self.run)
+    async def _work_until_it_holds(self) -> None:
+        for tries in range(self._shared.retries + 1):
+            end = await self._work()
+            if not (end.may_pass and await self._wait_to_retry(tries, end.detail)):
+                return
+
+    async def _wait_to_retry(self, tries: int, problem: str) -> bool:
+        gateway = self._shared.gateway
+        if tries == self._shared.retries or gateway.pace.gave_up or gateway.purse.empty:
+            return False
+        log.warning(f"Trying {self.run.run_id} again, after: {problem[:300]}")
+        await asyncio.sleep(2**tries - 1)
+        return True
+
+    async def _work(self) -> End:
+        if self.run.status != "pending":
+            attempts = set_aside(self.run, self._folder)
+            self.run = self._fresh(self.run.run_id)
+            self.run.attempts = attempts
+        shared, self.run.status = self._shared, "running"
+        shared.results.save(self.run)
+        self.session = Session(
+            self.cell, shared.developer, self._folder, shared.gateway, self._caller
+        )
         try:
-            if await self._work():
-                results.save(self.run)  # The paid part is safe now, whatever scoring does.
-                await self._score()
-        finally:
-            if self.run.status == "running":
-                self.run.status = "failed"
-            await asyncio.shield(asyncio.to_thread(self._store))
-
-    async def _work(self) -> bool:
-        """Run the Worker, and return whether there is work to score."""
-        try:
-            self._end(await self.session.run(self.cell.engine))
+            end = await self.session.run(self._end)
         except (Exception, asyncio.CancelledError) as error:
             cancelled = isinstance(error, asyncio.CancelledError)
-            self._end(End("cancelled" if cancelled else "infrastructure", describe(error)))
+            end = End("cancelled" if cancelled else "infrastructure", describe(error), True)
+            if self._has_work:  # It struck too late to matter.
+                end = End(self.run.termination_reason or end.reason, self.run.detail or "")
+            self._end(end)
             if isinstance(error, _ENDS_THE_BATCH):
                 raise
-        return self.run.termination_reason not in UNSCORED_REASONS
+        else:
+            self._end(end)
+        return end
 
     def _end(self, end: End) -> None:
+        """Write down how the Worker ended, so that no later failure has it paid for again."""
+        assert self.session
         run = self.run
         run.termination_reason, run.detail = end.reason, end.detail[:4000] or None
-        run.metrics = self.session.metrics()
+        run.ended_at, run.metrics = datetime.now(UTC), self.session.metrics()
         run.duration_seconds = (run.metrics.total_runtime_ms or 0) / 1000
-        if end.reason not in UNSCORED_REASONS:
-            run.outcome = "success" if end.reason == "completed" else "partial"
+        run.notes = [*self.session.notes, *self.cell.engine.notes]
+        run.refused_hosts = sorted(self.session.egress.refused)
+        scored = end.reason not in UNSCORED_REASONS
+        run.outcome = "success" if end.reason == "completed" else "partial" if scored else "failure"
+        self._shared.results.save(run)
 
     async def _score(self) -> None:
         cell, gateway = self.cell, self._shared.gateway
-        try:
-            await score_run(self.run, cell.scheme, self._folder, cell.engine, gateway, self._caller)
-        except Exception as error:
-            if isinstance(error, _ENDS_THE_BATCH):
-                raise
+        for tries in range(self._shared.retries + 1):
+            try:
+                await score_run(
+                    self.run, cell.scheme, self._folder, cell.engine, gateway, self._caller
+                )
+                return
+            except Exception as error:  # The scoring has recorded it.
+                if isinstance(error, _ENDS_THE_BATCH):
+                    raise
+                box_failed = isinstance(error, EngineError | LinkError)
+                if not (box_failed and await self._wait_to_retry(tries, str(error))):
+                    return
 
     def _store(self) -> None:
         fingerprints = [self.cell.fingerprint, self.cell.scheme.fingerprint]
         self._shared.results.save(self.run)
+        write_report(self.run, self._folder)
         try:
             by_digest = {digest(each): each for each in fingerprints}
             self._shared.results.merge(self.cell.workflow, self.run, by_digest)

@@ -3,113 +3,132 @@
 from __future__ import annotations
 
 import asyncio
-import tempfile
+import secrets
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
 
-from orchestrator.agents.developer import RulesDeveloper
+from orchestrator.agents.claude import Agent
+from orchestrator.agents.developer import Developer
+from orchestrator.batch import launch
+from orchestrator.batch.outputs import save_outputs
 from orchestrator.batch.plan import Cell
-from orchestrator.config.benchmark import Benchmark
+from orchestrator.batch.tally import Tally, ledger_metrics
+from orchestrator.config.schema import DeveloperSettings
 from orchestrator.engines import transfer
-from orchestrator.engines.base import Box, Engine
-from orchestrator.errors import CredentialError, EngineError, StorageError
+from orchestrator.errors import EngineError
+from orchestrator.gateway.activity import TEXT_CHARACTERS, Activity
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
-from orchestrator.gateway.limits import Limits
+from orchestrator.gateway.limits import Halt, Limits
 from orchestrator.gateway.relay import Relay
 from orchestrator.gateway.upstream import Caller
+from orchestrator.store.lines import append_line
 from orchestrator.store.records import UNSCORED_REASONS, Metrics, Reason
 from orchestrator.store.run_folder import RunFolder
+from orchestrator.store.timeline import Event, clip
 from sandbox import contract as c
 from sandbox.link import Channel, Link, LinkError
 
 __all__ = ["End", "Session"]
 
-START_SECONDS = 300
 WIND_UP_SECONDS = 120
 MAX_WORK_BYTES = 4 << 30
-
-_LAYOUT = c.Layout()
 
 
 class End(NamedTuple):
     reason: Reason
     detail: str = ""
+    may_pass: bool = False
+    """Whether this is a failure of ours that another try might not meet."""
 
 
 class Session:
     """Sends the Worker its order, serves it the model and the Developer, and holds its limits."""
 
+    _link: Link
+
     def __init__(
         self,
-        benchmark: Benchmark,
         cell: Cell,
+        developer: DeveloperSettings,
         folder: RunFolder,
         gateway: Gateway,
         caller: Caller,
     ) -> None:
         self.ledger = Ledger(folder.ledger)
+        self.egress = launch.egress_for(cell)
         self._cell = cell
         self._settings = settings = cell.workflow.settings
         self._folder = folder
-        self._web_tools = cell.task.sandbox.network == "full"
+        self._tally = Tally()
+        self._command: str | None = None
+        self._notes: list[str] = []
         limits = Limits(
-            settings.max_turns, settings.max_budget_usd, settings.max_tokens, self._web_tools
+            settings.max_turns,
+            settings.max_budget_usd,
+            settings.max_tokens,
+            web_tools=cell.task.sandbox.network == "full",
+            needs_prices=bool(settings.max_budget_usd)
+            and "max_budget_usd" in settings.model_fields_set,
         )
-        self._relay = Relay(gateway, self.ledger, limits, caller)
-        self._developer = RulesDeveloper(benchmark.developer, folder.decisions)
-        self._deadline = asyncio.timeout(None)
-        self._prompts = 0
-        self._began: float | None = None
-        self._ended: float | None = None
+        clock = self._tally.clock
+        self._activity = Activity(self._note, self._stamp, settings.max_repeats)
+        self._relay = Relay(gateway, self.ledger, limits, caller, clock, self._activity)
+        person = replace(caller, agent="developer")
+        agent = Agent(gateway, developer.model, person, self.ledger, limits, clock)
+        self._developer = Developer(developer, cell.task, agent, folder.decisions)
 
     @property
     def phase(self) -> str:
         return self._relay.phase
 
-    def metrics(self) -> Metrics:
-        """Return the metrics so far. None of them comes from a file that the Worker could edit."""
-        ledger, now = self.ledger, time.monotonic()
-        return Metrics(
-            total_runtime_ms=round(((self._ended or now) - self._began) * 1000)
-            if self._began
-            else 0,
-            total_tokens=ledger.tokens,
-            total_cost_usd=ledger.cost_usd,
-            turn_count=ledger.turns,
-            prompt_count=self._prompts,
-            tokens_by_agent=ledger.tokens_by_agent,
-            tokens_by_phase=ledger.tokens_by_phase,
-            tokens_by_model=ledger.tokens_by_model,
-            tokens_by_kind=ledger.tokens_by_kind,
-            tool_counts=ledger.tool_counts,
-            exact=ledger.exact,
+    @property
+    def notes(self) -> list[str]:
+        unpriced = ", ".join(sorted(self.ledger.unpriced_models))
+        cost = unpriced and f"No price is known for {unpriced}, so the cost is unknown."
+        return list(
+            filter(None, [*self._developer.notes.values(), *self._notes, self.egress.advice, cost])
         )
 
-    async def run(self, engine: Engine) -> End:
-        """Run the Worker, stop it, and save what it left, however it ended."""
+    def metrics(self) -> Metrics:
+        metrics = ledger_metrics(self._tally.metrics(), self.ledger)
+        metrics.tool_errors = dict(self._activity.tool_errors)
+        metrics.skills = dict(self._activity.skills)
+        metrics.subagents = dict(self._relay.subagents)
+        return metrics
+
+    async def run(self, finished: Callable[[End], None]) -> End:
+        """Run the Worker, stop it, and save what it left, however it ended.
+
+        Args:
+            finished: Told as soon as the paid part is over and has left work to score.
+        """
         lost = False
-        async with self._relay, engine.box(self._folder.path.name) as box:
+        async with self._relay, self._cell.engine.box(self._folder.path.name) as box:
             try:
-                async with Link(box.wire, self._answer, self._serve, host=True) as link:
-                    end = await self._drive(link)
-                    end = await self._wind_up(link, end)
+                async with Link(box.wire, self._answer, self._serve, host=True) as self._link:
+                    end = await self._drive()
+                    if end.reason not in (*UNSCORED_REASONS, "crashed") and not self._fault():
+                        finished(end)
+                    end = await self._wind_up(end)
             except LinkError as error:
-                end, lost = End("infrastructure", f"The harness failed: {error}"), True
+                end, lost = End("infrastructure", f"The harness failed: {error}", True), True
             finally:
-                self._ended = self._ended or time.monotonic()
-                ending = await box.stop()
-                await self._save(box)
+                self._tally.clock.stop()
+                ending = await save_outputs(box, self._cell, self._folder)
         if lost:
-            end = End(end.reason, f"{end.detail}\n{ending.stderr}".strip())
-        return self._blame(end, out_of_memory=ending.out_of_memory, lost=lost)
+            end = end._replace(detail=f"{end.detail}\n{ending.stderr}".strip())
+        return self._fault() or self._blame(end, out_of_memory=ending.out_of_memory, lost=lost)
+
+    def _fault(self) -> End | None:
+        fault = self._relay.faults.standing
+        return End("infrastructure", fault.text, fault.may_pass) if fault else None
 
     def _blame(self, end: End, *, out_of_memory: bool, lost: bool) -> End:
         """Overrule an ending that looks like the workflow's and is not, or the other way round."""
-        if fault := self._relay.faults.standing:
-            return End("infrastructure", fault.text)
         if out_of_memory and (lost or end.reason in ("crashed", "setup_error")):
             if self.ledger.turns:
                 return End("memory", "The container ran out of memory.")
@@ -118,92 +137,94 @@ class Session:
             return End("setup_error", end.detail)
         return end
 
-    async def _drive(self, link: Link) -> End:
-        for archive in self._cell.archives:
-            await transfer.upload(link, archive)
-        prepared = await link.ask(c.Prepare(setup=self._cell.workflow.setup), c.Prepared)
+    async def _drive(self) -> End:
+        prepared = await launch.set_up(self._link, self._cell, self.egress)
         if prepared.problem:
             return End("setup_error", prepared.problem)
-        await transfer.download_base(link, self._folder.base_pack)
+        await transfer.download_base(self._link, self._folder.base_pack)
         self._folder.base_tree.write_text(prepared.base_tree)
-        work = asyncio.create_task(link.ask(self._order(), c.Finished))
+        order = launch.work_order(self._cell, self._relay.placeholder)
+        work = asyncio.create_task(self._link.ask(order, c.Finished))
+        watch = asyncio.create_task(self._watch())
         try:
-            async with self._deadline:
-                self._allow(START_SECONDS)
-                ends: list[asyncio.Future[Any]] = [work, self._relay.halted]
-                await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
-        except TimeoutError:
-            if not self._began:
-                raise EngineError(f"Claude Code did not start in {START_SECONDS} s.") from None
-            end = End(
-                "timeout", f"The run reached its limit of {self._settings.timeout_seconds:g} s."
+            ends: list[asyncio.Future[Any]] = [work, watch, self._relay.halted]
+            await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+            if self._relay.halted.done():
+                halt = self._relay.halted.result()
+                halt.raise_if_fatal()
+                return End(cast(Reason, halt.reason), halt.detail)
+            return (
+                End(work.result().reason, work.result().detail) if work.done() else watch.result()
             )
-        else:
-            halted = self._relay.halted.done()
-            end = self._halted_end() if halted else End(work.result().reason, work.result().detail)
         finally:
-            self._ended = time.monotonic()
+            self._tally.clock.stop()
             work.cancel()
-            await asyncio.gather(work, return_exceptions=True)
-        return end
+            watch.cancel()
+            await asyncio.gather(work, watch, return_exceptions=True)
 
-    async def _wind_up(self, link: Link, end: End) -> End:
-        # Without this the engine still stops the box, and exports what lies in its volumes.
-        with suppress(LinkError, TimeoutError):
+    async def _watch(self) -> End:
+        """Return when the run has taken too long, or has been idle for too long."""
+        limit, idle_limit = self._settings.timeout_seconds, self._settings.idle_timeout_seconds
+        clock, start_by = self._tally.clock, time.monotonic() + launch.START_SECONDS
+        while not clock.started:
+            if time.monotonic() > start_by:
+                raise EngineError(f"Claude Code did not start in {launch.START_SECONDS} s.")
+            await asyncio.sleep(0.2)
+        while (left := limit - clock.elapsed) > 0:
+            idle = time.monotonic() - max(self._relay.last_active, self._tally.last_active)
+            if idle >= idle_limit:
+                return End("timeout", f"The Worker was idle for its limit of {idle_limit:g} s.")
+            await asyncio.sleep(max(0.05, min(left, idle_limit - idle)))
+        return End("timeout", f"The run reached its limit of {limit:g} s.")
+
+    async def _wind_up(self, end: End) -> End:
+        try:
             async with asyncio.timeout(WIND_UP_SECONDS):
-                await link.ask(c.Stop(), c.Done)
-                gathered = await link.ask(c.Gather(max_bytes=MAX_WORK_BYTES), c.Gathered)
-            if gathered.dropped and end.reason not in UNSCORED_REASONS:
-                excess = f"The run left over {MAX_WORK_BYTES >> 30} GiB"
-                return End("output_limit", f"{excess}. Dropped: {', '.join(gathered.dropped)}")
+                await self._link.ask(c.Stop(), c.Done)
+                gathered = await self._link.ask(c.Gather(max_bytes=MAX_WORK_BYTES), c.Gathered)
+        except (LinkError, TimeoutError):
+            # The engine still stops the box, and exports what lies in its volumes.
+            self._notes.append("Plans and any work outside /work could not be collected.")
+            return end
+        if gathered.dropped and end.reason not in UNSCORED_REASONS:
+            excess = f"The run left over {MAX_WORK_BYTES >> 30} GiB"
+            return End("output_limit", f"{excess}. Dropped: {', '.join(gathered.dropped)}")
         return end
-
-    def _halted_end(self) -> End:
-        reason, detail = self._relay.halted.result()
-        if reason == "credential":
-            raise CredentialError(detail)
-        if reason == "ledger":
-            raise StorageError(detail)
-        return End(reason, detail)
-
-    def _order(self) -> c.Work:
-        return c.Work(
-            task=self._cell.task.prompt,
-            phases=self._cell.workflow.phases,
-            model=self._settings.model,
-            placeholders=dict(self._relay.placeholder.variables),
-            plugins=self._cell.plugins,
-            mcp_servers=self._cell.workflow.mcp_servers,
-            allowed_tools=self._settings.allowed_tools,
-            web_tools=self._web_tools,
-        )
-
-    def _allow(self, seconds: float) -> None:
-        self._deadline.reschedule(asyncio.get_running_loop().time() + seconds)
 
     async def _answer(self, message: c.Message) -> c.Message:
         match message:
-            case c.PhaseStarted():
-                self._relay.phase = self._developer.phase = message.name
-                if self._began is None:
-                    self._began = time.monotonic()
-                    self._allow(self._settings.timeout_seconds)
-                return c.Done()
-            case c.Prompted():
-                self._prompts += 1
-                return c.Done()
-        return self._developer.answer(message)
+            case c.PhaseStarted(name=name):
+                self._relay.phase = name
+                self._tally.begin(name)
+                self._developer.begin(name, last=name == self._cell.workflow.phases[-1].name)
+                self._note(Event(phase=name, agent="bench", kind="phase", text=name))
+            case c.Prompted(text=text):
+                self._tally.prompts += 1
+                self._command = message.command
+                self._developer.overhear(text)
+                text = clip(text, TEXT_CHARACTERS)
+                self._note(Event(phase=self.phase, agent="developer", kind="prompt", text=text))
+            case _:
+                with self._tally.answering():
+                    return await self._developer.answer(message)
+        return c.Done()
+
+    def _note(self, event: Event) -> None:
+        if event.agent not in ("bench", "developer") and self._command:
+            self._tally.commands[self._command] += 1  # It has reached the model.
+            self._command = None
+        try:
+            append_line(self._folder.events, event)
+        except OSError as error:
+            self._relay.halt(Halt("ledger", f"{self._folder.events}: {error.strerror}."))
+
+    async def _stamp(self) -> str:
+        with suppress(LinkError):
+            return (await self._link.ask(c.Stamp(), c.Stamped)).digest
+        return secrets.token_hex()
 
     async def _serve(self, name: str, channel: Channel) -> None:
         if name == c.MODEL_CHANNEL:
             await self._relay.serve(channel)
-
-    async def _save(self, box: Box) -> None:
-        wanted = {
-            f"{_LAYOUT.out}/transcript.jsonl": self._folder.transcript,
-            f"{_LAYOUT.out}/metrics.json": self._folder.harness_metrics,
-        }
-        with tempfile.NamedTemporaryFile(dir=self._folder.path) as out:
-            await box.export(_LAYOUT.out, Path(out.name))
-            await asyncio.to_thread(transfer.copy_members, Path(out.name), wanted)
-        await box.export(_LAYOUT.work, self._folder.work_archive)
+        elif name == c.EGRESS_CHANNEL:
+            await self.egress.serve(channel)

@@ -7,7 +7,9 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from orchestrator import folders
 from orchestrator.config.models import Prices
+from orchestrator.gateway.pace import PATIENCE_SECONDS, Pace
 from orchestrator.gateway.script import load_script
 from orchestrator.gateway.scripted import ScriptedModel
 from orchestrator.gateway.upstream import ModelService, Upstream
@@ -17,10 +19,24 @@ __all__ = ["Gateway", "open_gateway"]
 AGENTS_AT_ONCE = 4
 
 
+@dataclass
+class Purse:
+    """What a batch has spent, over all its runs, tries and judges."""
+
+    limit_usd: float | None = None
+    spent_usd: float = 0
+
+    @property
+    def empty(self) -> bool:
+        return self.limit_usd is not None and self.spent_usd >= self.limit_usd
+
+
 @dataclass(frozen=True)
 class Gateway:
     upstream: Upstream
     prices: Prices = field(default_factory=Prices)
+    pace: Pace = field(default_factory=Pace)
+    purse: Purse = field(default_factory=Purse)
     seats: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(AGENTS_AT_ONCE))
     """Each Developer or judge at work is a Claude Code on the host, of 150 MB."""
 
@@ -28,7 +44,11 @@ class Gateway:
         await self.upstream.close()
 
 
-def open_gateway(prices: Prices, script: Path | None) -> Gateway:
+def open_gateway(
+    prices: Prices, script: Path | None, patience_seconds: float = PATIENCE_SECONDS
+) -> Gateway:
     """Return the way to the scripted model, or else to the service that the environment names."""
+    if script == Path("bundled") and not script.exists():
+        script = folders.bundled("benchmarks") / "suite" / "script.yaml"
     upstream = ScriptedModel(load_script(script)) if script else ModelService(os.environ)
-    return Gateway(upstream, prices)
+    return Gateway(upstream, prices, Pace(patience_seconds))

@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from orchestrator.gateway.meter import Usage
+from orchestrator.store.lines import append_line, read_lines
 from sandbox.contract import BaseSchema
 
 __all__ = ["Entry", "Ledger"]
@@ -35,6 +36,9 @@ class Ledger:
         self.tokens_by_phase: Counter[str] = Counter()
         self.tokens_by_model: Counter[str] = Counter()
         self.tokens_by_kind: Counter[str] = Counter()
+        self.cost_by_agent: dict[str, float | None] = {}
+        self.cost_by_phase: dict[str, float | None] = {}
+        self.cost_by_model: dict[str, float | None] = {}
         self.tool_counts: Counter[str] = Counter()
         self.turns = 0
         self.known_cost_usd = 0.0
@@ -50,7 +54,26 @@ class Ledger:
     def cost_usd(self) -> float | None:
         return None if self.unpriced_models else round(self.known_cost_usd, 8)
 
+    @classmethod
+    def read(cls, path: Path) -> Ledger:
+        """Return the totals of a file that an earlier process wrote."""
+        ledger = cls(path)
+        for entry in read_lines(path, Entry):
+            ledger._count(entry)
+        return ledger
+
     def add(self, entry: Entry) -> None:
+        self._count(entry)
+        append_line(self._path, entry)
+
+    def _count(self, entry: Entry) -> None:
+        for costs, name in (
+            (self.cost_by_agent, entry.agent),
+            (self.cost_by_phase, entry.phase),
+            (self.cost_by_model, entry.model),
+        ):
+            before, cost = costs.get(name, 0), entry.cost_usd
+            costs[name] = None if before is None or cost is None else round(before + cost, 8)
         self.tokens_by_agent[entry.agent] += entry.usage.total
         self.tokens_by_phase[entry.phase] += entry.usage.total
         self.tokens_by_model[entry.model] += entry.usage.total
@@ -63,5 +86,3 @@ class Ledger:
             self.unpriced_models.add(entry.model)
         else:
             self.known_cost_usd += entry.cost_usd
-        with self._path.open("a", encoding="utf-8") as file:
-            file.write(entry.model_dump_json() + "\n")

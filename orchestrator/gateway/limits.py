@@ -14,7 +14,16 @@ __all__ = ["Halt", "Limits"]
 class Halt(NamedTuple):
     """Why the gateway serves a run no more."""
 
-    reason: Literal["budget", "token_limit", "max_turns", "credential", "ledger"]
+    reason: Literal[
+        "budget",
+        "token_limit",
+        "max_turns",
+        "loop",
+        "cancelled",
+        "setup_error",
+        "credential",
+        "ledger",
+    ]
     detail: str
 
     def raise_if_fatal(self) -> None:
@@ -31,6 +40,8 @@ class Limits:
     max_budget_usd: float | None = None
     max_tokens: int | None = None
     web_tools: bool = False
+    needs_prices: bool = False
+    """Whether the user set the cost limit, so that a model which escapes it is refused."""
 
     def reached(self, ledger: Ledger, *, turn: bool) -> Halt | None:
         """Return the limit that forbids one more request, if any does."""

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from orchestrator.config.models import Price
 from sandbox.contract import BaseSchema
 
-__all__ = ["Meter", "Usage"]
+__all__ = ["Call", "Meter", "Usage"]
 
 _CACHE_WRITE_FACTOR = 1.25
 _HOUR_SURCHARGE = 0.6
@@ -45,16 +45,45 @@ class Usage(BaseSchema):
         return micro / 1e6 + self.web_searches * _WEB_SEARCH_USD
 
 
+class Call(NamedTuple):
+    id: str
+    name: str
+    input: str
+    """As JSON."""
+
+
 class Meter:
     """Meters one reply, an event stream or plain JSON, fed in pieces of any size."""
 
     def __init__(self, *, streamed: bool) -> None:
-        self.tools: list[str] = []
         self.exact = False
         """Whether the reply's final count arrived."""
+        self.stopped = False
+        """Whether the stream's last event arrived."""
+        self._texts: list[str] = []
+        self._calls: list[tuple[dict[str, Any], list[str]]] = []
         self._streamed = streamed
         self._pending = bytearray()
         self._counts: dict[str, Any] = {}
+
+    @property
+    def text(self) -> str:
+        return "".join(self._texts)
+
+    @property
+    def calls(self) -> list[Call]:
+        return [
+            Call(
+                str(block.get("id")),
+                block["name"],
+                "".join(parts) or json.dumps(block.get("input")),
+            )
+            for block, parts in self._calls
+        ]
+
+    @property
+    def tools(self) -> list[str]:
+        return [block["name"] for block, _ in self._calls]
 
     def feed(self, chunk: bytes) -> None:
         self._pending += chunk
@@ -80,17 +109,23 @@ class Meter:
         with suppress(ValueError):
             self._take(json.loads(text))
 
-    def _take(self, event: object) -> None:
+    def _take(self, event: Any) -> None:
         match event:
             case {"type": "message_start", "message": {"usage": dict(usage)}}:
                 self._count(usage)
             case {"type": "content_block_start", "content_block": block}:
                 self._take(block)
-            case {"type": "tool_use" | "server_tool_use", "name": str(name)}:
-                self.tools.append(name)
+            case {"type": "tool_use" | "server_tool_use", "name": str()}:
+                self._calls.append((event, []))
+            case {"type": "text", "text": str(text)} | {"delta": {"text": str(text)}}:
+                self._texts.append(text)
+            case {"delta": {"partial_json": str(part)}} if self._calls:
+                self._calls[-1][1].append(part)
+            case {"type": "message_stop"}:
+                self.stopped = True
             case {"content": list(blocks), "usage": usage}:  # A whole message.
-                for part in [*blocks, {"usage": usage}]:
-                    self._take(part)
+                for each in [*blocks, {"usage": usage}]:
+                    self._take(each)
             case {"usage": dict(usage)}:  # The closing `message_delta`.
                 self._count(usage)
                 self.exact = True

@@ -9,6 +9,7 @@ import json
 import re
 import socket
 import time
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -18,12 +19,14 @@ from typing import Any, Self
 from aiohttp import web
 from structlog import get_logger
 
-from orchestrator.gateway.faults import Fault, Faults, fault_of
+from orchestrator.gateway.activity import Activity
+from orchestrator.gateway.clock import Clock
+from orchestrator.gateway.exchange import Exchange, forwardable
+from orchestrator.gateway.faults import Faults
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Entry, Ledger
 from orchestrator.gateway.limits import Halt, Limits
-from orchestrator.gateway.meter import Meter
-from orchestrator.gateway.upstream import Caller, Request, Response, error_body
+from orchestrator.gateway.upstream import Caller, Request, error_body
 from sandbox.link import Channel, splice
 
 __all__ = ["Relay"]
@@ -35,11 +38,8 @@ STALL_SECONDS = 120
 """The service pings while it thinks, so a silence this long is its fault."""
 
 _MESSAGES = "/v1/messages"
+_CLASS = "x-claude-code-request-class"
 _ROUTES = (_MESSAGES, "/v1/messages/count_tokens")
-_NOT_FORWARDED = {
-    *("connection", "keep-alive", "transfer-encoding", "upgrade", "te", "expect", "host"),
-    *("content-length", "content-encoding", "authorization", "x-api-key", "set-cookie"),
-}
 
 log = get_logger(__name__)
 
@@ -51,7 +51,21 @@ class Relay:
     paid for whether or not anyone is left to hear them.
     """
 
-    def __init__(self, gateway: Gateway, ledger: Ledger, limits: Limits, caller: Caller) -> None:
+    def __init__(
+        self,
+        gateway: Gateway,
+        ledger: Ledger,
+        limits: Limits,
+        caller: Caller,
+        clock: Clock | None = None,
+        activity: Activity | None = None,
+    ) -> None:
+        self.subagents: Counter[str] = Counter()
+        """How many of each type have asked the model."""
+        self._clock = clock or Clock()
+        self._activity = activity
+        self._closing = asyncio.Event()
+        self._last_active = time.monotonic()
         self.placeholder = gateway.upstream.credential.placeholder()
         self.phase = caller.phase
         self.faults = Faults()
@@ -63,7 +77,7 @@ class Relay:
         self._caller = caller
         self._subagents: dict[str, Caller] = {}
         self._numbers = itertools.count()
-        self._chunks_heard = 0
+        self._exchanges: set[Exchange] = set()
         self._in_flight: set[asyncio.Task[Any]] = set()
         self._server = web.Server(self._handle, access_log=None)
         self._listener: asyncio.Server | None = None
@@ -74,13 +88,15 @@ class Relay:
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if self._listener:
             self._listener.close()
+        self._closing.set()
         try:
-            heard = None
-            cancelled = kind is asyncio.CancelledError
-            while self._in_flight and heard != self._chunks_heard and not cancelled:
-                if heard is not None:
+            since = None
+            while self._in_flight and kind is not asyncio.CancelledError:
+                if since is not None:
+                    if all(each.last_heard < since for each in self._exchanges):
+                        break
                     log.info("Reading a reply to its end, to count its tokens")
-                heard = self._chunks_heard
+                since = time.monotonic()
                 await asyncio.wait(self._in_flight, timeout=QUIET_SECONDS)
         finally:
             for task in self._in_flight:
@@ -88,6 +104,11 @@ class Relay:
             await asyncio.gather(*self._in_flight, return_exceptions=True)
             self._server.pre_shutdown()
             await self._server.shutdown(1)
+
+    @property
+    def last_active(self) -> float:
+        """The last moment at which a request was under way."""
+        return time.monotonic() if self._in_flight else self._last_active
 
     async def serve(self, channel: Channel) -> None:
         """Serve one connection from a box."""
@@ -117,20 +138,36 @@ class Relay:
             return _refusal(400, "the body must be a JSON object with a model")
         if not self._limits.web_tools and _reaches_the_web(parsed):
             return _refusal(403, "web tools are off unless the network is `full`")
-        headers = _forwardable(incoming.headers)
-        caller = self._identify(headers)
-        is_main = headers.get("x-claude-code-request-class", "main") == "main"
-        turn = is_main and caller.agent == self._caller.agent and incoming.path == _MESSAGES
-        if halt := self._limits.reached(self._ledger, turn=turn):
-            self._halt(halt)
+        headers = forwardable(incoming.headers)
+        request = Request(
+            incoming.rel_url.raw_path_qs, headers, body, parsed, self._identify(headers)
+        )
+        if not self.halted.done() and (halt := await self._objection(request)):
+            self.halt(halt)
         if self.halted.done():
             return _refusal(403, self.halted.result().detail)
-        request = Request(incoming.rel_url.raw_path_qs, headers, body, parsed, caller)
         # A task of its own, so that it outlives the client's connection.
-        task = asyncio.create_task(self._forward(incoming, request, turn))
+        task = asyncio.create_task(self._forward(incoming, request))
         self._in_flight.add(task)
         task.add_done_callback(self._in_flight.discard)
         return await asyncio.shield(task)
+
+    async def _objection(self, request: Request) -> Halt | None:
+        if (
+            self._activity
+            and _converses(request)
+            and (loop := await self._activity.before(request))
+        ):
+            return loop
+        if halt := self._limits.reached(self._ledger, turn=_is_turn(request)):
+            return halt
+        purse, model = self._gateway.purse, request.parsed["model"]
+        if purse.empty:
+            return Halt("cancelled", f"The batch reached its --max-cost of ${purse.limit_usd:g}.")
+        if (self._limits.needs_prices or purse.limit_usd) and not self._gateway.prices.of(model):
+            problem = f"No price is known for {_label(model)}, so the cost limit cannot be held."
+            return Halt("setup_error", f"{problem} Give it one under `prices`.")
+        return None
 
     def _identify(self, headers: Mapping[str, str]) -> Caller:
         caller = replace(self._caller, phase=self.phase)
@@ -141,88 +178,95 @@ class Relay:
             kind = _label(headers.get("x-claude-code-agent-type", "agent"))
             parent = self._subagents.get(headers.get("x-claude-code-parent-agent-id", ""), caller)
             name = f"subagent:{kind}:{len(self._subagents) + 1}"
+            self.subagents[kind] += 1
             self._subagents[agent_id] = replace(parent, agent=name)
         return self._subagents[agent_id]
 
-    async def _forward(
-        self, incoming: web.BaseRequest, request: Request, turn: bool
-    ) -> web.StreamResponse:
-        number, last_heard = next(self._numbers), time.monotonic()
-        outgoing: web.StreamResponse | None = None
-        status, meter = None, Meter(streamed=False)
-        fault: Fault | None = Fault("The model service's reply was cut short, or no message.")
-        tells = request.headers.get("x-claude-code-request-class") != "auxiliary"
+    async def _forward(self, incoming: web.BaseRequest, request: Request) -> web.StreamResponse:
+        """Send a request until it is answered or given up. The waiting is not the run's time."""
+        pace, since = self._gateway.pace, time.monotonic()
+        when = since
+        for tries in itertools.count(1):
+            while (when := max(when, pace.holds_until())) > time.monotonic():
+                self._clock.excuse(since, when)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._closing.wait(), when - time.monotonic())
+                if self._closing.is_set() or incoming.transport is None:
+                    return _refusal(503, "nobody waits for this request any more")
+            exchange = await self._try(incoming, request)
+            pace.gave_up = pace.gave_up if exchange.fault else None
+            if exchange.fault is None or exchange.began:
+                break
+            retry_at = pace.retry_at(exchange.fault, exchange.headers, tries, since)
+            if retry_at is None:
+                exchange.response.headers["x-should-retry"] = "false"
+                break
+            when = retry_at
+        return exchange.response
+
+    async def _try(self, incoming: web.BaseRequest, request: Request) -> Exchange:
+        number = next(self._numbers)
+
+        def settle() -> None:
+            if exchange.status == 401 and exchange.fault:
+                names = " and ".join(self._upstream.credential.variables)
+                self.halt(Halt("credential", f"The service refused {names}. {exchange.fault.text}"))
+            if request.path.partition("?")[0] == _MESSAGES:
+                self._enter(request, exchange)
+                silence = time.monotonic() - exchange.last_heard
+                tells = not exchange.abandoned or silence > STALL_SECONDS
+                if tells and request.headers.get(_CLASS) != "auxiliary":
+                    self.faults.note(request.caller.agent, number, exchange.fault)
+
+        exchange = Exchange(incoming, settle)
+        self._exchanges.add(exchange)
         try:
-            async with self._upstream.send(request) as response:
-                status = response.status
-                if status != 200:
-                    outgoing, fault = await self._pass_error(response)
-                    return outgoing
-                headers = _forwardable(response.headers)
-                meter = Meter(streamed="event-stream" in headers.get("content-type", ""))
-                outgoing = web.StreamResponse(headers=headers)
-                with suppress(ConnectionError):
-                    await outgoing.prepare(incoming)
-                async for chunk in response.chunks:
-                    last_heard = time.monotonic()
-                    self._chunks_heard += 1
-                    meter.feed(chunk)
-                    with suppress(ConnectionError, RuntimeError):  # The client has gone.
-                        await outgoing.write(chunk)
-                return outgoing
-        except asyncio.CancelledError:
-            fault = Fault("The model service stopped answering.")
-            tells &= time.monotonic() - last_heard > STALL_SECONDS
-            raise
-        except ConnectionError as error:
-            fault = Fault(f"The model service could not be reached: {error}")
-            if outgoing is None:
-                status = 502
-                return web.Response(status=status, body=error_body("api_error", fault.text))
-            if incoming.transport:
-                incoming.transport.close()  # A cut stream must look cut to the client too.
-            return outgoing
+            await exchange.run(self._upstream, request)
         finally:
-            if incoming.path == _MESSAGES:
-                self._enter(request, status, meter, turn)
-                if tells:
-                    self.faults.note(request.caller.agent, number, None if meter.exact else fault)
+            self._exchanges.discard(exchange)
+            self._last_active = time.monotonic()
+        return exchange
 
-    async def _pass_error(self, response: Response) -> tuple[web.Response, Fault | None]:
-        body = self._upstream.credential.redact(b"".join([c async for c in response.chunks]))
-        status, text = response.status, body[:500].decode(errors="replace")
-        if status == 401:
-            names = " and ".join(self._upstream.credential.variables)
-            self._halt(Halt("credential", f"The model service refused {names}: {text}"))
-        headers = _forwardable(response.headers)
-        return web.Response(status=status, headers=headers, body=body), fault_of(status, text)
-
-    def _enter(self, request: Request, status: int | None, meter: Meter, turn: bool) -> None:
-        usage, model, caller = meter.finish(), _label(request.parsed["model"]), request.caller
+    def _enter(self, request: Request, exchange: Exchange) -> None:
+        meter, model, caller = exchange.meter, _label(request.parsed["model"]), request.caller
+        usage, works = exchange.usage, meter.exact and _converses(request)
         entry = Entry(
             time=datetime.now(UTC),
             agent=caller.agent,
             phase=caller.phase,
             model=model,
-            status=status,
-            turn=turn and meter.exact,
+            status=exchange.status,
+            turn=meter.exact and _is_turn(request),
             usage=usage,
             cost_usd=usage.cost_usd(self._gateway.prices.of(model)),
-            tools=meter.tools if meter.exact else [],
-            exact=meter.exact or status not in (200, None),
+            tools=meter.tools if works else [],
+            exact=meter.exact or exchange.status not in (200, None),
         )
+        self._gateway.purse.spent_usd += entry.cost_usd or 0
         try:
             self._ledger.add(entry)
         except OSError as error:
-            self._halt(Halt("ledger", f"The ledger could not be written: {error}"))
+            self.halt(Halt("ledger", f"The ledger could not be written: {error}"))
+        if works and self._activity:
+            self._activity.after(caller, meter)
 
-    def _halt(self, halt: Halt) -> None:
+    def halt(self, halt: Halt) -> None:
+        """Serve no more. The first reason stands."""
         if not self.halted.done():
             self.halted.set_result(halt)
 
 
-def _forwardable(headers: Mapping[str, str]) -> dict[str, str]:
-    return {key.lower(): text for key, text in headers.items() if key.lower() not in _NOT_FORWARDED}
+def _converses(request: Request) -> bool:
+    """Tell a step of the Worker or a subagent from compaction, counting, the judge and the rest."""
+    return (
+        request.caller.agent.partition(":")[0] in ("worker", "subagent")
+        and request.path.partition("?")[0] == _MESSAGES
+        and request.headers.get(_CLASS) not in ("auxiliary", "compaction")
+    )
+
+
+def _is_turn(request: Request) -> bool:
+    return request.caller.agent == "worker" and _converses(request)
 
 
 def _label(text: str) -> str:

@@ -39,7 +39,19 @@ class Metrics(Record):
     tokens_by_phase: dict[str, int] | None = None
     tokens_by_model: dict[str, int] | None = None
     tokens_by_kind: dict[str, int] | None = None
+    cost_by_agent: dict[str, float | None] | None = None
+    cost_by_phase: dict[str, float | None] | None = None
+    cost_by_model: dict[str, float | None] | None = None
+    runtime_ms_by_phase: dict[str, int] | None = None
+    developer_ms: int | None = None
+    """The part of the runtime in which the Developer was answering."""
+    waited_ms: int | None = None
+    """Time spent waiting out the model service's faults. It is no part of the runtime."""
     tool_counts: dict[str, int] | None = None
+    tool_errors: dict[str, int] | None = None
+    commands: dict[str, int] | None = None
+    skills: dict[str, int] | None = None
+    subagents: dict[str, int] | None = None
     exact: bool | None = None
     """False if a reply was cut short, so that more may have been billed."""
 
@@ -62,7 +74,9 @@ class Run(Record):
     """The batch."""
     duration_seconds: float | None = None
     metrics: Metrics = Field(default_factory=Metrics)
+    ended_at: Time | None = None
     task: str | None = None
+    workflow_type: str | None = None
     status: Literal["pending", "running", "completed", "failed"] = "completed"
     outcome: Literal["success", "partial", "failure"] | None = None
     termination_reason: Reason | None = None
@@ -72,6 +86,7 @@ class Run(Record):
     image: str | None = None
     image_id: str | None = None
     notes: list[str] = Field(default_factory=list)
+    refused_hosts: list[str] = Field(default_factory=list)
     attempts: list[Attempt] = Field(default_factory=list)
     work_fingerprint: str | None = None
     scorings: list[Scoring] = Field(default_factory=list)

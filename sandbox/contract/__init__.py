@@ -40,6 +40,8 @@ __all__ = [
     "Question",
     "Questions",
     "Reply",
+    "Stamp",
+    "Stamped",
     "Stop",
     "ToolRequest",
     "TurnEnded",
@@ -60,6 +62,8 @@ CLAUDE_ENV = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     # The gateway tells turns from subagents and compaction by these headers.
     "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",
+    # The gateway holds a request while it waits out a rate limit.
+    "API_TIMEOUT_MS": "86400000",
     # Each of these three would swap the model under a run.
     "CLAUDE_CODE_DISABLE_LEGACY_MODEL_REMAP": "1",
     "CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK": "1",
@@ -141,6 +145,8 @@ class Prepare(Message):
 
     kind: Literal["prepare"] = "prepare"
     setup: list[str]
+    workdir: str | None = None
+    """Where the Worker works instead. The workspace is then kept as a copy of it."""
 
 
 class Prepared(Message):
@@ -172,6 +178,9 @@ class Work(Message):
     mcp_servers: dict[str, dict[str, object]]
     allowed_tools: list[str] | None
     web_tools: bool
+    mode: Literal["sdk", "cli"]
+    dry: bool = False
+    """Only see that the workflow loads and that its commands exist."""
 
 
 class Finished(Message):
@@ -184,6 +193,18 @@ class Stop(Message):
     """End every process but the harness. Answered once they are gone."""
 
     kind: Literal["stop"] = "stop"
+
+
+class Stamp(Message):
+    """Answered with `Stamped`."""
+
+    kind: Literal["stamp"] = "stamp"
+
+
+class Stamped(Message):
+    kind: Literal["stamped"] = "stamped"
+    digest: str
+    """The same for as long as no file of the work changes."""
 
 
 class Gather(Message):
@@ -206,6 +227,8 @@ class PhaseStarted(Message):
 
 class Prompted(Message):
     kind: Literal["prompted"] = "prompted"
+    text: str
+    command: str | None = None
 
 
 class Option(BaseSchema):
@@ -216,6 +239,7 @@ class Option(BaseSchema):
 class Question(BaseSchema):
     text: str
     options: list[Option]
+    several: bool = False
 
 
 class Questions(Message):

@@ -1,15 +1,55 @@
+import asyncio
+
 import pytest
 
-from orchestrator.agents.developer import RulesDeveloper
-from orchestrator.config.schema import DeveloperSettings
+from orchestrator.agents.claude import Agent
+from orchestrator.agents.developer import Developer
+from orchestrator.config.load import load_benchmark
+from orchestrator.gateway.gateway import Gateway
+from orchestrator.gateway.ledger import Ledger
+from orchestrator.gateway.upstream import Caller, ModelService
 from sandbox import contract as c
-from tests.support import lines
+from tests.support import KEY, SOLVE, lines, rule
+
+ANSWERS = [{"match": "database", "reply": "SQLite"}]
 
 
 @pytest.fixture
-def developer(tmp_path):
-    settings = DeveloperSettings(max_replies=2, answers=[{"match": "database", "reply": "SQLite"}])
-    return RulesDeveloper(settings, tmp_path / "log")
+def talk(project, endpoint):
+    """Put messages to a Developer, and return its answers and its log."""
+
+    def talk(messages, *replies, **settings):
+        project.benchmark(brief="THE-BRIEF", developer={"answers": ANSWERS} | settings)
+        benchmark = load_benchmark(project.folder / "bench.yaml")
+        endpoint.play(*replies or [rule({"status": 500}, agent="developer")])
+        gateway = Gateway(
+            ModelService({"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": endpoint.url})
+        )
+        ledger, log = Ledger(project.folder / "ledger"), project.folder / "log"
+        agent = Agent(gateway, "claude-haiku-5-5", Caller(agent="developer"), ledger)
+        developer = Developer(benchmark.developer, benchmark.tasks[0], agent, log)
+
+        async def scenario():
+            answers = [await developer.answer(message) for message in messages]
+            await gateway.close()
+            return answers
+
+        return asyncio.run(scenario()), lines(log), developer.notes
+
+    return talk
+
+
+def asking(text, *labels):
+    options = [c.Option(label=label) for label in labels]
+    return c.Questions(questions=[c.Question(text=text, options=options)])
+
+
+def saying(text, edited=False):
+    return c.TurnEnded(text=text, edited=edited)
+
+
+def model(prompt="", **answer):
+    return rule({"answer": answer}, agent="developer", prompt=prompt)
 
 
 @pytest.mark.parametrize(
@@ -21,19 +61,71 @@ def developer(tmp_path):
         ("Which Database?", ["A (Recommended)", "B"], "SQLite"),
     ],
 )
-def test_choice(developer, text, labels, answer):
-    question = c.Question(text=text, options=[c.Option(label=label) for label in labels])
-    assert developer.answer(c.Questions(questions=[question])).answers == {text: answer}
+def test_the_rules_choice(talk, endpoint, text, labels, answer):
+    (given,), _, _ = talk([asking(text, *labels)], mode="rules")
+    assert (given.answers, endpoint.requests) == ({text: answer}, [])
 
 
-def test_prose_is_answered_only_when_the_worker_waits_and_only_so_often(developer, tmp_path):
-    def reply(text, edited=False):
-        return developer.answer(c.TurnEnded(text=text, edited=edited)).text
+def test_the_rules_answer_prose_only_when_the_worker_waits_and_only_so_often(talk):
+    turns = [
+        saying("Done."),
+        saying("Done. Shall I add more?", edited=True),
+        saying("Done. It uses a database.", edited=True),
+        saying("Name the database to use."),
+        saying("**Tabs or spaces?**\n1. Tabs\n2. Spaces"),
+        saying("Sure?"),
+    ]
+    replies, log, notes = talk(turns, mode="rules", max_replies=2)
+    assert [r.text and r.text[:6] for r in replies] == [None, None, None, "SQLite", "Decide", None]
+    assert [entry["kind"] for entry in log][3:] == ["reply", "reply", "max_replies"]
+    assert "`developer.max_replies` (2)" in notes["max_replies"]
 
-    assert reply("Done.") is None
-    assert reply("Done. Shall I add more?", edited=True) is None
-    assert reply("Done. It uses a database.", edited=True) is None
-    assert reply("Name the database to use.") == "SQLite"
-    assert reply("**Tabs or spaces?**\n1. Tabs\n2. Spaces").startswith("Decide")
-    assert reply("Sure?") is None
-    assert [entry["kind"] for entry in lines(tmp_path / "log")] == ["reply", "reply", "max_replies"]
+
+def test_configured_answers_come_before_the_model(talk, endpoint):
+    (chosen, reply), log, _ = talk([asking("A database?", "A", "B"), saying("Which database?")])
+    assert (chosen.answers, reply.text) == ({"A database?": "SQLite"}, "SQLite")
+    assert ([entry["by"] for entry in log], endpoint.requests) == (["answers"] * 2, [])
+
+
+def test_the_brief_can_come_out_only_as_the_answer_to_a_question(talk, endpoint):
+    blurted = [{"question": "-", "answer": "THE-BRIEF"}]
+    (_, nudge, command), _, _ = talk(
+        [c.PlanReview(plan="A plan"), saying("Half way."), saying("What next?")],
+        model("assistant's plan", approved=True),
+        model(r"BEGIN \w+\nHalf way", state="unfinished", answers=blurted),
+        model(state="question", answers=[{"question": "What next?", "answer": "/mine:build"}]),
+    )
+    assert ["THE-BRIEF" in body for body in endpoint.bodies("developer")] == [False, True, True]
+    assert nudge.text == "Go on, and finish this step."
+    assert command.text == "- What next? /mine:build", "never a command"
+    assert [tool["name"] for tool in endpoint.requests[0].parsed["tools"]] == ["StructuredOutput"]
+
+
+def test_a_plan_is_not_sent_back_for_ever(talk):
+    plans = [c.PlanReview(plan="A plan")] * 2
+    reviews, _, notes = talk(plans, model(approved=False, feedback="No."), max_replies=1)
+    assert ([review.approved for review in reviews], list(notes)) == (
+        [False, True],
+        ["max_replies"],
+    )
+
+
+@pytest.mark.parametrize("reply", [{"status": 404}, {"text": "Hm."}, {"answer": {"answers": []}}])
+def test_if_its_model_fails_the_rules_answer_and_that_is_logged(talk, reply):
+    (given,), log, notes = talk([asking("Which?", "A")], rule(reply, agent="developer", loop=True))
+    assert given.answers == {"Which?": "A"}
+    assert [(each["kind"], each["by"]) for each in log] == [
+        ("fallback", "rules"),
+        ("question", "rules"),
+    ]
+    assert "fell back on the rules" in notes["fallback"]
+
+
+def test_its_tokens_count_and_its_brief_stays_out_of_the_box(isolated, endpoint):
+    isolated.benchmark(brief="THE-BRIEF", developer={})
+    search = {"bash": "grep -rs 'THE-BRIE[F]' /work /inputs /home /out /tmp; env"}
+    isolated.use(endpoint, rule(SOLVE, search), model(state="done"))
+    run = isolated.run()
+    assert set(run["metrics"]["tokens_by_agent"]) == {"worker", "developer"}
+    assert (run["metrics"]["total_tokens"], run["metrics"]["turn_count"]) == (endpoint.tokens, 3)
+    assert "THE-BRIEF" not in "".join(endpoint.bodies())

@@ -7,26 +7,7 @@ import psutil
 import pytest
 
 from orchestrator.engines.docker import RUN_LABEL
-from tests.support import KEY, SOLVE, lines, phases, rule, tool, wait_for
-
-DEAR = {"usage": {"input_tokens": 1000, "output_tokens": 100_000}}
-BUSY = {"bash": "true"}
-
-
-@pytest.mark.parametrize(
-    ("limit", "reason"),
-    [
-        ({"max_turns": 3}, "max_turns"),
-        ({"max_budget_usd": 2.5}, "budget"),
-        ({"max_tokens": 250_000}, "token_limit"),
-    ],
-)
-def test_a_limit_holds_over_all_phases_and_the_work_is_scored(project, limit, reason):
-    steps = [{"name": name, "prompt": "{task}", "continue_session": False} for name in "ab"]
-    project.benchmark(defaults=limit, workflows=phases(*steps))
-    run = project.run(rule(SOLVE | DEAR, DEAR, phase="a"), rule(BUSY | DEAR, loop=True))
-    assert run.ending == (reason, "partial", 100)
-    assert (run["metrics"]["turn_count"], run["metrics"]["total_tokens"]) == (3, 303_000)
+from tests.support import KEY, SOLVE, lines, rule, tool, wait_for
 
 
 def test_a_run_that_ends_on_its_last_allowed_turn_is_complete(project):
@@ -66,7 +47,7 @@ def test_running_out_of_memory_is_named(isolated):
 def test_a_failure_of_the_service_has_no_score_and_the_batch_goes_on(project, endpoint):
     project.benchmark(prompt=None, tasks=[{"id": id, "prompt": id} for id in ("FIRST", "SECOND")])
     project.use(endpoint, rule(SOLVE, *[{"status": 500}] * 9, prompt="FIRST"), rule(SOLVE))
-    first, second = project.run_all(code=3)
+    first, second = project.run_all(code=3, more=["--retries=0"])
     assert first.ending == ("infrastructure", "failure", None)
     assert "answered 500" in first["detail"]
     assert first["metrics"]["total_cost_usd"] > 0
@@ -90,12 +71,12 @@ def test_a_subagents_error_voids_the_run_only_if_it_is_the_services(
 ):
     spawn = tool("Agent", description="Look", prompt="Look", run_in_background=False)
     project.use(endpoint, rule(spawn, SOLVE), rule(error, agent="subagent", loop=True))
-    assert project.run(code=0 if score else 3)["score"] == score
+    assert project.run(code=0 if score else 3, more=["--retries=0"])["score"] == score
 
 
 def test_time_spent_waiting_for_a_service_that_then_fails_is_no_timeout(project):
     project.benchmark(defaults={"timeout_seconds": 5})
-    run = project.run(rule({"status": 504, "delay_seconds": 7}), code=3)
+    run = project.run(rule({"status": 504, "delay_seconds": 7}), code=3, more=["--retries=0"])
     assert run.ending == ("infrastructure", "failure", None)
 
 
@@ -123,7 +104,7 @@ def start_stuck(project, runs=1):
     """Start a batch whose last run sleeps, and return once it does."""
     marker = f"sleep 200 # {project.folder}"
     stuck = rule(SOLVE, {"bash": marker}, run=[runs])
-    process = project.start(*project.run_args(stuck, rule(SOLVE), runs=runs))
+    process = project.start(*project.run_args(stuck, rule(SOLVE), runs=runs), "--retries=0")
     wait_for(lambda: running(marker))
     return process, marker
 

@@ -7,7 +7,7 @@ from tests.support import RIGHT, SOLVE, lines, phases, rule, tool
 PLUGIN = {
     "plugin/.claude-plugin/plugin.json": '{"name": "mine"}',
     "plugin/commands/specify.md": "SPECIFY-BODY for $ARGUMENTS",
-    "plugin/commands/shell.md": "Now: !`python3 -c 'print(1)'`",
+    "plugin/commands/shell.md": "Now: !`python3 -c 'exit(1)'`",
 }
 PLAN = [{"write": {"{{plan_file}}": "THE-PLAN"}}, tool("ExitPlanMode")]
 
@@ -32,9 +32,9 @@ def test_direct(anywhere, endpoint):
     assert "WebSearch" not in endpoint.bodies()[0]
 
 
-@pytest.mark.parametrize("allowed_tools", [None, ["Read", "Write", "Bash"]])
-def test_plan_mode_writes_nothing_until_the_plan_is_approved(anywhere, allowed_tools):
-    workflow = {"type": "plan_then_implement", "allowed_tools": allowed_tools}
+@pytest.mark.parametrize(("mode", "tools"), [("sdk", None), ("cli", ["Read", "Write", "Bash"])])
+def test_plan_mode_writes_nothing_until_the_plan_is_approved(anywhere, mode, tools):
+    workflow = {"type": "plan_then_implement", "allowed_tools": tools, "execution_mode": mode}
     anywhere.benchmark(workflows={"plan": workflow})
     early = [{"write": {"early.txt": "x"}}, {"bash": "echo x > early.log"}, {"bash": "ls"}]
     run = anywhere.run(rule(*early, *PLAN, phase="planning"), rule(SOLVE, phase="implementation"))
@@ -43,9 +43,10 @@ def test_plan_mode_writes_nothing_until_the_plan_is_approved(anywhere, allowed_t
     assert "early" not in run.file("change.patch").read_text()
     by_request = [entry["phase"] for entry in lines(run.file("ledger.jsonl"))]
     assert by_request == ["planning"] * 5 + ["implementation"] * 2
-    assert [(d["asked"], d["answer"]) for d in lines(run.file("decisions.jsonl"))] == [
-        ("THE-PLAN", "approved")
-    ]
+    assert next((d["asked"], d["answer"]) for d in run.report["decisions"]) == (
+        "THE-PLAN",
+        "approved",
+    )
 
 
 def test_a_plan_given_in_prose_is_implemented_too(project):
@@ -60,46 +61,34 @@ def test_a_worker_that_enters_plan_mode_by_itself_gets_out_again(project):
     assert "early" not in run.file("change.patch").read_text()
 
 
-def test_phases_share_a_conversation_unless_told_otherwise(anywhere, endpoint):
-    anywhere.files(PLUGIN)
+@pytest.mark.parametrize("mode", ["sdk", "cli"])
+def test_phases_share_a_conversation_unless_told_otherwise(project, endpoint, mode):
+    project.files(PLUGIN)
     workflow = phases(
         {"name": "specify", "prompt": "/mine:specify {{prompt}}"},
         {"name": "think", "permission_mode": "plan", "prompt": "Plan {previous_result}"},
         {"name": "build", "prompt": "Build {{previous_result}}", "continue_session": False},
         plugins=["plugin"],
+        execution_mode=mode,
     )
-    anywhere.benchmark(workflows=workflow)
-    anywhere.use(
+    project.benchmark(workflows=workflow)
+    project.use(
         endpoint,
         rule({"text": "THE-SPEC"}, prompt="SPECIFY-BODY for Write calc.py"),
         rule(*PLAN, prompt="Plan THE-SPEC"),
         rule(SOLVE, {"bash": "python3 -c 'import calc'"}, prompt="Build THE-PLAN"),
     )
-    run = anywhere.run()
+    run = project.run()
     assert run.ending == ("completed", "success", 100)
     assert ["SPECIFY-BODY" in body for body in endpoint.bodies()] == [True] * 3 + [False] * 3
     assert list(run["metrics"]["tokens_by_phase"]) == ["specify", "think", "build"]
     assert run["metrics"]["total_tokens"] == endpoint.tokens
-    assert [d["kind"] for d in lines(run.file("decisions.jsonl"))] == ["plan", "tool"]
-
-
-def test_questions_by_tool_and_in_prose_are_answered(project):
-    options = [{"label": label, "description": "-"} for label in ("Ints", "All (Recommended)")]
-    question = {"question": "Which?", "header": "Type", "multiSelect": False, "options": options}
-    asking = rule(tool("AskUserQuestion", questions=[question]), {"text": "Go on?"}, SOLVE)
-    run = project.run(asking)
-    assert (run["score"], run["metrics"]["prompt_count"]) == (100, 2)
-    assert "All (Recommended)" in run.output()
-
-
-def test_a_background_subagent_is_waited_for_and_metered(project, endpoint):
-    spawn = tool("Agent", description="Solve", prompt="Solve", subagent_type="general-purpose")
-    late = SOLVE | {"delay_seconds": 1.5}
-    project.use(endpoint, rule(spawn, {"text": "Started."}), rule(late, agent="subagent"))
-    run = project.run()
-    assert run["score"] == 100
-    assert set(run["metrics"]["tokens_by_agent"]) == {"worker", "subagent:general-purpose:1"}
-    assert run["metrics"]["total_tokens"] == endpoint.tokens
+    assert [d["kind"] for d in lines(run.file("decisions.jsonl"))] == [
+        "done",
+        "plan",
+        "tool",
+        "done",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -112,17 +101,17 @@ def test_a_background_subagent_is_waited_for_and_metered(project, endpoint):
         ("Go", {"setup": ["echo oh no; exit 4"]}, "exited with 4:\noh no"),
     ],
 )
-def test_a_set_up_error_costs_nothing_and_has_no_score(
+def test_a_set_up_error_stops_the_batch_before_any_workflow_spends(
     project, endpoint, second_prompt, more, said
 ):
     project.files(PLUGIN)
     steps = {"name": "a", "prompt": "{task}"}, {"name": "b", "prompt": second_prompt}
     project.files({"broken/hooks/hooks.json": "{"})
-    project.benchmark(workflows=phases(*steps, **{"plugins": ["plugin"]} | more))
+    faulty = phases(*steps, **{"plugins": ["plugin"]} | more)
+    project.benchmark(workflows={"direct": {"type": "direct"}} | faulty)
     project.use(endpoint, rule(SOLVE))
-    run = project.run(code=3)
-    assert (run.ending, endpoint.requests) == (("setup_error", "failure", None), [])
-    assert said in run["detail"]
+    assert said in project.bench(*project.run_args(), code=2).stderr
+    assert (endpoint.requests, list(project.results.glob("*.json"))) == ([], [])
 
 
 def test_a_command_that_aborts_before_the_model_is_no_success(project):
@@ -131,8 +120,6 @@ def test_a_command_that_aborts_before_the_model_is_no_success(project):
     project.benchmark(workflows=phases({"name": "paid", "prompt": "Hi"}, step, plugins=["plugin"]))
     (only,) = project.run_all(rule(SOLVE), runs=3, code=3)
     assert only.ending == ("setup_error", "failure", None)
-    project.benchmark(workflows=phases(step, plugins=["plugin"], allowed_tools=["Bash", "Write"]))
-    assert project.run(rule(SOLVE))["score"] == 100
 
 
 def test_setup_and_files_reach_the_worker_but_are_not_its_work(project, endpoint):

@@ -111,7 +111,7 @@ def test_a_compaction_that_fails_is_the_services_fault_until_a_later_request_wor
     async def handler(request):
         if request.headers["x-claude-code-request-class"] == "main":
             return web.json_response({"usage": {}})
-        return web.Response(status=529)
+        return web.Response(status=529, headers={"x-should-retry": "false"})
 
     async def scenario():
         async with gateway(handler, ledger) as (relay, client):

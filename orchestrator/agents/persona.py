@@ -1,0 +1,101 @@
+"""The Developer's model: what it is told, and the forms that its answers take."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Sequence
+from typing import Literal, TypeVar
+
+from pydantic import Field, ValidationError
+
+from orchestrator.agents.claude import Agent
+from orchestrator.config.benchmark import Task
+from orchestrator.errors import ModelError
+from orchestrator.store.timeline import Decision, clip
+from orchestrator.templates import prompt
+from sandbox import contract as c
+
+__all__ = ["Answer", "Persona", "Reading", "Review"]
+
+MAX_TEXT_CHARACTERS = 60_000
+MAX_REMEMBERED = 40
+
+_Form = TypeVar("_Form", bound=c.BaseSchema)
+
+
+class Answer(c.BaseSchema):
+    question: str = Field(default="", description="The question, in a few words.")
+    answer: str = Field(min_length=1)
+    assumption: str | None = Field(
+        default=None, description="What you assumed, if neither the task nor your notes said."
+    )
+
+
+class _Answers(c.BaseSchema):
+    answers: list[Answer] = Field(description="One for each question, in their order.")
+
+
+class Review(c.BaseSchema):
+    approved: bool
+    feedback: str = Field(default="", description="What must change, if you do not approve.")
+
+
+class Reading(c.BaseSchema):
+    state: Literal["question", "approval", "unfinished", "done"]
+    answers: list[Answer] = Field(default=[], description="One for each open question.")
+
+
+class Persona:
+    """The same person for every workflow: never told its name, its plugins or its cost."""
+
+    def __init__(self, task: Task) -> None:
+        self.instruction = ""
+        """The prompt that began the phase."""
+        self.last_phase = True
+        self._task = task
+        self._said: list[Decision] = []
+
+    def remember(self, decision: Decision) -> None:
+        if decision.kind in ("question", "reply", "plan"):
+            short = decision.model_copy(update={"asked": clip(decision.asked, 1000)})
+            self._said = [*self._said[1 - MAX_REMEMBERED :], short]
+
+    async def answer(self, agent: Agent, questions: Sequence[c.Question]) -> list[Answer]:
+        given = await self._ask(agent, "questions", _Answers, self._task.brief, questions=questions)
+        if len(given.answers) != len(questions):
+            raise ModelError(f"It gave {len(given.answers)} answers to {len(questions)} questions.")
+        return given.answers
+
+    async def review(self, agent: Agent, plan: str) -> Review:
+        # A plan asks nothing, so the brief is withheld and cannot slip into the feedback.
+        review = await self._ask(agent, "plan", Review, None, text=clip(plan, MAX_TEXT_CHARACTERS))
+        if not (review.approved or review.feedback.strip()):
+            raise ModelError("It sent a plan back without saying why.")
+        return review
+
+    async def read(self, agent: Agent, message: str) -> Reading:
+        text = clip(message, MAX_TEXT_CHARACTERS)
+        reading = await self._ask(agent, "turn", Reading, self._task.brief, text=text)
+        if reading.state == "question" and not reading.answers:
+            raise ModelError("It saw a question and gave no answer.")
+        return reading
+
+    async def _ask(
+        self, agent: Agent, matter: str, form: type[_Form], brief: str | None, **values: object
+    ) -> _Form:
+        text = prompt(
+            "developer",
+            matter=matter,
+            task=self._task.prompt,
+            brief=brief,
+            instruction=clip(self.instruction, 2000),
+            last_phase=self.last_phase,
+            said=self._said,
+            mark=secrets.token_hex(8),
+            **values,
+        )
+        answer = await agent.ask(prompt("developer-system"), text, form.model_json_schema())
+        try:
+            return form.model_validate(answer)
+        except ValidationError as error:
+            raise ModelError("Its model gave no valid answer.") from error

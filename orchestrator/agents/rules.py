@@ -1,0 +1,32 @@
+"""What the Developer says with no model: the configured answers, then the plainest choice."""
+
+from __future__ import annotations
+
+import re
+
+from orchestrator.config.schema import DeveloperSettings
+from orchestrator.templates import prompt
+from sandbox import contract as c
+
+__all__ = ["asks", "choose", "configured"]
+
+
+def configured(settings: DeveloperSettings, text: str) -> str | None:
+    matching = (each for each in settings.answers if re.search(each.match, text, re.IGNORECASE))
+    return next((each.reply for each in matching), None)
+
+
+def asks(text: str) -> bool:
+    return bool(re.search(r"\?[*_)]*(\s|$)", text))
+
+
+def choose(question: c.Question) -> str:
+    """Return the recommended option, else the first."""
+    options = question.options
+    recommended = [option for option in options if _recommends(option.label)]
+    recommended += [option for option in options if _recommends(option.description)]
+    return next((option.label for option in recommended + options), prompt("decide"))
+
+
+def _recommends(text: str) -> bool:
+    return bool(re.search(r"(?<!not )\brecommended\b", text, re.IGNORECASE))

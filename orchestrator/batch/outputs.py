@@ -1,0 +1,33 @@
+"""Bringing what a Worker left from its box to its run's folder."""
+
+from __future__ import annotations
+
+import asyncio
+
+from orchestrator.batch.plan import Cell
+from orchestrator.engines import transfer
+from orchestrator.engines.base import Box, Ending
+from orchestrator.store.run_folder import RunFolder
+from sandbox.contract import Layout
+
+__all__ = ["save_outputs"]
+
+_LAYOUT = Layout()
+
+
+async def save_outputs(box: Box, cell: Cell, folder: RunFolder) -> Ending:
+    """Stop the box and export it. The work's archive appears last, and only when it is whole."""
+    ending = await box.stop()
+    wanted = {
+        f"{_LAYOUT.out}/transcript.jsonl": folder.transcript,
+        f"{_LAYOUT.out}/metrics.json": folder.harness_metrics,
+    }
+    partial = folder.path / ".export.partial"
+    try:
+        await box.export(_LAYOUT.out, partial)
+        await asyncio.to_thread(transfer.copy_members, partial, wanted)
+        await box.export(_LAYOUT.work, partial)
+        partial.replace(folder.work_archive)
+    finally:
+        partial.unlink(missing_ok=True)
+    return ending

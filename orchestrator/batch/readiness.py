@@ -1,0 +1,85 @@
+"""The checks that cost nothing, made before a batch's first paid request."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
+
+from structlog import get_logger
+
+from orchestrator.batch.launch import try_out
+from orchestrator.batch.plan import Cell
+from orchestrator.config.benchmark import Benchmark
+from orchestrator.errors import BenchError, ConfigError
+from orchestrator.gateway.credential import Credential
+from orchestrator.scoring.preflight import preflight
+from orchestrator.store.baseline import Baseline
+from orchestrator.store.batches import Journal
+from orchestrator.store.fields import changed_fields
+from orchestrator.store.results import require_same_work
+
+__all__ = ["hold_against_stored", "require_prices", "try_everything"]
+
+log = get_logger(__name__)
+
+
+def require_prices(benchmark: Benchmark) -> None:
+    """Refuse a cap on a batch's cost that could not be held."""
+    models = {workflow.settings.model for workflow in benchmark.workflows}
+    if benchmark.developer.mode == "model":
+        models.add(benchmark.developer.model)
+    if any(c.kind == "judged" for task in benchmark.tasks for c in task.criteria):
+        models.add(benchmark.judge.model)
+    if unpriced := ", ".join(sorted(m for m in models if benchmark.prices.of(m) is None)):
+        problem = f"--max-cost cannot be held: no price is known for {unpriced}."
+        raise ConfigError(f"{problem} Give it one under `prices`.")
+
+
+async def try_everything(cells: Sequence[Cell], credential: Credential, jobs: int) -> None:
+    """See that each workflow starts, on its first task, and that each task can be scored."""
+    seats = asyncio.Semaphore(jobs)
+
+    async def seated(check: Callable[[], Awaitable[None]]) -> None:
+        async with seats:
+            await check()
+
+    firsts = {cell.workflow.name: cell for cell in reversed(cells)}
+    checks = [partial(try_out, cell, credential) for cell in reversed(firsts.values())]
+    for engine in dict.fromkeys(cell.engine for cell in cells):
+        schemes = {cell.task.id: cell.scheme for cell in cells if cell.engine is engine}
+        checks.append(partial(preflight, list(schemes.values()), engine))
+    try:
+        async with asyncio.TaskGroup() as group:
+            for check in checks:
+                group.create_task(seated(check))
+    except* BenchError as errors:
+        raise errors.exceptions[0] from None
+
+
+def hold_against_stored(
+    cells: Sequence[Cell], baselines: Mapping[str, Baseline], journal: Journal
+) -> None:
+    """Refuse work that has changed, and warn of scoring that has."""
+    now = {f"{cell.workflow.key} {cell.task.id}": cell.fingerprint for cell in cells}
+    for name, then in journal.work.items():
+        if changed := changed_fields(then, now[name]) if name in now else ["it is gone"]:
+            raise ConfigError(
+                f"The batch cannot be resumed. For {name.replace(' ', ' on ')}, this changed since"
+                f" it began: {', '.join(changed)}. Undo that, or start anew without --resume."
+            )
+    for cell in cells:
+        if baseline := baselines.get(cell.workflow.key):
+            require_same_work(cell.workflow.key, baseline, cell.task.id, cell.fingerprint)
+    schemes = {cell.task.id: cell.scheme.fingerprint for cell in cells}
+    for key, baseline in baselines.items():
+        fields: set[str] = set()
+        for task, runs in baseline.scored_alike().items():
+            stored = baseline.fingerprints.get(runs[0].scoring_fingerprint or "")
+            if task in schemes and stored is not None:
+                fields.update(changed_fields(stored, schemes[task]))
+        if fields:
+            log.warning(
+                f"The stored runs of {key} will not count with the new ones or against them,"
+                f" because this changed since they were scored: {', '.join(sorted(fields))}."
+            )

@@ -1,0 +1,101 @@
+"""What an unfinished batch was asked to do, kept so that it can be resumed."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import Field, ValidationError
+
+from orchestrator.errors import StorageError
+from orchestrator.store.fields import Fingerprint, Record
+from orchestrator.store.results import Results
+
+__all__ = ["Journal", "Order", "Slot", "unfinished"]
+
+
+class Order(Record):
+    """The options of `bench run` that say which runs are wanted."""
+
+    runs: int = 5
+    workflows: list[str] = Field(default_factory=list)
+    tasks: list[str] = Field(default_factory=list)
+    tags: list[str] = Field(default_factory=list)
+    version: str | None = None
+    plugins: list[str] = Field(default_factory=list)
+    engine: str = "docker"
+    jobs: int = 1
+    retries: int = 2
+    until_decided: bool = False
+    max_cost: float | None = None
+    baseline_limit: int | None = None
+
+
+class Slot(Record):
+    """One run that is wanted. It keeps its id through every try, so none is stored twice."""
+
+    run_id: str
+    key: str
+    task: str
+    repeat: int
+
+
+class Journal(Record):
+    format: int = 1
+    id: str = Field(
+        default_factory=lambda: f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(2)}"
+    )
+    order: Order
+    slots: list[Slot] = Field(default_factory=list)
+    work: dict[str, Fingerprint] = Field(default_factory=dict)
+    """By baseline key and task, with a space between."""
+
+    @contextmanager
+    def held(self, results: Results) -> Iterator[None]:
+        """Keep every other process from resuming this batch. A kill lets go too."""
+        lock = _lock(self._path(results))
+        try:
+            lock.acquire()
+        except Timeout:
+            raise StorageError(f"Another bench is at work on the batch {self.id}.") from None
+        try:
+            yield
+        finally:
+            if not self._path(results).exists():
+                Path(lock.lock_file).unlink(missing_ok=True)
+            lock.release()
+
+    def save(self, results: Results) -> None:
+        results.write(self._path(results), self.model_dump_json())
+
+    def close(self, results: Results) -> None:
+        self._path(results).unlink(missing_ok=True)
+
+    def _path(self, results: Results) -> Path:
+        return _folder(results) / f"{self.id}.json"
+
+
+def unfinished(results: Results) -> list[Journal]:
+    """Return the batches that are neither finished nor running, the newest last."""
+    journals = []
+    for path in sorted(_folder(results).glob("[!.]*.json")):
+        try:
+            with _lock(path):
+                journals.append(Journal.model_validate_json(path.read_bytes()))
+        except (Timeout, FileNotFoundError):
+            continue
+        except (OSError, ValidationError) as error:
+            raise StorageError(f"{path} cannot be read. Remove it to give its batch up.") from error
+    return journals
+
+
+def _folder(results: Results) -> Path:
+    return results.run_folder(".batches").path
+
+
+def _lock(path: Path) -> FileLock:
+    return FileLock(path.with_suffix(".lock"), timeout=0)

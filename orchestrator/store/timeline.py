@@ -1,0 +1,50 @@
+"""What happened in a run, in order. The host writes it, so the Worker cannot edit it."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from functools import partial
+from typing import Literal
+
+from pydantic import Field
+
+from sandbox.contract import BaseSchema
+
+__all__ = ["Decision", "Event", "clip"]
+
+_now = partial(datetime.now, UTC)
+
+
+class Event(BaseSchema):
+    """A phase's start, a prompt, something said, a tool's call or result, or a decision."""
+
+    time: datetime = Field(default_factory=_now)
+    phase: str
+    agent: str
+    kind: Literal["phase", "prompt", "say", "call", "result", "decision"]
+    text: str = ""
+    tool: str | None = None
+    call_id: str | None = None
+    error: bool = False
+
+
+class Decision(BaseSchema):
+    """One answer of the Developer's."""
+
+    time: datetime = Field(default_factory=_now)
+    phase: str
+    kind: Literal["question", "reply", "plan", "tool", "done", "max_replies", "fallback"]
+    asked: str
+    answer: str
+    by: Literal["answers", "model", "rules"]
+    assumption: str | None = None
+    """What it took for granted, where neither the task nor the brief said."""
+
+
+def clip(text: str, limit: int) -> str:
+    """Keep the start and the end of a long text."""
+    if len(text) <= limit:
+        return text
+    return (
+        f"{text[: limit // 2]}\n[{len(text) - limit:,} characters left out]\n{text[-limit // 2 :]}"
+    )
