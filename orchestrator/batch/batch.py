@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,6 +11,7 @@ from structlog import get_logger
 
 from orchestrator import folders
 from orchestrator.batch.costs import Costs, spent_on
+from orchestrator.batch.deciding import UntilDecided
 from orchestrator.batch.plan import Cell, plan_cells
 from orchestrator.batch.queue import Queue, Watcher
 from orchestrator.batch.readiness import hold_against_stored, require_prices, try_everything
@@ -24,6 +26,8 @@ from orchestrator.interrupts import run_interruptibly
 from orchestrator.store.attempts import read_run
 from orchestrator.store.baseline import Baseline
 from orchestrator.store.batches import Journal, Slot
+from orchestrator.store.history import record_batch
+from orchestrator.store.prune import Removal, prune
 from orchestrator.store.records import Run
 from orchestrator.store.results import Results
 
@@ -50,6 +54,7 @@ class Batch:
         self.results = results
         self.stopped: str | None = None
         """Why the batch did not start all its runs."""
+        self.pruned: list[Removal] = []
         self._engines = engines
         self._gateway = gateway
         self._cells: dict[tuple[str, str], Cell] = {}
@@ -109,19 +114,37 @@ class Batch:
             journal.id, self.benchmark.developer, self._gateway, self.results, order.retries
         )
         queue = Queue(shared, order.jobs, costs, watcher, self._done)
-        cells = list(self._cells.values())
+        cells, rule = list(self._cells.values()), None
         try:
-            self._want([] if journal.slots else list(self._cells) * order.runs)
-            ahead = [cell for cell, _ in self._open()]
-            watcher.planned(costs.forecast(ahead, order.max_cost, at_most=False))
+            if order.until_decided:
+                rule = UntilDecided(self.benchmark, self.results, order.runs, cells=cells)
+                ahead = [cells[n % len(cells)] for n in range(rule.most_runs())]
+            else:
+                # Interleaved, so that a slow hour or an early stop hits all workflows alike.
+                self._want([] if journal.slots else list(self._cells) * order.runs)
+                ahead = [cell for cell, _ in self._open()]
+            watcher.planned(costs.forecast(ahead, order.max_cost, at_most=bool(rule)))
             await try_everything(cells, self._gateway.upstream.credential, order.jobs)
-            journal.save(self.results)
-            await queue.make(self._open())
+            await self._make_rounds(queue, rule)
         finally:
             self.stopped = queue.stopped
             await self._gateway.close()
+            if runs := self.runs:
+                keys = {slot.run_id: slot.key for slot in journal.slots}
+                await asyncio.to_thread(record_batch, self.results, journal.id, runs, keys)
         if not self.missing:
             journal.close(self.results)
+            if order.baseline_limit:
+                keys = {slot.key for slot in journal.slots}
+                self.pruned = prune(self.results, order.baseline_limit, keys=keys)
+
+    async def _make_rounds(self, queue: Queue, rule: UntilDecided | None) -> None:
+        # A look is taken only when every run that it waits for is in.
+        while wanted := self._open() or (rule and self._want(rule.next_round())):
+            self.journal.save(self.results)
+            await queue.make(wanted)
+            if self.missing:
+                return
 
     def _want(self, pairs: Iterable[tuple[str, str]]) -> Sequence[tuple[Cell, Slot]]:
         repeats = Counter((slot.key, slot.task) for slot in self.journal.slots)

@@ -233,6 +233,8 @@ def _run(benchmark: Benchmark, batch: Batch, *, as_json: bool) -> None:
     if as_json and not batch.runs:
         print_json({"scripted": results.scripted, "runs": []})
     say(f"Results are in {results.folder}")
+    if batch.pruned:
+        say(f"--baseline-limit dropped {len(batch.pruned)} older run(s). The history keeps scores.")
     if batch.runs:
         say(f"To read the last run: bench show {batch.runs[-1].run_id}\n")
     if not as_json and results.keys():
