@@ -135,8 +135,8 @@ class Batch:
         if not self.missing:
             journal.close(self.results)
             if order.baseline_limit:
-                keys = {slot.key for slot in journal.slots}
-                self.pruned = prune(self.results, order.baseline_limit, keys=keys)
+                own = {slot.key for slot in journal.slots}
+                self.pruned = prune(self.results, order.baseline_limit, keys=own)
 
     async def _make_rounds(self, queue: Queue, rule: UntilDecided | None) -> None:
         # A look is taken only when every run that it waits for is in.

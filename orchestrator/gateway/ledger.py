@@ -26,6 +26,7 @@ class Entry(BaseSchema):
     cost_usd: float | None
     tools: list[str]
     exact: bool
+    message_id: str | None = None
 
 
 class Ledger:

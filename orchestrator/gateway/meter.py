@@ -58,6 +58,7 @@ class Meter:
     def __init__(self, *, streamed: bool) -> None:
         self.exact = False
         """Whether the reply's final count arrived."""
+        self.message_id: str | None = None
         self.stopped = False
         """Whether the stream's last event arrived."""
         self._texts: list[str] = []
@@ -111,7 +112,8 @@ class Meter:
 
     def _take(self, event: Any) -> None:
         match event:
-            case {"type": "message_start", "message": {"usage": dict(usage)}}:
+            case {"type": "message_start", "message": {"usage": dict(usage)} as message}:
+                self.message_id = str(message.get("id"))
                 self._count(usage)
             case {"type": "content_block_start", "content_block": block}:
                 self._take(block)
@@ -124,6 +126,7 @@ class Meter:
             case {"type": "message_stop"}:
                 self.stopped = True
             case {"content": list(blocks), "usage": usage}:  # A whole message.
+                self.message_id = str(event.get("id"))
                 for each in [*blocks, {"usage": usage}]:
                     self._take(each)
             case {"usage": dict(usage)}:  # The closing `message_delta`.

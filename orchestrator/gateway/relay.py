@@ -238,6 +238,7 @@ class Relay:
             status=exchange.status,
             turn=meter.exact and _is_turn(request),
             usage=usage,
+            message_id=meter.message_id,
             cost_usd=usage.cost_usd(self._gateway.prices.of(model)),
             tools=meter.tools if works else [],
             exact=meter.exact or exchange.status not in (200, None),
