@@ -9,7 +9,7 @@ from pathlib import Path
 from orchestrator.config import forms, manifest
 from orchestrator.config.benchmark import Task
 from orchestrator.config.document import Document, Keys, Section
-from orchestrator.config.evaluation import read_evaluation
+from orchestrator.config.evaluation import Evaluation, read_evaluation
 from orchestrator.config.plugins import is_remote
 from orchestrator.config.reader import Reader
 from orchestrator.config.sandbox import SandboxSettings
@@ -107,23 +107,34 @@ class TaskFile:
         ]
         overridden += [("repository",)] if file.repository and task.repository else []
         overridden += [("brief",)] if file.brief and task.brief else []
-        overridden += (
-            [("evaluation",)] if file.evaluation.model_fields_set and task.criteria else []
-        )
+        evaluation = self._evaluation(task)
+        overridden += [] if evaluation else [("evaluation",)]
         for keys in overridden:
             self.reader.warn(keys, f"this has no effect on tasks of {source} that have their own.")
-        evaluation = task.evaluation
-        if file.evaluation.model_fields_set and not task.criteria:
-            evaluation = read_evaluation(self.reader, ("evaluation",), file.evaluation, task.prompt)
         # A task needs its own set-up, and this file's workflows may need theirs.
         both = {"setup": theirs.setup + ours.setup, "env": ours.env | theirs.env}
         return replace(
             task,
             repository=task.repository or self._repository(("repository",), file.repository),
             brief=task.brief or file.brief,
-            evaluation=evaluation,
+            evaluation=evaluation or task.evaluation,
             sandbox=ours.overlaid(theirs).model_copy(update={k: v for k, v in both.items() if v}),
         )
+
+    def _evaluation(self, task: Task) -> Evaluation | None:
+        """Return a source's evaluation with this file's in it, or None if they do not mix."""
+        section, theirs = self.file.evaluation, task.evaluation
+        given = section.model_fields_set
+        # Where documents lie depends on the workflow, which the source cannot know.
+        weights = [r.weight for r in section.rubrics.values()] + [r.weight for r in theirs.rubrics]
+        about_documents = given <= {"papers", "rubrics"} and not any(weights)
+        if not given or (theirs.criteria and not about_documents):
+            return None if given else theirs
+        ours = read_evaluation(self.reader, ("evaluation",), section, task.prompt)
+        if not about_documents:
+            return ours
+        rubrics = ours.rubrics if "rubrics" in given else theirs.rubrics
+        return replace(theirs, papers=theirs.papers + ours.papers, rubrics=rubrics)
 
     def _task(self, keys: Keys, section: TaskSection) -> Task:
         def inherit(name: str) -> tuple[Keys, TaskSection | BenchmarkFile]:

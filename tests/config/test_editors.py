@@ -16,10 +16,12 @@ LOOSE = """\
 name: 2026
 tasks:
   - cases.json
-  - {id: 1, prompt: p, tags: one, repository: null, sandbox: {network: [example.invalid]}}
+  - {id: 1, prompt: p, tags: one, evaluation: {rubrics: false},
+     repository: null, sandbox: {network: [example.invalid]}}
 repository: https://example.invalid/a.git
 defaults: {max_turns: "12", max_budget_usd: "2.5", max_tokens: null, execution_mode: SDK}
 developer:
+evaluation: {rubrics: {plan: false, tasks: null, spec: {glob: a.md}}, papers: b.md}
 sandbox: {setup: make, env: {DEBUG: no, PORT: 80}}
 workflows:
   my plan: {type: plan-then-implement, version: 1.10, tasks: 1}

@@ -50,6 +50,15 @@ def test_the_naming_file_fills_in_what_a_source_leaves_out(load):
     assert ":5: evaluation: this has no effect" in evaluation
 
 
+def test_the_naming_file_says_where_its_workflows_keep_documents(load):
+    more = "evaluation: {papers: notes/**, rubrics: {plan: {glob: todo.txt}, spec: false}}"
+    benchmark = load(TOP + "tasks: shared/cases.json\n" + more)
+    evaluation = benchmark.tasks[0].evaluation
+    assert (benchmark.warnings, evaluation.papers) == ([], ["notes/**"])
+    assert [(c.name, c.weight) for c in evaluation.criteria] == [("functionality", 1)]
+    assert (evaluation.rubrics[0].name, evaluation.rubrics[0].globs) == ("plan", ["todo.txt"])
+
+
 def test_bundled_is_the_suite(load):
     suite = load_benchmark(ROOT / "benchmarks/suite/benchmark.yaml")
     benchmark = load(TOP + "tasks: bundled")
