@@ -10,7 +10,7 @@ __all__ = ["schema"]
 
 
 @click.command()
-@click.argument("kind", type=click.Choice(["benchmark", "script"]), default="benchmark")
+@click.argument("kind", type=click.Choice(["benchmark", "script", "report"]), default="benchmark")
 def schema(kind: str) -> None:
     """Print the JSON Schema of a kind of file.
 
@@ -22,7 +22,11 @@ def schema(kind: str) -> None:
       bench schema > bench.schema.json
       # yaml-language-server: $schema=bench.schema.json
     """
-    from orchestrator.config.editors import benchmark_schema, file_schema
+    from orchestrator.config.editors import DIALECT, benchmark_schema, file_schema
     from orchestrator.gateway.script import Script
+    from orchestrator.store.run_report import RunReport
 
-    print_json(benchmark_schema() if kind == "benchmark" else file_schema(Script))
+    if kind == "report":
+        print_json(DIALECT | RunReport.model_json_schema(mode="serialization"))
+    else:
+        print_json(benchmark_schema() if kind == "benchmark" else file_schema(Script))

@@ -15,7 +15,9 @@ from orchestrator.config.foreign import Foreign
 from orchestrator.config.schema import BenchmarkFile
 from orchestrator.config.tasks import FORMS
 
-__all__ = ["benchmark_schema", "file_schema"]
+__all__ = ["DIALECT", "benchmark_schema", "file_schema"]
+
+DIALECT = {"$schema": GenerateJsonSchema.schema_dialect}
 
 # An editor takes `1.10` for a number and `no` for a boolean, where the loader keeps the text.
 _SCALAR = ["string", "number", "boolean"]
@@ -31,13 +33,13 @@ def benchmark_schema() -> JsonSchemaValue:
     for key, (model, _) in reversed(FORMS.items()):
         told = {"required": [key], "not": {"required": ["workflows"]}}
         schema = {"if": told, "then": roots[model, "validation"], "else": schema}
-    return {"$schema": _Lenient.schema_dialect, "type": "object", **schema, **shared}
+    return {**DIALECT, "type": "object", **schema, **shared}
 
 
 def file_schema(model: type[BaseModel]) -> JsonSchemaValue:
     """Return the schema of a file that has one form."""
     schema = model.model_json_schema(schema_generator=_Lenient)
-    return {"$schema": _Lenient.schema_dialect, **schema}
+    return {**DIALECT, **schema}
 
 
 @cache

@@ -1,12 +1,15 @@
 import json
+import shlex
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from jsonschema import validate
 
 from orchestrator.cli.main import main
 from orchestrator.config.commands import Command, order_commands
 from orchestrator.config.load import load_benchmark
-from tests.support import write_files
+from tests.support import Project, write_files
 
 BODY = "---\ndescription: A step\n---\nDo it: $ARGUMENTS\n"
 PLUGIN = {
@@ -99,3 +102,26 @@ def test_nothing_is_overwritten_unasked_or_written_outside_a_plugin(tmp_path):
     assert "--force" in refused.stderr
     assert init(tmp_path, "--force").exit_code == 0
     assert len(prompts(tmp_path)) == 3
+
+
+def test_the_printed_rehearsal_works_and_leaves_the_plugins_fingerprint_alone(tmp_path):
+    project = Project(tmp_path, "--local")
+    project.folder = tmp_path / "plugin"
+    project.files(PLUGIN)
+    said = project.bench("init").stdout
+    assert prompts(project.folder) == [
+        "/flow:paper:spec {{prompt}}",
+        "/flow:writing-plans",
+        "/flow:build",
+    ]
+    lines = [shlex.split(line)[1:] for line in said.splitlines() if line.startswith("  bench ")]
+    rehearsal = next(line for line in lines if "--model-script" in line)
+    rehearsal = [*rehearsal[: rehearsal.index("--task") + 2], "--runs=1", "--local", "--json"]
+    for _ in range(2):
+        (run,) = json.loads(project.bench(*rehearsal, "--workflow=flow").stdout)["runs"]
+        assert (run["termination_reason"], run["score"]) == ("completed", 100)
+        project.files({"bench.schema.json": "{}", "results/flow/report.html": ""})
+    report = json.loads(Path(run["dir"], "report.json").read_text())
+    validate(report, json.loads(CliRunner().invoke(main, ["schema", "report"]).stdout))
+    for name, *args in (line for line in lines if line[0] != "report"):
+        main.commands[name].make_context(name, args)  # Refuses an option that does not exist.
