@@ -37,7 +37,7 @@ _PACKAGES = re.compile(
 )
 """Nobody asks a Worker to write these. Of any other name that is missing, it is less sure."""
 _PROBE = Path(__file__).with_name("probe.py")
-_INSTALL = "Install it with `sandbox.setup`, or for the checks alone with `evaluation.setup`."
+_INSTALL = "To install it, use `sandbox.setup`, or `evaluation.setup` for the checks alone."
 
 log = get_logger(__name__)
 
@@ -118,7 +118,7 @@ async def _probe(
         # A command that comes earlier may build or install it.
         if sure and not any(each.command for each in checks[:first_use]):
             raise ConfigError(f"{problem} {_INSTALL}")
-        warnings.append(f"{problem} Unless the work provides it, every run will fail on that.")
+        warnings.append(f"{problem} Unless something provides it, every run will fail on that.")
 
     async with open_checker(engine, task.sandbox) as checker:
         if task.evaluation.setup or (modules and task.repository):
@@ -133,6 +133,7 @@ async def _probe(
         for name in await _probe_python(scheme, checker, modules):
             place = next(n for n, c in enumerate(checks) if c.tests and name in c.tests.imports)
             problem = f"Its tests need the module `{name}`, which the image lacks."
+            problem += f" If the Worker is to write it, name {name}.py in the prompt."
             lacks(problem, sure=_is_foreign(task, name), first_use=place)
     return warnings
 

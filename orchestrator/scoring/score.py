@@ -87,12 +87,12 @@ class Scorecard:
         try:
             await self._fill(engine, found_in)
         except BaseException as error:
-            if self._score() is None:  # Or it struck too late to matter.
+            if not self.details.measures or self._score() is None:  # Or it came too late to matter.
                 self.details.error = describe(error)
             raise
         finally:
             self.details.criteria = list(self._criteria.values())
-            self.details.score = self._score()
+            self.details.score = None if self.details.error else self._score()
 
     def enter(self, run: Run) -> None:
         """Make this the run's newest scoring."""
@@ -210,7 +210,7 @@ class Scorecard:
                 if rubric.weight or isinstance(error, StorageError):
                     raise
                 if self._judge.rates(rubric):
-                    self.details.notes.append(f"The {rubric.name} was not rated. {error}")
+                    self.details.notes.append(f"The rubric `{rubric.name}` is N/A. {error}")
         if rubric.weight:
             entry = self._criteria[rubric.name]
             if scores := [each.score for each in rating.dimensions.values() if each]:

@@ -1,8 +1,11 @@
 """Scoring work with no Worker, which saves a Claude Code for each case."""
 
 import asyncio
+import json
 import tempfile
 from pathlib import Path
+
+import yaml
 
 from orchestrator.config.load import load_benchmark
 from orchestrator.engines.choice import Engines
@@ -11,7 +14,7 @@ from orchestrator.scoring.scheme import freeze_scheme
 from orchestrator.store.details import read_details
 from orchestrator.store.results import Results
 from orchestrator.store.run_folder import RunFolder
-from tests.support import write_files
+from tests.support import Run, write_files
 
 WORKS = {"name": "works", "tests": "hidden"}
 
@@ -41,3 +44,16 @@ def check(project, files):
             return await checker.check(criterion, scheme.tests_archives.get(criterion.name))
 
     return asyncio.run(run())
+
+
+def scripted(project, rules):
+    """Return the options that play these rules."""
+    project.files({"script.yaml": yaml.safe_dump({"rules": list(rules)})} if rules else {})
+    return ["--model-script=script.yaml"] if rules else []
+
+
+def submit(project, files, *rules, code=0):
+    write_files(work := Path(tempfile.mkdtemp(dir=project.folder)), files)
+    args = ["submit", "bench.yaml", project.place, f"--from={work}", "--json"]
+    (run,) = json.loads(project.bench(*args, *scripted(project, rules), code=code).stdout)["runs"]
+    return Run(run)

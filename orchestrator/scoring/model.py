@@ -1,0 +1,26 @@
+"""The model for commands that only score, and so may need none."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from orchestrator.config.models import Prices
+from orchestrator.errors import CredentialError
+from orchestrator.gateway.gateway import Gateway, open_gateway
+from orchestrator.gateway.script import Rule, Script, Step
+from orchestrator.gateway.scripted import ScriptedModel
+from orchestrator.scoring.scheme import Scheme
+
+__all__ = ["open_judges_gateway"]
+
+
+def open_judges_gateway(prices: Prices, script: Path | None, schemes: Sequence[Scheme]) -> Gateway:
+    """Return the way to the model or, if there is no credential and no score needs one, to none."""
+    try:
+        return open_gateway(prices, script)
+    except CredentialError:
+        if any(scheme.needs_model for scheme in schemes):
+            raise
+        # Its one rule is for a Worker, so it serves no judge.
+        return Gateway(ScriptedModel(Script(rules=[Rule(replies=[Step()])])), prices)
