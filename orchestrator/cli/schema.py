@@ -22,11 +22,11 @@ def schema(kind: str) -> None:
       bench schema > bench.schema.json
       # yaml-language-server: $schema=bench.schema.json
     """
-    from orchestrator.config.editors import DIALECT, benchmark_schema, file_schema
+    from orchestrator.config.editors import benchmark_schema, file_schema, output_schema
     from orchestrator.gateway.script import Script
     from orchestrator.store.run_report import RunReport
 
     if kind == "report":
-        print_json(DIALECT | RunReport.model_json_schema(mode="serialization"))
+        print_json(output_schema(RunReport))
     else:
         print_json(benchmark_schema() if kind == "benchmark" else file_schema(Script))

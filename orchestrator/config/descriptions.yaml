@@ -193,11 +193,82 @@ Step:
   status: An HTTP error to answer with instead.
   delay_seconds: How long to wait first.
   usage: The tokens to report. By default four bytes count as one.
-ToolCall:
+ToolCall:  # Of a script, and of a report.
   name: The tool.
   input: Its arguments.
+  time: When it was called.
+  phase: The phase that it was called in.
+  agent: Who called it.
+  error: What the tool answered, if it failed.
 StepUsage:
   input_tokens: Tokens read, outside the cache.
   output_tokens: Tokens written.
   cache_read_input_tokens: Tokens read from the cache.
   cache_creation_input_tokens: Tokens written to the cache.
+
+RunReport:
+  format: The version of this layout.
+  id: The run's id, and the name of its folder.
+  task: The task's id.
+  workflow_name: The workflow that ran.
+  workflow_type: The workflow's type.
+  status: Whether the run could be made and scored.
+  started_at: When the run began.
+  ended_at: When the run ended.
+  outcome: How the run ended. The score says how good the work is.
+  termination_reason: Why the run ended.
+  detail: That reason in words.
+  metrics: Time, tokens, cost and counts. What is unknown is null.
+  timeline: What was said, called and decided, in order.
+  tool_calls: The tool calls of the timeline, each with its result.
+  decisions: The Developer's decisions.
+  assumptions: What the Developer had to assume.
+  found_in: Where the work was found.
+  refused_hosts: The hosts that the Worker was not let reach.
+  attempts: Earlier tries, which failed through no fault of the workflow's.
+  notes: What a reader of the score should know.
+  errors: What went wrong in the run or its scoring.
+Attempt:
+  termination_reason: Why this try ended.
+  detail: That reason in words.
+  total_tokens: The tokens that it used.
+  total_cost_usd: What it cost, in US dollars.
+Decision:
+  time: When it was made.
+  phase: The phase that it was made in.
+  kind: What kind of thing was decided.
+  asked: What the Worker said or asked.
+  answer: What the Developer answered.
+  by: What made the decision.
+  assumption: What the Developer had to assume for it.
+Event:
+  time: When it happened.
+  phase: The phase that it happened in.
+  agent: Who acted.
+  kind: What kind of thing happened.
+  text: The words, or a tool's input or output. Long ones are cut.
+  tool: The tool that was called.
+  call_id: What ties a call to its result.
+  error: Whether the result is an error.
+Metrics:
+  total_runtime_ms: The run's time, in milliseconds.
+  total_tokens: Input, output and cache tokens of the Worker, its subagents and the Developer.
+  total_cost_usd: What those tokens cost, in US dollars.
+  turn_count: Replies in the main conversation.
+  prompt_count: Prompts sent to the Worker.
+  tokens_by_agent: Tokens by agent.
+  tokens_by_phase: Tokens by phase.
+  tokens_by_model: Tokens by model.
+  tokens_by_kind: Tokens by kind, such as input or cache read.
+  cost_by_agent: US dollars by agent.
+  cost_by_phase: US dollars by phase.
+  cost_by_model: US dollars by model.
+  runtime_ms_by_phase: Milliseconds by phase.
+  developer_ms: The part of the runtime in which the Developer was answering.
+  waited_ms: Time spent waiting out the model service's faults. It is no part of the runtime.
+  tool_counts: Calls by tool.
+  tool_errors: Failed calls by tool.
+  commands: Uses by slash command.
+  skills: Uses by skill.
+  subagents: Starts by kind of subagent.
+  exact: False if a reply was cut short, so that more may have been billed.

@@ -15,9 +15,9 @@ from orchestrator.config.foreign import Foreign
 from orchestrator.config.schema import BenchmarkFile
 from orchestrator.config.tasks import FORMS
 
-__all__ = ["DIALECT", "benchmark_schema", "file_schema"]
+__all__ = ["benchmark_schema", "file_schema", "output_schema"]
 
-DIALECT = {"$schema": GenerateJsonSchema.schema_dialect}
+_DIALECT = {"$schema": GenerateJsonSchema.schema_dialect}
 
 # An editor takes `1.10` for a number and `no` for a boolean, where the loader keeps the text.
 _SCALAR = ["string", "number", "boolean"]
@@ -33,13 +33,18 @@ def benchmark_schema() -> JsonSchemaValue:
     for key, (model, _) in reversed(FORMS.items()):
         told = {"required": [key], "not": {"required": ["workflows"]}}
         schema = {"if": told, "then": roots[model, "validation"], "else": schema}
-    return {**DIALECT, "type": "object", **schema, **shared}
+    return {**_DIALECT, "type": "object", **schema, **shared}
 
 
 def file_schema(model: type[BaseModel]) -> JsonSchemaValue:
     """Return the schema of a file that has one form."""
     schema = model.model_json_schema(schema_generator=_Lenient)
-    return {**DIALECT, **schema}
+    return {**_DIALECT, **schema}
+
+
+def output_schema(model: type[BaseModel]) -> JsonSchemaValue:
+    """Return the schema of a file that bench writes."""
+    return _DIALECT | model.model_json_schema(mode="serialization", schema_generator=_Described)
 
 
 @cache
@@ -55,10 +60,19 @@ def _any_case(*words: str) -> str:
     return f"^({'|'.join(spelt)})$"
 
 
-class _Lenient(GenerateJsonSchema):
+class _Described(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
+    def model_schema(self, schema: core.ModelSchema) -> JsonSchemaValue:
+        result = super().model_schema(schema)
+        for each in schema["cls"].__mro__:
+            for key, text in _descriptions().get(each.__name__, {}).items():
+                result["properties"].get(key, {}).setdefault("description", text)
+        return result
+
+
+class _Lenient(_Described):
     def str_schema(self, schema: core.StringSchema) -> JsonSchemaValue:
         return super().str_schema(schema) | {"type": _SCALAR}
 
@@ -97,13 +111,9 @@ class _Lenient(GenerateJsonSchema):
     def model_schema(self, schema: core.ModelSchema) -> JsonSchemaValue:
         result, model = super().model_schema(schema), schema["cls"]
         result.pop("description", None)
-        described: dict[str, str] = {}
-        for each in reversed(model.__mro__):
-            described |= _descriptions().get(each.__name__, {})
         for key, value in result["properties"].items():
-            about = {"description": described[key]} if key in described else {}
             if key not in result.get("required", ()):  # A key with nothing after it is absent.
-                about |= {"default": value.pop("default")} if "default" in value else {}
-                value = self.get_union_of_schemas([*value.get("anyOf", [value]), {"type": "null"}])
-            result["properties"][key] = value | about
+                about = {n: value.pop(n) for n in ("description", "default") if n in value}
+                either = self.get_union_of_schemas([*value.get("anyOf", [value]), {"type": "null"}])
+                result["properties"][key] = either | about
         return result | {"additionalProperties": issubclass(model, Foreign)}

@@ -1,11 +1,12 @@
 import json
 import shlex
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import pytest
 from click.testing import CliRunner
 from jsonschema import validate
 
+from orchestrator.batch.plugins import plugin_files
 from orchestrator.cli.main import main
 from orchestrator.config.commands import Command, order_commands
 from orchestrator.config.load import load_benchmark
@@ -105,6 +106,11 @@ def test_nothing_is_overwritten_unasked_or_written_outside_a_plugin(tmp_path):
 
 
 def test_the_printed_rehearsal_works_and_leaves_the_plugins_fingerprint_alone(tmp_path):
+    def contents():
+        benchmark = load_benchmark(project.folder / "bench.yaml")
+        (plugin,) = benchmark.workflows[1].plugins
+        return sorted(map(str, plugin_files(plugin, PurePosixPath(), benchmark.hidden, tmp_path)))
+
     project = Project(tmp_path, "--local")
     project.folder = tmp_path / "plugin"
     project.files(PLUGIN)
@@ -117,10 +123,11 @@ def test_the_printed_rehearsal_works_and_leaves_the_plugins_fingerprint_alone(tm
     lines = [shlex.split(line)[1:] for line in said.splitlines() if line.startswith("  bench ")]
     rehearsal = next(line for line in lines if "--model-script" in line)
     rehearsal = [*rehearsal[: rehearsal.index("--task") + 2], "--runs=1", "--local", "--json"]
-    for _ in range(2):
-        (run,) = json.loads(project.bench(*rehearsal, "--workflow=flow").stdout)["runs"]
-        assert (run["termination_reason"], run["score"]) == ("completed", 100)
-        project.files({"bench.schema.json": "{}", "results/flow/report.html": ""})
+    before = contents()
+    (run,) = json.loads(project.bench(*rehearsal, "--workflow=flow").stdout)["runs"]
+    assert (run["termination_reason"], run["score"]) == ("completed", 100)
+    project.files({"bench.schema.json": "{}", "results/flow/report.html": ""})
+    assert contents() == before == sorted(PLUGIN)
     report = json.loads(Path(run["dir"], "report.json").read_text())
     validate(report, json.loads(CliRunner().invoke(main, ["schema", "report"]).stdout))
     for name, *args in (line for line in lines if line[0] != "report"):

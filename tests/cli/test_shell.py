@@ -79,6 +79,8 @@ def test_the_evaluator_runs_with_nobody_reading_and_then_lists_and_compares(proj
     os.close(reader)
     flags = "--workflow direct --runs 1 --version 2.0 --local --model-script script.yaml"
     assert evaluator(*flags.split(), stdout=closed, stderr=closed).returncode == 0
+    refused = evaluator(*flags.split(), "--plugin", "hidden", capture_output=True)
+    assert (refused.returncode, "is not a plugin" in refused.stderr) == (2, True)
     assert evaluator("--runs", "0", stdout=closed, stderr=closed).returncode == 2
     os.close(closed)
     assert "direct-v2.0" in evaluator("--list", capture_output=True).stdout

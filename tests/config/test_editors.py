@@ -5,13 +5,18 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from orchestrator.config.editors import benchmark_schema, file_schema
+from orchestrator.config.editors import benchmark_schema, file_schema, output_schema
 from orchestrator.errors import ConfigError
 from orchestrator.gateway.script import Script
+from orchestrator.store.run_report import RunReport
 from tests.config.samples import EXPERIMENT, SUITE, manifest
 from tests.support import ROOT, write_files
 
-SCHEMAS = {"benchmark": benchmark_schema(), "script": file_schema(Script)}
+SCHEMAS = {
+    "benchmark": benchmark_schema(),
+    "script": file_schema(Script),
+    "report": output_schema(RunReport),
+}
 LOOSE = """\
 name: 2026
 tasks:
