@@ -12,9 +12,11 @@ from orchestrator.stats.estimates import ALPHA, Groups, Summary, bootstrap, summ
 from orchestrator.stats.looks import level_per_look, plan_looks, settles
 from orchestrator.stats.trend import gradual_drop, sudden_drops
 
-__all__ = ["QUICK", "SHAPES", "figures", "rates"]
+__all__ = ["CHEAP", "COVERAGE", "FALSE_WINNERS", "FULL", "QUICK", "figures", "rates"]
 
-FULL, QUICK = 10_000, 1_000
+FULL, QUICK = 5_000, 400
+CHEAP = 8
+"""Intervals are cheap, and are tried so many times as often."""
 MIN_DIFFERENCE = 5
 
 Draw = Callable[[], float]
@@ -86,7 +88,7 @@ COVERAGE = {
     "20 runs": covers(20),
     "12 tasks, 3 runs each": covers(3, 12),
 }
-BOOTSTRAP = {"5 runs, `--method bootstrap`": covers(5, method=bootstrap)}
+BOOTSTRAP = {"5 runs": covers(5, method=bootstrap)}
 FALSE_WINNERS = {
     "2 workflows, 3 runs": winner(3, 3),
     "2 workflows, 5 runs": winner(5, 5),
@@ -150,7 +152,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help=f"{QUICK} trials, not {FULL}")
     trials = QUICK if parser.parse_args().quick else FULL
-    print_table("The 95% interval holds the true mean", COVERAGE | BOOTSTRAP, trials)
+    print_table("The 95% interval holds the true mean", COVERAGE, CHEAP * trials)
+    print_table("The bootstrap's interval holds it", BOOTSTRAP, trials)
     print_table("Identical workflows yield a winner", FALSE_WINNERS, trials)
     power = figures(trials)
     runs = f"{power['runs until decided']:.1f} runs a workflow on average"

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from orchestrator.report import measures
 from orchestrator.report.figures import ComparisonRow, Gap, TaskGap
-from orchestrator.report.units import dollars, points, span
+from orchestrator.report.units import amount, dollars, points, span
 from orchestrator.stats.differences import difference, runs_needed
 from orchestrator.stats.estimates import ALPHA
 from orchestrator.store.decision import Decision, decide
@@ -115,7 +115,7 @@ def _add_advice(row: ComparisonRow, runs: Match, correction: float, min_differen
 
 
 def _sentence(row: ComparisonRow, min_difference: float) -> str:
-    key, against, size = row.workflow_name, row.against, f"{min_difference:g} points"
+    key, against, size = row.workflow_name, row.against, amount(min_difference)
     if row.difference is None or row.unlike:
         reason = f"they differ in {_list(row.unlike)}" if row.unlike else "no scored task is shared"
         return f"{key} cannot be judged against {against}: {reason}."

@@ -12,6 +12,7 @@ from orchestrator.errors import ConfigError
 from orchestrator.report.comparison import SCRIPTED
 from orchestrator.report.contrast import contrast, notes_on
 from orchestrator.report.figures import ComparisonRow
+from orchestrator.report.units import amount
 from orchestrator.store.matching import Side, match, require_key
 from sandbox.contract import BaseSchema
 
@@ -78,7 +79,7 @@ def hold(
         raise ConfigError(f"{row.sentence} Make runs of the same tasks, or use `bench rescore`.")
     missing = [task for task in theirs.runs if task not in ours.runs]
     limit = -tolerance - 1e-9
-    allowed = f"the tolerance of {tolerance:g} points"
+    allowed = f"the tolerance of {amount(tolerance)}"
     status: Literal["pass", "regression", "inconclusive"] = "inconclusive"
     if row.verdict == "worse" and row.difference < limit:
         status, reason = "regression", f"fell behind {theirs.key} by more than {allowed}"

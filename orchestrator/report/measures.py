@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 
 from orchestrator.stats.estimates import mean_of_all
@@ -40,9 +41,12 @@ def criteria(runs: ByTask) -> dict[str, dict[str | None, list[float]]]:
     """Return the scores by criterion and task."""
     found: dict[str, dict[str | None, list[float]]] = {}
     for task, group in runs.items():
-        for each in (c for run in group if run.scorings for c in run.scorings[-1].criteria):
-            if each.score is not None:
-                found.setdefault(each.name, {}).setdefault(task, []).append(each.score)
+        scores = defaultdict(list)
+        for each in [c for run in group if run.scorings for c in run.scorings[-1].criteria]:
+            if (score := each.score) is not None:
+                scores[each.name].append(score)
+        for name, own in scores.items():
+            found.setdefault(name, {})[task] = own
     return found
 
 

@@ -37,8 +37,7 @@ def print_comparison(comparison: Comparison) -> None:
         heads = [f"against {comparison.against}", "difference", "95% interval", "p", "verdict"]
         print_table(heads, [_contrast(row) for row in contrasts])
         _print_gaps(contrasts)
-        lines.append("p and the differences' intervals allow for the number of comparisons.")
-        lines.append("* p under 0.05, ** 0.01, *** 0.001.")
+        lines.append("* p under 0.05, ** 0.01, *** 0.001, allowing for the number of comparisons.")
         if comparison.highest_mean:
             lines.append(f"Highest mean: {', '.join(comparison.highest_mean)}.")
         if frontier := [row.workflow_name for row in baselines if row.on_frontier]:

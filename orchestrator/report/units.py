@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-__all__ = ["dollars", "duration", "percent", "points", "signed", "size", "span"]
+__all__ = ["amount", "dollars", "duration", "percent", "points", "signed", "size", "span"]
 
 
 def points(score: float | None) -> str:
     return "-" if score is None else f"{score:.1f}"
+
+
+def amount(size: float) -> str:
+    """Show a number of points that the user set."""
+    return f"{size:g} point{'s' * (size != 1)}"
 
 
 def percent(share: float | None) -> str:

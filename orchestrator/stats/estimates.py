@@ -115,8 +115,7 @@ def mean_of_all(values: Iterable[float | None]) -> float | None:
 
 def variance(values: Sequence[float]) -> float:
     """Return the sample variance. The standard library's is exact, and many times slower."""
-    mean = fmean(values)
-    return math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1)
+    return math.dist(values, [fmean(values)] * len(values)) ** 2 / (len(values) - 1)
 
 
 def is_pass_fail(groups: Groups) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Literal
 
 from pydantic import Field, JsonValue, PositiveInt
 
@@ -10,9 +11,7 @@ from orchestrator.stats.estimates import ALPHA
 from orchestrator.store.fields import Fingerprint, Record, Time
 from orchestrator.store.records import Run
 
-__all__ = ["FORMAT", "Baseline", "ByTask", "Schedule", "readings", "scores_of", "workflow_of"]
-
-FORMAT = 1
+__all__ = ["Baseline", "ByTask", "Schedule", "readings", "scores_of", "workflow_of"]
 
 ByTask = dict[str | None, list[Run]]
 
@@ -33,7 +32,7 @@ class Schedule(Record):
 
 
 class Baseline(Record):
-    format: int = FORMAT
+    format: Literal[1] = 1
     workflow_name: str
     workflow_version: str = "1.0.0"
     model: str | None = None

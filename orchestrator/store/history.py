@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from statistics import fmean
@@ -151,7 +152,7 @@ def _read(results: Results) -> list[Entry]:
     if not results.history.exists():
         return []
     with reported(results.history):
-        lines = results.history.read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines()
+        lines = results.history.read_bytes().removeprefix(BOM_UTF8).splitlines()
     entries = []
     for number, line in enumerate(lines, 1):
         try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -17,7 +18,7 @@ from structlog import get_logger
 from orchestrator.config.benchmark import Workflow
 from orchestrator.errors import StorageError
 from orchestrator.stats.estimates import summarise
-from orchestrator.store.baseline import FORMAT, Baseline
+from orchestrator.store.baseline import Baseline
 from orchestrator.store.fields import Fingerprint, changed_fields
 from orchestrator.store.records import UNSCORED_REASONS, Run
 from orchestrator.store.run_folder import RunFolder
@@ -57,20 +58,18 @@ class Results:
 
     def read(self, key: str) -> Baseline:
         path = self._path(key)
+        with reported(path):
+            content = path.read_bytes().removeprefix(BOM_UTF8)
         try:
-            with reported(path):
-                data = json.loads(path.read_bytes())
-            if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
-                raise StorageError(f"{path} has format {data['format']}. Upgrade bench to read it.")
-            return Baseline.model_validate(data)
+            return Baseline.model_validate_json(content)
         except ValidationError as error:
-            first = error.errors()[0]
-            problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-        except (ValueError, RecursionError) as error:
-            problem = str(error)
+            problems = error.errors()
+        for number in (each["input"] for each in problems if each["loc"] == ("format",)):
+            raise StorageError(f"{path} has format {number}. Upgrade bench to read it.")
+        place = ".".join(map(str, problems[0]["loc"]))
         raise StorageError(
-            f"{path} is not a whole baseline ({problem}). It was left as it is: restore it from"
-            " git, or move it out of the folder."
+            f"{path} is not a whole baseline ({place and f'{place}: '}{problems[0]['msg']}). It was"
+            " left as it is: restore it from git, or move it out of the folder."
         )
 
     def run_folder(self, run_id: str) -> RunFolder:
