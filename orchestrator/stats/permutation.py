@@ -18,7 +18,7 @@ def permutation_p(pairs: Pairs) -> float | None:
     """Return twice the chance that runs dealt out at random, within each task, favour us as much.
 
     Values are rounded to a hundredth of the widest task's range. The rounding does not depend on
-    the side, so the test stays exact. With hundreds of runs counting takes too long, and a t-test
+    the side, so the test stays exact. With very many runs counting takes too long, and a t-test
     needs no help: then the result is None.
     """
     import numpy as np
