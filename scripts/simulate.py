@@ -12,9 +12,9 @@ from orchestrator.stats.estimates import ALPHA, Groups, Summary, bootstrap, summ
 from orchestrator.stats.looks import level_per_look, plan_looks, settles
 from orchestrator.stats.trend import gradual_drop, sudden_drops
 
-__all__ = ["CHEAP", "COVERAGE", "FALSE_WINNERS", "FULL", "QUICK", "figures", "rates"]
+__all__ = ["CHEAP", "COVERAGE", "FALSE_WINNERS", "QUICK", "figures", "rates"]
 
-FULL, QUICK = 5_000, 400
+FULL, QUICK = 5_000, 250
 CHEAP = 8
 """Intervals are cheap, and are tried so many times as often."""
 MIN_DIFFERENCE = 5

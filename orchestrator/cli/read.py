@@ -118,17 +118,16 @@ def open_stored(
     file: Path, results_dir: Path, scripted: bool
 ) -> tuple[Benchmark, Results, dict[str, Baseline]]:
     """Return a benchmark and its baselines: the scripted ones if asked for, or if all there is."""
-    gc.disable()  # A reading command keeps all that it makes, and collecting doubles its time.
     from orchestrator.config.load import load_benchmark
     from orchestrator.report.console import say
     from orchestrator.store.results import Results
 
     benchmark = load_benchmark(file, inputs=False)
     results = Results(results_dir, benchmark.name, scripted=scripted)
-    baselines = results.read_all()
+    baselines = _read_and_keep(results)
     if not baselines and not scripted:
         rehearsals = Results(results_dir, benchmark.name, scripted=True)
-        if baselines := rehearsals.read_all():
+        if baselines := _read_and_keep(rehearsals):
             say("There are no runs of a real model, so these are the scripted ones.")
             results = rehearsals
     return benchmark, results, baselines
@@ -136,3 +135,13 @@ def open_stored(
 
 def nothing_stored(results: Results) -> str:
     return f"No baselines in {results.folder}. `bench run` makes them."
+
+
+def _read_and_keep(results: Results) -> dict[str, Baseline]:
+    """Keep the garbage collector off the stored runs, which live as long as the command."""
+    gc.disable()
+    try:
+        return results.read_all()
+    finally:
+        gc.freeze()
+        gc.enable()

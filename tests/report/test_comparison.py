@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from scipy import stats
 
+from tests.stored import Stored
 from tests.support import BENCH
 
 DIRECT, PLAN, SPEC = [70, 74, 81, 68, 77], [72, 80, 69, 79, 75], [88, 92, 85, 95, 90]
@@ -36,7 +37,10 @@ def store(project, name, scores, *, version="1.0.0", day=1, folder="", judge=Non
 
 
 def compare(project, *args):
-    return json.loads(project.bench("compare", "bench.yaml", "--json", *args).stdout)
+    """Options go through the command. Without any, starting a process is not worth its time."""
+    if args:
+        return json.loads(project.bench("compare", "bench.yaml", "--json", *args).stdout)
+    return Stored(project).compare().model_dump(mode="json")
 
 
 def test_every_baseline_is_compared_with_direct_and_p_is_corrected(project):

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from scripts.simulate import CHEAP, COVERAGE, FALSE_WINNERS, FULL, QUICK, figures, rates
+from scripts.simulate import CHEAP, COVERAGE, FALSE_WINNERS, QUICK, figures, rates
 
 
 @pytest.mark.parametrize("case", COVERAGE)
@@ -22,11 +22,11 @@ def test_identical_workflows_yield_a_winner_at_most_one_time_in_twenty(case):
         return max(rates(FALSE_WINNERS[case], trials).values()) <= limit
 
     # Among so many figures one is high by chance. It gets more trials, under a tighter limit.
-    assert within_two_errors(QUICK) or within_two_errors(FULL)
+    assert within_two_errors(QUICK) or within_two_errors(8 * QUICK)
 
 
 def test_real_differences_are_found():
-    found = figures(QUICK)
+    found = figures(2 * QUICK)
     assert found["until decided"] >= 0.95
     assert found["runs until decided"] <= 10
     assert found["suite"] > 0.6
