@@ -29,6 +29,9 @@ def make_user(uid: int) -> None:
     HOME.parent.mkdir(exist_ok=True)
     if uid == 0:  # Toolchains that were installed as root look for their files in /root.
         Path("/root").mkdir(exist_ok=True)
+        for path in list(HOME.glob("*")):
+            if not os.path.lexists(Path("/root", path.name)):
+                shutil.move(path, "/root")
         shutil.rmtree(HOME, ignore_errors=True)
         HOME.symlink_to("/root")
     else:

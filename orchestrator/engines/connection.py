@@ -140,7 +140,6 @@ def _dial_ssh(address: str) -> socket.socket:
                 stderr=complaint,
                 start_new_session=True,
             )
-        threading.Thread(target=ssh.wait, daemon=True).start()
         with suppress(OSError, HTTPException), HTTPResponse(near) as pong:
             near.settimeout(2 * ANSWER_SECONDS)
             near.sendall(b"GET /_ping HTTP/1.1\r\nHost: localhost\r\n\r\n")
@@ -148,6 +147,7 @@ def _dial_ssh(address: str) -> socket.socket:
             pong.read()
             return near
         ssh.kill()
+        ssh.wait()
         near.close()
         complaint.seek(0)
         raise ConnectionError(complaint.read(2000).decode(errors="replace").strip() or "no answer")

@@ -30,8 +30,8 @@ class Context:
         banned |= {up / ".git" for path in banned for up in path.parents} | {
             path.with_name("__pycache__") for path in banned
         }
-        for mark in filter(_marks_results, paths):
-            banned.add(mark if mark.parent == root else mark.parent)
+        for folder in (root, *(path for path in paths if path.is_dir() and not path.is_symlink())):
+            banned.update(_results_in(folder, whole=folder != root))
         kept = [path for path in paths if banned.isdisjoint([path, *path.parents])]
         self.names = sorted(str(path.relative_to(root)) for path in kept)
         if dockerfile.name not in self.names:
@@ -78,11 +78,16 @@ def _lines(file: Path) -> list[str]:
     return [line for line in map(str.strip, text.split("\n")) if line and line[0] != "#"]
 
 
-def _marks_results(path: Path) -> bool:
-    """Know runs and baselines by their contents, since any `--results-dir` may have made them."""
-    if path.name == "runs":
-        return (path / ".gitignore").is_file() and (path / ".gitignore").read_bytes() == b"*\n"
-    if path.match("*-v*.json") and path.is_file():
-        with path.open("rb") as file:
-            return b'"workflow_name"' in file.read(4096)
-    return False
+def _results_in(folder: Path, *, whole: bool) -> list[Path]:
+    """Know baselines and runs by their contents, since any `--results-dir` may have made them."""
+    baselines = [path for path in folder.glob("*-v*.json") if b'"workflow_name"' in _start(path)]
+    if baselines:
+        return [folder] if whole else [*baselines, folder / "history.jsonl", folder / "runs"]
+    return [folder / "runs"] if _start(folder / "runs" / ".gitignore") == b"*\n" else []
+
+
+def _start(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(4096)
