@@ -18,15 +18,36 @@ def files(context):
 
 
 def test_hidden_files_their_copies_and_results_stay_out(tmp_path):
-    kept = {"Dockerfile": "", "src/a.py": "", "src/api-v1.json": "{}", "runs/a": "", "ml/train.py": "", "keep.log": ""}
+    kept = {
+        "Dockerfile": "",
+        "src/a.py": "",
+        "src/api-v1.json": "{}",
+        "runs/a": "",
+        "ml/train.py": "",
+        "keep.log": "",
+    }
     write_files(tmp_path, kept | {".dockerignore": "# logs\n/*.log\n!keep.log"})
     (tmp_path / "link").symlink_to("hidden/test_a.py")
     hidden = [tmp_path / name for name in ("bench.yaml", "hidden", "src/test_b.py")]
     before = Context(tmp_path / "Dockerfile", hidden).digest()
     unwanted = ["a.log", "bench.yaml", "hidden/test_a.py", "src/test_b.py", ".git/objects/pack"]
-    unwanted += ["src/__pycache__/test_b.pyc", "out/calc/runs/1/work.tgz", "out/calc/notes", "new/calc/runs/.lock", "ml/runs/1"]
+    unwanted += [
+        "src/__pycache__/test_b.pyc",
+        "out/calc/runs/1/work.tgz",
+        "out/calc/notes",
+        "new/calc/runs/.lock",
+        "ml/runs/1",
+    ]
     write_files(tmp_path, dict.fromkeys(unwanted, "secret"))
-    write_files(tmp_path, {"new/calc/runs/.gitignore": "*\n", "ml/runs/.gitignore": "*\n", "out/calc/direct-v2.json": BASELINE, "old/x/direct-v1.0.0.json": BASELINE})
+    write_files(
+        tmp_path,
+        {
+            "new/calc/runs/.gitignore": "*\n",
+            "ml/runs/.gitignore": "*\n",
+            "out/calc/direct-v2.json": BASELINE,
+            "old/x/direct-v1.0.0.json": BASELINE,
+        },
+    )
     context = Context(tmp_path / "Dockerfile", hidden)
     assert files(context) == sorted([*kept, "link"])
     assert context.digest() == before

@@ -56,6 +56,7 @@ def in_box(engine, command):
     return asyncio.run(run())
 
 
+@pytest.mark.timeout(600)  # It copies the runtime into a new image.
 def test_an_image_with_nothing_but_bash_and_glibc(isolated, image, engine, made):
     files = {"Dockerfile": BARE.format(image=image), ".dockerignore": "*.log\n", "a.log": ""}
     isolated.files(files | {"unique": secrets.token_hex()})

@@ -47,6 +47,7 @@ def far(engine, image, tmp_path, monkeypatch):
         yield second
 
 
+@pytest.mark.timeout(600)
 def test_an_engine_that_cannot_see_our_files(far, isolated, image, monkeypatch):
     stranger = DockerContainer(image, command="sleep 600", network_mode="none", init=True)
     with stranger.with_volume_mapping(str(isolated.folder), "/seen"):
