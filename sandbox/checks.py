@@ -14,12 +14,13 @@ from pathlib import Path
 
 from sandbox import processes
 from sandbox.change import find_change
-from sandbox.contract import Layout, Message
+from sandbox.contract import Done, Layout, Message
 from sandbox.contract.checks import (
     MAX_TEXT_BYTES,
     ApplyPatch,
     CommandReport,
     FindChange,
+    MoveWork,
     Outcome,
     ReadFiles,
     RunCommand,
@@ -60,12 +61,17 @@ class Checks:
                 except ChildProcessError as error:
                     return CommandReport(exit_code=1, output=str(error)[-2000:])
                 return CommandReport(exit_code=0, output="")
+            case MoveWork():
+                await asyncio.to_thread(self._move, Path(message.workdir))
+                return Done()
             case RunCommand():
                 argv = ["bash", "-c", message.command]
                 return await processes.run(argv, self._tree, message.timeout_seconds)
             case RunPython():
                 files = [str(self._layout.root / name) for name in message.files]
-                argv = ["env", "python3", "-c", message.source, message.argument, *files]
+                # Through bash, so that a missing Python is exit code 127.
+                argv = ["bash", "-c", 'python3 -c "$0" "$@"', message.source, message.argument]
+                argv += files
                 return await processes.run(argv, self._tree, 120)
             case RunPytest():
                 try:
@@ -73,6 +79,23 @@ class Checks:
                 except ChildProcessError as error:
                     return CommandReport(exit_code=1, output="", problem=str(error))
         raise ValueError(f"the harness does not answer `{message.kind}`")
+
+    def _move(self, workdir: Path) -> None:
+        """Leave nothing of the image's copy, which a check could find in place of the work."""
+        if not self._layout.workspace.is_relative_to(workdir):
+            for child in (each for each in workdir.iterdir() if each.name != ".git"):
+                if child.is_dir() and not child.is_symlink():
+                    shutil.rmtree(child)
+                else:
+                    child.unlink()
+            git_folders = shutil.ignore_patterns(".git")
+            # Not the folder's own mode and dates, which only its owner may set.
+            for child in (each for each in self._tree.iterdir() if each.name != ".git"):
+                if child.is_dir() and not child.is_symlink():
+                    shutil.copytree(child, workdir / child.name, True, git_folders)
+                else:
+                    shutil.copy2(child, workdir, follow_symlinks=False)
+        self._tree = workdir
 
     def _read(self, paths: list[str]) -> Iterator[tuple[str, str]]:
         room = MAX_READ_BYTES

@@ -31,7 +31,7 @@ __all__ = ["Checker", "describe_failure", "hidden_files", "open_checker", "paths
 SETUP_SECONDS = 1800
 
 _LAYOUT = c.Layout()
-_CLEAR = "find . -mindepth 1 -maxdepth 1 ! -name .git -exec rm -rf {} +"
+_CLEAR = "GLOBIGNORE=.git; rm -rf -- *"
 _FAULT_OF_THE_TESTS = re.compile(
     r"^E +(fixture '\w{1,80}' not found)$|^(async def functions are not natively supported)", re.M
 )
@@ -59,10 +59,11 @@ def describe_failure(ran: CommandResult) -> str:
 class Checker:
     """A checking box. `load` or `lay` puts work into it."""
 
-    def __init__(self, box: Box, link: Link, egress: Egress) -> None:
+    def __init__(self, box: Box, link: Link, egress: Egress, workdir: str | None) -> None:
         self.egress = egress
         self._box = box
         self._link = link
+        self._workdir = workdir
         self._base_tree = ""
 
     async def load(self, folder: RunFolder) -> m.Change:
@@ -71,7 +72,10 @@ class Checker:
             base = {PurePosixPath(_LAYOUT.base_pack): folder.base_pack}
             await self.upload(await asyncio.to_thread(bundles.pack, base, Path(scratch.name)))
         await self.upload(folder.work_archive)
-        return await self._link.ask(m.FindChange(base_tree=folder.base_tree.read_text()), m.Change)
+        order = m.FindChange(base_tree=folder.base_tree.read_text())
+        change = await self._link.ask(order, m.Change)
+        await self._move_to_workdir()
+        return change
 
     async def lay(self, solution: Solution) -> None:
         """Make the workspace that a Worker would start from, and put a solution into it.
@@ -81,8 +85,9 @@ class Checker:
         """
         if solution.start:
             await self.upload(solution.start)
-        self._base_tree = (await self._link.ask(c.Prepare(setup=[]), c.Prepared)).base_tree
-        if solution.replaces_all:
+        order = c.Prepare(setup=[], workdir=self._workdir)
+        self._base_tree = (await self._link.ask(order, c.Prepared)).base_tree
+        if solution.replaces_all and not self._workdir:  # No checkout holds the image's files.
             await self.run(_CLEAR)
         for layer in solution.layers:
             await self.upload(layer)
@@ -90,6 +95,11 @@ class Checker:
             applied = await self._link.ask(m.ApplyPatch(patch=solution.patch), m.CommandReport)
             if applied.exit_code:
                 raise ConfigError(f"The patch does not apply. {applied.output}")
+        await self._move_to_workdir()
+
+    async def _move_to_workdir(self) -> None:
+        if self._workdir:
+            await self._link.ask(m.MoveWork(workdir=self._workdir), c.Done)
 
     async def save(self, folder: RunFolder) -> None:
         """Store what was laid as a Worker's work is stored. That ends the box."""
@@ -177,7 +187,7 @@ async def open_checker(
         try:
             async with Link(box.wire, answer, serve, host=True) as link:
                 await egress.open(link)
-                yield Checker(box, link, egress)
+                yield Checker(box, link, egress, engine.workdir)
         except LinkError as error:
             stderr = (await box.stop()).stderr
             raise EngineError(f"The checking box failed: {error}\n{stderr}".strip()) from error

@@ -17,6 +17,7 @@ __all__ = [
     "Failure",
     "FileChange",
     "FindChange",
+    "MoveWork",
     "Outcome",
     "ReadFiles",
     "RunCommand",
@@ -83,6 +84,13 @@ class ApplyPatch(Message):
 
     kind: Literal["apply_patch"] = "apply_patch"
     patch: str
+
+
+class MoveWork(Message):
+    """Make a folder of the image hold the work, and run checks there. Answered with `Done`."""
+
+    kind: Literal["move_work"] = "move_work"
+    workdir: str
 
 
 class RunCommand(Message):

@@ -1,0 +1,74 @@
+import asyncio
+
+import pytest
+from structlog.testing import capture_logs
+
+from orchestrator.errors import ConfigError
+from orchestrator.scoring.preflight import preflight
+from tests.scoring.helpers import WORKS, scheme_and_engine
+from tests.support import RIGHT, SOLVE, TESTS, rule
+
+
+def run_preflight(project):
+    scheme, engine = scheme_and_engine(project)
+    boxes, start = [], engine.box
+    engine.box = lambda name: boxes.append(name) or start(name)
+    with capture_logs() as logs:
+        asyncio.run(preflight([scheme], engine))
+    return len(boxes), [log["event"] for log in logs if log["log_level"] == "warning"]
+
+
+def test_an_image_without_pytest_is_found_before_any_request(isolated, endpoint):
+    # This Python is the harness's, which has none. So no image has to be built.
+    isolated.benchmark(sandbox={"env": {"PATH": "/opt/bench/bin:/usr/bin:/bin"}})
+    isolated.use(endpoint, rule(SOLVE))
+    assert "has no pytest" in isolated.bench(*isolated.run_args(), code=2).stderr
+    assert endpoint.requests == []
+
+
+def test_an_image_without_python_is_refused(project):
+    project.files({"bin/python3": "#!/bin/sh\nexec no-such-python"})
+    (project.folder / "bin/python3").chmod(0o755)
+    project.benchmark(sandbox={"env": {"PATH": f"{project.folder}/bin:/usr/bin:/bin"}})
+    with pytest.raises(ConfigError, match="no `python3`"):
+        run_preflight(project)
+
+
+def test_a_usual_task_starts_no_box(project):
+    optional = "try:\n import torch\nexcept ImportError: ...\nimport json, helper\n"
+    project.files({"hidden/test_calc.py": optional + TESTS, "hidden/helper.py": ""})
+    assert run_preflight(project) == (0, [])
+
+
+def test_what_an_image_has_is_asked_once(isolated):
+    isolated.benchmark(evaluation={"criteria": [WORKS, {"name": "made", "command": "make all"}]})
+    assert [run_preflight(isolated)[0] for _ in range(2)] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("line", "more", "words"),
+    [
+        ("import torch", {}, "module `torch`"),
+        ("import pytest; pytest.importorskip('torch')", {}, "module `torch`"),
+        ("import rare", {"reference": "right"}, "module `rare`"),
+        ("", {"criteria": [{"name": "a", "command": "no-such-tool x"}]}, "command `no-such-tool`"),
+        ("", {"setup": "cat requirements.txt"}, "fails on the untouched workspace"),
+    ],
+)
+def test_what_the_image_lacks_is_refused(project, line, more, words):
+    project.files({"hidden/test_calc.py": f"{line}\n{TESTS}", "right/calc.py": RIGHT})
+    project.benchmark(prompt="Write calc.py with torch.", evaluation={"criteria": [WORKS]} | more)
+    with pytest.raises(ConfigError, match=words):
+        run_preflight(project)
+
+
+def test_a_module_that_may_be_the_works_is_only_warned_of(project):
+    project.benchmark(prompt="Write a calculator.")
+    (warning,) = run_preflight(project)[1]
+    assert "module `calc`" in warning
+
+
+def test_a_module_that_the_tests_setup_installs_is_there(project):
+    project.files({"hidden/test_calc.py": f"import torch\n{TESTS}"})
+    project.benchmark(evaluation={"criteria": [WORKS], "setup": "touch torch.py"})
+    assert run_preflight(project) == (1, [])
