@@ -1,4 +1,5 @@
 import asyncio
+import sys
 
 import pytest
 from structlog.testing import capture_logs
@@ -18,18 +19,21 @@ def run_preflight(project):
     return len(boxes), [log["event"] for log in logs if log["log_level"] == "warning"]
 
 
-def test_an_image_without_pytest_is_found_before_any_request(isolated, endpoint):
-    # This Python is the harness's, which has none. So no image has to be built.
-    isolated.benchmark(sandbox={"env": {"PATH": "/opt/bench/bin:/usr/bin:/bin"}})
-    isolated.use(endpoint, rule(SOLVE))
-    assert "has no pytest" in isolated.bench(*isolated.run_args(), code=2).stderr
+def use_python(project, command):
+    project.files({"bin/python3": f'#!/bin/sh\nexec {command} "$@"'})
+    (project.folder / "bin/python3").chmod(0o755)
+    project.benchmark(sandbox={"env": {"PATH": f"{project.folder}/bin:/usr/bin:/bin"}})
+
+
+def test_a_python_without_pytest_is_found_before_any_request(project, endpoint):
+    use_python(project, f"{sys.executable} -S")
+    project.use(endpoint, rule(SOLVE))
+    assert "has no pytest" in project.bench(*project.run_args(), code=2).stderr
     assert endpoint.requests == []
 
 
-def test_an_image_without_python_is_refused(project):
-    project.files({"bin/python3": "#!/bin/sh\nexec no-such-python"})
-    (project.folder / "bin/python3").chmod(0o755)
-    project.benchmark(sandbox={"env": {"PATH": f"{project.folder}/bin:/usr/bin:/bin"}})
+def test_a_box_without_python_is_refused(project):
+    use_python(project, "no-such-python")
     with pytest.raises(ConfigError, match="no `python3`"):
         run_preflight(project)
 

@@ -1,22 +1,33 @@
+import asyncio
 import json
 
+import pytest
+
+from orchestrator.config.load import load_benchmark
+from orchestrator.config.sandbox import SandboxSettings
+from orchestrator.engines.choice import Engines
+from orchestrator.scoring.scheme import freeze_schemes
+from orchestrator.scoring.verify import plan_trials, run_trials
+from orchestrator.store.results import Results
 from tests.scoring.helpers import WORKS
 from tests.support import HALF_RIGHT, RIGHT, ROOT
 
 PATCH = "--- a/calc.py\n+++ b/calc.py\n@@ -1,2 +1,2 @@\n def add(a, b):\n-    return {}\n+    {}\n"
 
 
-def verify(project, file="bench.yaml", code=0):
-    done = project.bench("check", str(file), "--verify", project.place, "--json", code=code)
-    return json.loads(done.stdout)["verification"], done.stderr
-
-
-def test_the_bundled_suite_tells_right_from_wrong(isolated):
-    trials, _ = verify(isolated, ROOT / "benchmarks/suite/benchmark.yaml")
-    assert [each["score"] for each in trials if each["should_pass"]] == [100] * 15
-    wrong = [each for each in trials if each["solution"] not in ("reference", "untouched")]
+@pytest.mark.timeout(900)
+def test_the_bundled_suite_tells_right_from_wrong(tmp_path):
+    suite = load_benchmark(ROOT / "benchmarks/suite/benchmark.yaml")
+    # As in the image, pytest has no plugins. That also makes each trial a fifth quicker.
+    engine = Engines("local").ready(SandboxSettings(env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}))
+    schemes = freeze_schemes(suite, Results(tmp_path, suite.name, scripted=False), tmp_path)
+    trials = [trial for scheme in schemes for trial in plan_trials(scheme, engine)]
+    asyncio.run(run_trials(trials, 2, lambda trial: None))
+    assert [(t.scheme.task.id, t.name, t.problem) for t in trials if t.problem] == []
+    assert [each.score for each in trials if each.should_pass] == [100] * 15
+    wrong = [each for each in trials if each.name not in ("reference", "untouched")]
     assert len(wrong) >= 45
-    assert all(0 < each["score"] < 100 for each in wrong)
+    assert all(0 < each.score < 100 for each in wrong)
 
 
 def test_each_way_in_which_a_task_is_unsound_is_named(project):
@@ -35,7 +46,8 @@ def test_each_way_in_which_a_task_is_unsound_is_named(project):
     }
     listed = [{"id": id, "prompt": "Write calc.py", "evaluation": e} for id, e in tasks.items()]
     project.benchmark(prompt=None, tasks=listed)
-    trials, stderr = verify(project, code=2)
+    done = project.bench("check", "bench.yaml", "--verify", "--local", "--json", code=2)
+    trials = json.loads(done.stdout)["verification"]
     assert [(t["task"], t["solution"], t["score"], t["ok"]) for t in trials] == [
         ("a", "reference", 100, True),
         ("a", "untouched", 0, True),
@@ -49,4 +61,4 @@ def test_each_way_in_which_a_task_is_unsound_is_named(project):
         ("c", "untouched", 100, False),
     ]
     for words in ("does not apply", "test_negative: assertion", "no `evaluation.reference`"):
-        assert words in stderr
+        assert words in done.stderr
