@@ -3,7 +3,7 @@ BIN := .venv/bin
 RUN := scripts/scrubbed
 LOCK := uv pip compile --quiet --generate-hashes --no-header --no-annotate --python-version 3.11
 
-.PHONY: demo test lint lock
+.PHONY: demo test test-kubernetes lint lock perf chaos simulate
 
 demo: .venv/.installed
 	$(RUN) $(BIN)/bench demo
@@ -12,6 +12,12 @@ demo: .venv/.installed
 test: .venv/.installed
 	$(RUN) $(BIN)/bench build || test -z "$$CI"
 	$(RUN) $(BIN)/pytest --numprocesses 3 $(ARGS)
+
+test-kubernetes: .venv/.installed
+	$(RUN) scripts/test-kubernetes $(ARGS)
+
+perf chaos simulate: .venv/.installed
+	$(RUN) $(BIN)/python scripts/$@.py $(ARGS)
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -1,6 +1,14 @@
 # Solves every task by writing its reference, whatever the workflow. Claude Code overwrites only
 # files that it has read, hence the Read calls.
 rules:
+  # The Developer is scripted only where it has a brief to tell. Elsewhere its rules answer.
+  - when: {agent: developer, task: [late-fees, contact-merge], prompt: The assistant asks}
+    replies: [{answer: {answers: [{answer: Here a real model would tell what the brief says.}]}}]
+  - when: {agent: developer, task: [late-fees, contact-merge], prompt: The assistant's plan}
+    replies: [{answer: {approved: true}}]
+  - when: {agent: developer, task: [late-fees, contact-merge]}
+    replies: [{answer: {state: done}}]
+
   - when: {phase: planning}
     replies:
       - write: {"{{plan_file}}": "1. Read what is there.\n2. Write the solution.\n"}

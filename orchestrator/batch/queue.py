@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from typing import Protocol
 
 from structlog import get_logger
 
@@ -22,8 +21,8 @@ MAX_FAILURES_IN_A_ROW = 3
 log = get_logger(__name__)
 
 
-class Watcher(Protocol):
-    """Told what a batch is about to do, and of each run's start and end."""
+class Watcher:
+    """Told what a batch is about to do, and of each run's start and end. This one keeps quiet."""
 
     def planned(self, forecast: Forecast) -> None: ...
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from orchestrator.gateway.limits import Halt
@@ -18,6 +20,7 @@ __all__ = ["Activity"]
 TEXT_CHARACTERS = 8000
 TOOL_CHARACTERS = 1000
 
+_BUILT_IN_AGENTS = ("general-purpose", "Explore", "Plan")
 _SKILL = re.compile(r'"skill":\s*"/?([^"]{1,200})"')
 
 
@@ -42,6 +45,7 @@ class Activity:
         self._stamp = stamp
         self._max_repeats = max_repeats
         self._open_calls: dict[str, Call] = {}
+        self._sent_off: deque[tuple[str, str]] = deque(maxlen=100)
         self._last_replies: dict[str, str] = {}
         self._loops: defaultdict[tuple[str, str], Loops] = defaultdict(Loops)
 
@@ -68,10 +72,25 @@ class Activity:
         if text.strip():
             self._event(caller, kind="say", text=clip(text, TEXT_CHARACTERS))
         for call in calls:
+            with suppress(ValueError, KeyError, TypeError):
+                if call.name == "Agent":
+                    given = json.loads(call.input)
+                    self._sent_off.append((str(given["prompt"]), str(given["subagent_type"])))
             self._open_calls[call.id] = call._replace(input=clip(call.input, TOOL_CHARACTERS))
             shown = self._open_calls[call.id].input
             self._event(caller, kind="call", text=shown, tool=call.name, call_id=call.id)
         self._last_replies[caller.agent] = "\n".join(f"{c.name} {c.input}" for c in calls) or text
+
+    def subagent_type(self, first_request: dict[str, Any]) -> str | None:
+        """Return the type that a new subagent was started as. Its headers only say `custom`."""
+        match first_request:
+            case {"messages": [{"content": content}, *_]}:
+                opening = _text(content)
+                for each in sorted(self._sent_off, key=lambda each: -len(each[0])):
+                    if each[0].strip() in opening and each[1] not in _BUILT_IN_AGENTS:
+                        self._sent_off.remove(each)
+                        return each[1]
+        return None
 
     def _settle(self, caller: Caller, call: Call, output: str, error: bool) -> None:
         text = clip(output, TOOL_CHARACTERS)

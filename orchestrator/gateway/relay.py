@@ -140,7 +140,7 @@ class Relay:
             return _refusal(403, "web tools are off unless the network is `full`")
         headers = forwardable(incoming.headers)
         request = Request(
-            incoming.rel_url.raw_path_qs, headers, body, parsed, self._identify(headers)
+            incoming.rel_url.raw_path_qs, headers, body, parsed, self._identify(headers, parsed)
         )
         if not self.halted.done() and (halt := await self._objection(request)):
             self.halt(halt)
@@ -169,13 +169,15 @@ class Relay:
             return Halt("setup_error", f"{problem} Give it one under `prices`.")
         return None
 
-    def _identify(self, headers: Mapping[str, str]) -> Caller:
+    def _identify(self, headers: Mapping[str, str], body: dict[str, Any]) -> Caller:
         caller = replace(self._caller, phase=self.phase)
         agent_id = headers.get("x-claude-code-agent-id")
         if agent_id is None:
             return caller
         if agent_id not in self._subagents:
             kind = _label(headers.get("x-claude-code-agent-type", "agent"))
+            if kind == "custom" and self._activity:
+                kind = _label(self._activity.subagent_type(body) or kind)
             parent = self._subagents.get(headers.get("x-claude-code-parent-agent-id", ""), caller)
             name = f"subagent:{kind}:{len(self._subagents) + 1}"
             self.subagents[kind] += 1

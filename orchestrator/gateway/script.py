@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from orchestrator.config.document import Document, Section
 from orchestrator.config.fields import Regex
 
 __all__ = ["Rule", "Script", "Step", "ToolCall", "When", "load_script"]
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+_Names = Annotated[list[str], BeforeValidator(_listed)]
 
 
 class _ScriptSection(Section):
@@ -21,10 +28,10 @@ class When(_ScriptSection):
     """Which requests a rule answers. What is absent matches all."""
 
     agent: Literal["worker", "subagent", "developer", "judge", "rubric"] = "worker"
-    workflow: str | None = None
-    task: str | None = None
-    phase: str | None = None
-    run: list[PositiveInt] | None = None
+    workflow: _Names | None = None
+    task: _Names | None = None
+    phase: _Names | None = None
+    run: Annotated[list[PositiveInt], BeforeValidator(_listed)] | None = None
     prompt: Regex | None = None
 
 

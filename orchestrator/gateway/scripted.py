@@ -85,12 +85,10 @@ def _matches(when: When, request: Request) -> bool:
 
 
 def _is_for(when: When, caller: Caller) -> bool:
-    return (
-        when.agent == caller.agent.partition(":")[0]
-        and when.workflow in (None, caller.workflow)
-        and when.task in (None, caller.task)
-        and when.phase in (None, caller.phase)
-        and (when.run is None or caller.repeat in when.run)
+    wanted = (when.workflow, when.task, when.phase, when.run)
+    actual = (caller.workflow, caller.task, caller.phase, caller.repeat)
+    return when.agent == caller.agent.partition(":")[0] and all(
+        some is None or value in some for some, value in zip(wanted, actual, strict=True)
     )
 
 

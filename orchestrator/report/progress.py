@@ -10,6 +10,7 @@ from rich.live import Live
 from rich.table import Table
 
 from orchestrator.batch.costs import Forecast
+from orchestrator.batch.queue import Watcher
 from orchestrator.batch.run import Job
 from orchestrator.report.console import console, say, text
 from orchestrator.report.units import dollars, duration, points
@@ -17,7 +18,7 @@ from orchestrator.report.units import dollars, duration, points
 __all__ = ["Progress"]
 
 
-class Progress:
+class Progress(Watcher):
     """Watches a batch."""
 
     def __init__(self, title: str) -> None:

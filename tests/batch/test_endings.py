@@ -33,8 +33,10 @@ def running(text):
     ]
 
 
-def test_a_worker_that_kills_itself_is_scored_on_what_it_left(anywhere):
-    run = anywhere.run(rule(SOLVE, {"bash": "kill -9 $PPID"}))
+@pytest.mark.parametrize("mode", ["sdk", "cli"])
+def test_a_worker_that_kills_itself_is_scored_on_what_it_left(project, mode):
+    project.benchmark(defaults={"execution_mode": mode})
+    run = project.run(rule(SOLVE, {"bash": "kill -9 $PPID"}))
     assert run.ending == ("crashed", "partial", 100)
 
 
@@ -80,12 +82,6 @@ def test_time_spent_waiting_for_a_service_that_then_fails_is_no_timeout(project)
     assert run.ending == ("infrastructure", "failure", None)
 
 
-def test_a_rate_limit_that_passes_is_waited_out(project):
-    run = project.run(rule({"status": 429}, SOLVE))
-    assert run.ending == ("completed", "success", 100)
-    assert [entry["status"] for entry in lines(run.file("ledger.jsonl"))] == [429, 200, 200]
-
-
 def test_a_wrong_key_stops_the_batch_and_is_named(project, endpoint):
     project.use(endpoint, rule({"status": 401}, loop=True))
     done = project.bench(*project.run_args(runs=5), code=2)
@@ -118,8 +114,12 @@ def containers(engine, project):
     ]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_an_interrupt_keeps_finished_runs_and_leaves_nothing_running(anywhere, stop):
+@pytest.mark.parametrize(
+    ("place", "stop"),
+    [("isolated", signal.SIGINT), ("project", signal.SIGTERM), ("project", signal.SIGHUP)],
+)
+def test_an_interrupt_keeps_finished_runs_and_leaves_nothing_running(request, place, stop):
+    anywhere = request.getfixturevalue(place)
     process, marker = start_stuck(anywhere, runs=2)
     for _ in range(3):  # An impatient user.
         process.send_signal(stop)

@@ -25,7 +25,7 @@ def test_check(project):
     [
         (["--workflow", "dirct"], "Did you mean `direct`?"),
         (["--task", "nope"], "Valid here: calc."),
-        (["--version", "../2"], "no spaces or slashes"),
+        (["--version", "../2"], "no slashes"),
         (["--isolated"], "not both"),
         (["--runs", "0"], "--runs"),
         (["--results-dir", "bench.yaml/below"], "Not a directory"),
@@ -38,8 +38,8 @@ def test_bad_options_are_refused(project, args, said):
 
 def test_a_run_needs_a_credential_and_settings_that_can_be_honoured(project):
     assert "Set ANTHROPIC_API_KEY" in project.bench(*project.run_args(), code=2).stderr
-    project.benchmark(sandbox={"network": ["example.invalid"]})
-    assert "list of hosts" in project.bench(*project.run_args(rule(SOLVE)), code=2).stderr
+    project.benchmark(defaults={"model": "claude-unheard-of", "max_budget_usd": 1})
+    assert "limit cannot be held" in project.bench(*project.run_args(rule(SOLVE)), code=2).stderr
 
 
 def test_jobs_run_at_once(project):

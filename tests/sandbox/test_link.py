@@ -1,10 +1,13 @@
 import asyncio
+import itertools
 import os
 import socket
 import struct
 from contextlib import asynccontextmanager
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from sandbox import contract as c
 from sandbox import link as links
@@ -109,6 +112,59 @@ def test_a_silent_or_lawless_peer_loses_the_link(monkeypatch, sent, cause):
         async with wires() as (near, far), Link(near, echo_message, echo_bytes, host=True) as link:
             await far.write(sent)
             with pytest.raises(LinkError, match=cause):
+                await link.ask(c.Stop(), c.Done)
+
+    asyncio.run(scenario())
+
+
+class Chopped:
+    """A wire that hands on its bytes in pieces of the given sizes."""
+
+    def __init__(self, wire, sizes):
+        self.write, self._wire, self._sizes, self._held = (
+            wire.write,
+            wire,
+            itertools.cycle(sizes),
+            b"",
+        )
+
+    async def read(self):
+        self._held = self._held or await self._wire.read()
+        size = next(self._sizes)
+        piece, self._held = self._held[:size], self._held[size:]
+        return piece
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.text(), st.lists(st.binary(max_size=300)), st.lists(st.integers(1, 40), min_size=1))
+def test_what_arrives_does_not_depend_on_where_the_wire_splits_it(text, writes, sizes):
+    async def scenario():
+        async with (
+            wires() as (near, far),
+            Link(Chopped(near, sizes), echo_message, echo_bytes, host=True) as link,
+            Link(Chopped(far, sizes), echo_message, echo_bytes, host=False),
+        ):
+            with link.open("echo") as channel:
+                for data in writes:
+                    await channel.write(data)
+                channel.end()
+                reply, received = await link.ask(c.PlanReview(plan=text), c.Reply), b""
+                while data := await channel.read():
+                    received += data
+                return reply.text, received
+
+    assert asyncio.run(scenario()) == (text, b"".join(writes))
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.lists(st.builds(frame, st.integers(0, 9), st.binary(max_size=20)) | st.binary()))
+def test_any_bytes_end_in_a_lost_link_and_nothing_worse(pieces):
+    async def scenario():
+        async with wires() as (near, far), Link(near, echo_message, echo_bytes, host=True) as link:
+            await far.write(b"".join(pieces))
+            far._writer.write_eof()
+            await asyncio.wait_for(link.lost(), 10)
+            with pytest.raises(LinkError):
                 await link.ask(c.Stop(), c.Done)
 
     asyncio.run(scenario())

@@ -1,0 +1,142 @@
+"""Makes scripted runs in containers while breaking all that can break, and checks what is stored.
+
+The seed fixes the sequence of faults and the waits between them. What each one hits still depends
+on timing.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import docker
+import docker.errors
+from stand import BENCH, SOLVE, environment, model, trivial_benchmark
+
+from orchestrator.engines.docker import RUN_LABEL
+
+REQUEST_FAULTS = {429: 0.04, 500: 0.04, "cut": 0.04, None: 0.88}
+
+
+class Chaos:
+    def __init__(self, folder: Path, runs: int, seed: int) -> None:
+        self.injected: Counter[str] = Counter()
+        self._folder = folder
+        self._results = folder / "results" / "trivial"
+        self._runs = runs
+        self._docker = docker.from_env()
+        self._requests, self._kills = random.Random(seed), random.Random(seed + 1)
+        self._first_faults: list[int | str] = [429, "cut", 500]  # Even a small batch meets each.
+
+    def fault(self) -> int | str | None:
+        (drawn,) = self._requests.choices(list(REQUEST_FAULTS), list(REQUEST_FAULTS.values()))
+        if drawn := self._first_faults.pop() if self._first_faults else drawn:
+            self.injected["cut stream" if drawn == "cut" else f"HTTP {drawn}"] += 1
+        return drawn
+
+    def run(self, url: str) -> None:
+        """Start and resume the batch until it is done, with one kill for every two runs."""
+        kills = ["container", "host"] * max(2, self._runs // 4)
+        command = [BENCH, "run", str(trivial_benchmark(self._folder)), "--jobs=2"]
+        for _ in range(len(kills) + 10):
+            how = "--resume" if self._ids() else f"--runs={self._runs}"
+            with (self._folder / "log").open("a") as log:
+                process = subprocess.Popen(
+                    [*command, how], cwd=self._folder, env=environment(url), stdout=log, stderr=log
+                )
+            self._harass(process, kills)
+            if process.wait() not in (-9, 3):
+                break
+        if process.returncode:
+            sys.exit(f"bench ended with {process.returncode}:\n{self.log()[-3000:]}")
+
+    def _harass(self, process: subprocess.Popen[bytes], kills: list[str]) -> None:
+        while kills and process.poll() is None:
+            if not (running := self._containers(status="running")):
+                time.sleep(0.2)
+                continue
+            if kills[0] == "host":
+                time.sleep(self._kills.uniform(0, min(6, self._runs / 3)))
+                process.kill()
+                self.injected["host killed"] += process.wait() == -9
+            else:
+                time.sleep(self._kills.uniform(0, min(3, self._runs / 6)))
+                try:
+                    self._docker.api.kill(self._kills.choice(running))
+                except docker.errors.APIError:  # It had ended. Take another.
+                    continue
+                self.injected["container killed"] += 1
+            kills.pop(0)
+
+    def problems(self) -> list[str]:
+        runs = json.loads((self._results / "direct-v1.0.0.json").read_text())["runs"]
+        ids = self._ids()
+        volumes = self._docker.api.volumes({"label": RUN_LABEL})["Volumes"] or []
+        tries = [attempt for run in runs for attempt in run["attempts"]]
+        print(f"Stored: {len(runs)} runs, after {len(tries)} failed tries that are on record.")
+        endings = Counter((run["termination_reason"], run["score"]) for run in runs)
+        checks = {
+            f"{len(runs)} runs are stored": len(runs) == len(ids) == self._runs,
+            "a run is stored twice": len({run["run_id"] for run in runs}) == len(runs),
+            # The script always solves the task, so any other score is one for our failure.
+            f"the endings are {dict(endings)}": set(endings) == {("completed", 100)},
+            "a container is left": not self._containers(),
+            "a volume is left": not [v for v in volumes if v["Labels"][RUN_LABEL] in ids],
+            "bench showed a traceback": "Traceback" not in self.log(),
+            "a kind of fault never struck": len(+self.injected) == 5,
+        }
+        return [problem for problem, holds in checks.items() if not holds]
+
+    def tidy(self) -> None:
+        for container in self._containers():
+            with suppress(docker.errors.APIError):
+                self._docker.api.remove_container(container, v=True, force=True)
+
+    def log(self) -> str:
+        return (self._folder / "log").read_text()
+
+    def _ids(self) -> set[str]:
+        return {path.name for path in self._results.glob("runs/direct-*")}
+
+    def _containers(self, **filters: str) -> list[str]:
+        """Return the ids of this batch's containers, and of no others."""
+        found, ids = (
+            self._docker.api.containers(all=True, filters=filters | {"label": RUN_LABEL}),
+            self._ids(),
+        )
+        return sorted(each["Id"] for each in found if each["Labels"][RUN_LABEL] in ids)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["TMPDIR"] = folder  # What a killed bench leaves there goes with it.
+        chaos = Chaos(Path(folder), options.runs, options.seed)
+        try:
+            with model([SOLVE], chaos.fault) as url:
+                chaos.run(url)
+            print(
+                "Injected:",
+                ", ".join(f"{n} x {name}" for name, n in sorted(chaos.injected.items())),
+            )
+            if problems := chaos.problems():
+                sys.exit(f"FAILED: {'; '.join(problems)}\n{chaos.log()[-3000:]}")
+        finally:
+            chaos.tidy()
+    print("None is duplicated or scored for our failure, and no container or volume is left.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+import time
+
+from orchestrator.gateway.clock import Clock
+from orchestrator.gateway.faults import Fault
+from orchestrator.gateway.loops import Loops
+from orchestrator.gateway.pace import ERROR_TRIES, Pace
+
+
+def test_a_rate_limit_holds_the_whole_batch_back_and_an_error_only_its_request():
+    pace, now = Pace(), time.monotonic()
+    assert pace.retry_at(Fault("", 500), {}, 1, now) > now > pace.holds_until()
+    assert pace.retry_at(Fault("", 429), {"retry-after": "30"}, 1, now) == pace.holds_until()
+    assert pace.holds_until() >= now + 30
+
+
+def test_what_is_given_up():
+    pace, now = Pace(60), time.monotonic()
+    assert pace.retry_at(Fault("", 404), {}, 1, now) is None
+    assert pace.retry_at(Fault("", 500), {}, ERROR_TRIES, now) is None
+    assert pace.gave_up is None
+    assert pace.retry_at(Fault("limit", 429), {"retry-after": "3600"}, 1, now) is None
+    assert pace.gave_up.text == "limit"
+
+
+def test_waits_that_overlap_are_left_out_once(monkeypatch):
+    times = [100]
+    monkeypatch.setattr("time.monotonic", lambda: times[-1])
+    clock = Clock()
+    clock.start()
+    clock.excuse(102, 110)
+    clock.excuse(105, 112)
+    times.append(108)
+    assert (clock.elapsed, clock.waited) == (2, 6)
+    times.append(115)
+    assert (clock.elapsed, clock.waited) == (5, 10)
+
+
+def test_a_step_that_recurs_among_new_ones_or_brings_news_is_no_loop():
+    loops = Loops()
+    steps = [step for name in "abc" for step in (("status", "clean"), (f"read {name}", ""))]
+    steps += [("tail log", word) for word in ("compiling", "linking", "testing")]
+    assert {loops.step(*step) for step in steps} == {1}
+    assert [loops.step("pytest", f"1 failed in 0.{n}s") for n in range(3)] == [1, 2, 3]
