@@ -54,6 +54,8 @@ class Batch:
         self.results = results
         self.stopped: str | None = None
         """Why the batch did not start all its runs."""
+        self.against: str | None = None
+        """The reference that `--until-decided` went by."""
         self.pruned: list[Removal] = []
         self._engines = engines
         self._gateway = gateway
@@ -118,6 +120,7 @@ class Batch:
         try:
             if order.until_decided:
                 rule = UntilDecided(self.benchmark, self.results, order.runs, cells=cells)
+                self.against = rule.against
                 ahead = [cells[n % len(cells)] for n in range(rule.most_runs())]
             else:
                 # Interleaved, so that a slow hour or an early stop hits all workflows alike.

@@ -54,7 +54,7 @@ def _finite(context: click.Context, option: click.Parameter, value: float | None
     "--plugin", "plugins", multiple=True, metavar="PATH", help="Add a plugin. Repeatable."
 )
 @click.option("--jobs", type=_COUNT, default=1, show_default=True, help="Runs at once.")
-@click.option("--until-decided", is_flag=True, help="Stop at a verdict, with --runs as the cap.")
+@click.option("--until-decided", is_flag=True, help="Stop at a verdict, with --runs as the cap (20).")
 @click.option(
     "--max-cost",
     type=click.FloatRange(min=0, min_open=True),
@@ -188,7 +188,8 @@ def _journal(
     plugins = [
         p if is_remote(p) else str(Path(p).expanduser().resolve()) for p in options["plugins"]
     ]
-    order = Order(**options | {"plugins": plugins, "runs": options["runs"] or benchmark.runs or 5})
+    runs = options["runs"] or (20 if options["until_decided"] else benchmark.runs or 5)
+    order = Order(**options | {"plugins": plugins, "runs": runs})
     waiting = unfinished(results)
     if not resume:
         if waiting:
@@ -241,7 +242,9 @@ def _run(benchmark: Benchmark, batch: Batch, *, as_json: bool) -> None:
         from orchestrator.report.comparison import compare
         from orchestrator.report.tables import print_comparison
 
-        print_comparison(compare(benchmark, results.read_all(), None, scripted=results.scripted))
+        stored = results.read_all()
+        against = batch.against if batch.against in stored else None
+        print_comparison(compare(benchmark, stored, against, scripted=results.scripted))
     if batch.missing:
         failed = (
             f"{batch.missing} of {len(batch.journal.slots)} run(s) could not be made or scored."

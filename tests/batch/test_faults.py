@@ -46,7 +46,7 @@ def test_our_failure_is_retried_so_often_and_its_spending_recorded(project, endp
 def test_a_run_that_was_killed_while_it_was_scored_is_not_paid_for_again(project, endpoint):
     project.benchmark(evaluation=JUDGED)
     project.env["TMPDIR"] = str(project.folder)
-    project.use(endpoint, rule(SOLVE), rule({"score": 80, "delay_seconds": 5}, agent="judge"))
+    project.use(endpoint, rule(SOLVE), rule({"score": 80, "delay_seconds": 200}, agent="judge"))
     process = project.start(*project.run_args())
     wait_for(lambda: endpoint.bodies("judge"))
     assert project.run_all(more=["--resume"]) == [], "a live batch is left alone"
