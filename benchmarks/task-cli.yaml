@@ -87,6 +87,7 @@ developer:
   mode: rules
 
 evaluation:
+  reference: task-cli/reference
   criteria:
     - name: functionality
       weight: 0.6

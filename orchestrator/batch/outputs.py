@@ -10,7 +10,7 @@ from orchestrator.engines.base import Box, Ending
 from orchestrator.store.run_folder import RunFolder
 from sandbox.contract import Layout
 
-__all__ = ["save_outputs"]
+__all__ = ["discard_snapshot", "save_outputs"]
 
 _LAYOUT = Layout()
 
@@ -27,7 +27,15 @@ async def save_outputs(box: Box, cell: Cell, folder: RunFolder) -> Ending:
         await box.export(_LAYOUT.out, partial)
         await asyncio.to_thread(transfer.copy_members, partial, wanted)
         await box.export(_LAYOUT.work, partial)
+        if cell.task.evaluation.verifier:
+            folder.snapshot.write_text(await box.snapshot())
         partial.replace(folder.work_archive)
     finally:
         partial.unlink(missing_ok=True)
     return ending
+
+
+async def discard_snapshot(cell: Cell, folder: RunFolder) -> None:
+    if folder.snapshot.exists():
+        await cell.engine.discard(folder.snapshot.read_text())
+        folder.snapshot.unlink()

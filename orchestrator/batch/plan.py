@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from orchestrator import bundles
@@ -68,6 +68,11 @@ def plan_cells(
         if task.repository and source not in snapshots:
             snapshots[source] = take_snapshot(task.repository, benchmark.hidden, results.places)
         snapshot, kit = snapshots.get(source), kits[workflow.name]
+        if task.timeout_seconds and task.timeout_seconds < workflow.settings.timeout_seconds:
+            settings = workflow.settings.model_copy(
+                update={"timeout_seconds": task.timeout_seconds}
+            )
+            workflow = replace(workflow, settings=settings)
         engine = engines.ready(task.sandbox)
         fingerprint = task_fields(task, snapshot) | kit.fingerprint
         fingerprint |= _setting_fields(benchmark, task, workflow, engine)

@@ -44,7 +44,9 @@ def take_snapshot(
             scratch = Path(name)
             if is_remote(repository.url):
                 source, commit = _resolve_remote(repository, scratch)
-            elif (folder / ".git").exists() or all((folder / n).exists() for n in ("HEAD", "objects")):
+            elif (folder / ".git").exists() or all(
+                (folder / n).exists() for n in ("HEAD", "objects")
+            ):
                 source, commit = str(folder), _resolve_local(folder, repository.ref)
                 if (folder / ".git").exists() and git(folder, "status", "--porcelain", "-uno"):
                     log.warning(

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from structlog import get_logger
 
-from orchestrator.batch.outputs import save_outputs
+from orchestrator.batch.outputs import discard_snapshot, save_outputs
 from orchestrator.batch.plan import Cell
 from orchestrator.batch.session import End, Session
 from orchestrator.batch.tally import ledger_metrics
@@ -55,6 +55,8 @@ class Job:
         self._folder = shared.results.run_folder(slot.run_id)
         self._caller = Caller(cell.workflow.name, cell.task.id, slot.repeat)
         self.run = read_run(self._folder) or self._fresh(slot.run_id)
+        if self.run.status == "running":  # Its ledger went on after its record was last written.
+            self.run.metrics = ledger_metrics(self.run.metrics, Ledger.read(self._folder.ledger))
 
     @property
     def stage(self) -> str:
@@ -68,13 +70,16 @@ class Job:
         return ended and self._folder.work_archive.exists()
 
     async def make(self) -> None:
+        resumed = self.run.status != "pending"
         try:
-            if self.run.status != "pending":
+            if resumed and not self._has_work:
                 await self._pick_up()
             if not self._has_work:
                 await self._work_until_it_holds()
             if self._has_work and self.run.status != "completed":
                 await self._score()
+            if self.run.status == "completed" or not self._has_work:
+                await self._tidy(resumed=resumed)
         finally:
             if self.run.status != "completed":
                 self.run.status = "failed"
@@ -99,15 +104,19 @@ class Job:
 
     async def _pick_up(self) -> None:
         """Take over from a process that was stopped, and fetch finished work from its box."""
-        run = self.run
-        run.metrics = ledger_metrics(run.metrics, Ledger.read(self._folder.ledger))
-        async with self.cell.engine.reopen(run.run_id) as box:
-            if (
-                box
-                and run.termination_reason not in (None, *UNSCORED_REASONS)
-                and not self._has_work
-            ):
+        finished = self.run.termination_reason not in (None, *UNSCORED_REASONS)
+        async with self.cell.engine.reopen(self.run.run_id) as box:
+            if box and finished:
                 await save_outputs(box, self.cell, self._folder)
+
+    async def _tidy(self, *, resumed: bool) -> None:
+        try:
+            await discard_snapshot(self.cell, self._folder)
+            if resumed:
+                async with self.cell.engine.reopen(self.run.run_id):
+                    pass
+        except EngineError as error:
+            log.warning(f"Something is left for `bench clean`. {error}")
 
     async def _work_until_it_holds(self) -> None:
         for tries in range(self._shared.retries + 1):
@@ -125,6 +134,7 @@ class Job:
 
     async def _work(self) -> End:
         if self.run.status != "pending":
+            await discard_snapshot(self.cell, self._folder)
             attempts = set_aside(self.run, self._folder)
             self.run = self._fresh(self.run.run_id)
             self.run.attempts = attempts

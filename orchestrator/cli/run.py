@@ -54,7 +54,9 @@ def _finite(context: click.Context, option: click.Parameter, value: float | None
     "--plugin", "plugins", multiple=True, metavar="PATH", help="Add a plugin. Repeatable."
 )
 @click.option("--jobs", type=_COUNT, default=1, show_default=True, help="Runs at once.")
-@click.option("--until-decided", is_flag=True, help="Stop at a verdict, with --runs as the cap (20).")
+@click.option(
+    "--until-decided", is_flag=True, help="Stop at a verdict, with --runs as the cap (20)."
+)
 @click.option(
     "--max-cost",
     type=click.FloatRange(min=0, min_open=True),

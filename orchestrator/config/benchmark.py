@@ -31,6 +31,8 @@ class Task:
     evaluation: Evaluation
     sandbox: SandboxSettings
     tags: list[str]
+    timeout_seconds: float | None = None
+    """The task's own limit. The lower of it and the workflow's holds."""
 
     @property
     def criteria(self) -> list[Criterion]:

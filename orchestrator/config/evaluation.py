@@ -20,6 +20,7 @@ __all__ = [
     "Evaluation",
     "EvaluationSection",
     "JudgeSettings",
+    "Verifier",
     "read_evaluation",
 ]
 
@@ -61,6 +62,16 @@ class EvaluationSection(Section):
 
 
 @dataclass(frozen=True)
+class Verifier:
+    """A Harbor task's tests: a `test.sh` that writes a reward, and needs the Worker's whole box."""
+
+    folder: Path
+    env: dict[str, str]
+    solution: Path | None
+    """A folder with `solve.sh`."""
+
+
+@dataclass(frozen=True)
 class Criterion:
     name: str
     weight: float
@@ -70,10 +81,13 @@ class Criterion:
     command: str | None
     timeout_seconds: float
     test_timeout_seconds: float
+    verifier: Verifier | None = None
 
     @property
     def kind(self) -> Literal["tests", "command", "judged"]:
-        return "tests" if self.tests else "command" if self.command else "judged"
+        if self.tests or self.verifier:
+            return "tests"
+        return "command" if self.command else "judged"
 
 
 @dataclass(frozen=True)
@@ -93,11 +107,16 @@ class Evaluation:
         return [criterion for criterion in self.criteria if criterion.kind != "judged"]
 
     @property
+    def verifier(self) -> Verifier | None:
+        return next((each.verifier for each in self.criteria if each.verifier), None)
+
+    @property
     def secrets(self) -> list[Path]:
         """What no Worker may see."""
         tests = [criterion.tests.path for criterion in self.criteria if criterion.tests]
         templates = [rubric.own_template for rubric in self.rubrics]
-        return [*tests, *filter(None, [self.reference, *templates]), *self.wrong]
+        harbor = [self.verifier.folder, self.verifier.solution] if self.verifier else []
+        return [*tests, *filter(None, [self.reference, *templates, *harbor]), *self.wrong]
 
 
 def read_evaluation(

@@ -10,6 +10,7 @@ from orchestrator.config import forms, manifest
 from orchestrator.config.benchmark import Task
 from orchestrator.config.document import Document, Keys, Section
 from orchestrator.config.evaluation import Evaluation, read_evaluation
+from orchestrator.config.harbor import read_harbor
 from orchestrator.config.plugins import is_remote
 from orchestrator.config.reader import Reader
 from orchestrator.config.sandbox import SandboxSettings
@@ -94,7 +95,7 @@ class TaskFile:
             limits = f"over {MAX_SOURCES:,} sources, or sources over {MAX_SOURCE_DEPTH} deep."
             raise self.reader.error(keys, limits)
         if path.is_dir():
-            raise self.reader.error(keys, f"{path} is a folder. Name a file of tasks in it.")
+            return read_harbor(self.reader, keys, path, self.sandbox)
         return TaskFile(Document(path), self.reader.inputs, self).tasks()
 
     def _adopt(self, task: Task, source: str) -> Task:

@@ -97,6 +97,12 @@ class Checker:
                 raise ConfigError(f"The patch does not apply. {applied.output}")
         await self._move_to_workdir()
 
+    async def start_as_a_worker(self, start: Path | None) -> None:
+        """Make the box that a Worker would start in, for checks that look at all of it."""
+        if start:
+            await self.upload(start)
+        await self._link.ask(c.Prepare(setup=[], workdir=self._workdir), c.Prepared)
+
     async def _move_to_workdir(self) -> None:
         if self._workdir:
             await self._link.ask(m.MoveWork(workdir=self._workdir), c.Done)
@@ -171,7 +177,7 @@ class Checker:
 
 @asynccontextmanager
 async def open_checker(
-    engine: Engine, sandbox: SandboxSettings, run_id: str | None = None
+    engine: Engine, sandbox: SandboxSettings, run_id: str | None = None, snapshot: str | None = None
 ) -> AsyncIterator[Checker]:
     """Start a checking box with the task's network. With a run's id, it has that run's paths."""
     egress = Egress(sandbox, confined=engine.kind == "isolated")
@@ -183,7 +189,7 @@ async def open_checker(
         if name == c.EGRESS_CHANNEL:
             await egress.serve(channel)
 
-    async with engine.box(run_id or f"check-{secrets.token_hex(6)}") as box:
+    async with engine.box(run_id or f"check-{secrets.token_hex(6)}", snapshot) as box:
         try:
             async with Link(box.wire, answer, serve, host=True) as link:
                 await egress.open(link)

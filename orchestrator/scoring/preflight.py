@@ -46,7 +46,10 @@ async def preflight(schemes: Sequence[Scheme], engine: Engine) -> None:
     """Raise a `BenchError` if these schemes' checks could not run in this engine's boxes."""
     for scheme in {scheme.task.id: scheme for scheme in schemes}.values():
         task = scheme.task
-        if not task.evaluation.checks:
+        if task.evaluation.verifier and not engine.can_snapshot:
+            need = "its tests need a snapshot of the Worker's container, which only Docker takes"
+            raise ConfigError(f"`{task.id}` is a Harbor task: {need}.")
+        if task.evaluation.verifier or not task.evaluation.checks:
             continue
         usual = _is_usual(task, engine)
         modules, commands = _doubtful_modules(task, usual=usual), _first_words(task)

@@ -130,6 +130,8 @@ def _obstacle(redo: Redo, baseline: Baseline, results: Results, *, local: bool) 
     folder = results.run_folder(run.run_id)
     if not all(path.exists() for path in (folder.work_archive, folder.base_pack, folder.base_tree)):
         return "their work is not in the results folder"
+    if task.evaluation.verifier and not folder.snapshot.exists():
+        return "they are of a Harbor task, whose container is not kept once it is scored"
     was, now = baseline.fingerprints.get(run.work_fingerprint or "", {}), task_fields(task, None)
     if fields := [name for name in ("task prompt", "brief") if was.get(name) != now[name]]:
         return f"the {' and '.join(fields)} of `{task.id}` changed since they were made"

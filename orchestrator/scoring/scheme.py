@@ -16,6 +16,7 @@ from orchestrator.config.rubrics import Rubric
 from orchestrator.errors import ConfigError
 from orchestrator.scoring.checks import hidden_files
 from orchestrator.scoring.papers import own_globs
+from orchestrator.scoring.reward import verifier_files
 from orchestrator.scoring.solutions import Solution
 from orchestrator.store.fields import Fingerprint
 from orchestrator.store.results import Results
@@ -67,6 +68,9 @@ def freeze_scheme(benchmark: Benchmark, task: Task, results: Results, scratch: P
     """Copy what scoring needs to `scratch`, so that edits during a batch stay out."""
     evaluation, judge = task.evaluation, benchmark.judge
     tests = {c.name: hidden_files(c.tests, results.places) for c in task.criteria if c.tests}
+    tests |= {
+        c.name: verifier_files(c.verifier, results.places) for c in task.criteria if c.verifier
+    }
     contents = {name: digest_files(files) for name, files in tests.items()}
     rubrics = [rubric for rubric in evaluation.rubrics if rubric.weight or judge.rubrics]
     weighted = [[r.name, round(r.weight, 9), r.globs, r.text] for r in rubrics if r.weight]
@@ -77,11 +81,12 @@ def freeze_scheme(benchmark: Benchmark, task: Task, results: Results, scratch: P
         else [c.name, round(c.weight, 9), c.command, c.timeout_seconds, c.test_timeout_seconds]
         for c in task.criteria
     ]
+    setup = evaluation.verifier.env if evaluation.verifier else evaluation.setup
     papers = own_globs(evaluation) if judged else []
     fingerprint: Fingerprint = {
         "criteria": digest(criteria + weighted),
         "test contents": digest(contents),
-        "test setup": digest(evaluation.setup) if evaluation.setup else None,
+        "test setup": digest(setup) if setup else None,
         "judge": judge.model_dump(exclude={"rubrics"}) if judged or weighted else None,
         "working papers": digest(papers) if papers else None,
         "scoring behaviour": SCORING_BEHAVIOUR,

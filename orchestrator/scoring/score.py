@@ -5,10 +5,12 @@ from __future__ import annotations
 import asyncio
 import re
 from datetime import UTC, datetime
+from pathlib import Path
 from statistics import fmean
 
 from orchestrator.agents.judge import Judge
 from orchestrator.bundles import digest
+from orchestrator.config.evaluation import Criterion
 from orchestrator.config.rubrics import Rubric
 from orchestrator.engines.base import Engine
 from orchestrator.errors import BenchError, ScoringError, StorageError, describe
@@ -19,6 +21,7 @@ from orchestrator.scoring.checks import Checker, describe_failure, open_checker
 from orchestrator.scoring.evidence import Evidence, select_evidence
 from orchestrator.scoring.measures import measure, source_paths
 from orchestrator.scoring.papers import document_paths
+from orchestrator.scoring.reward import check_reward
 from orchestrator.scoring.scheme import Scheme
 from orchestrator.store.details import (
     CriterionDetails,
@@ -119,7 +122,9 @@ class Scorecard:
         run.status = "failed" if details.error else "completed"
         if self._change:
             run.found_in = self._change.found_in
-            run.outcome = run.outcome if self._change.files else "failure"
+            # A Harbor task's work may lie anywhere in the box.
+            worked = self._change.files or (self._scheme.task.evaluation.verifier and run.score)
+            run.outcome = run.outcome if worked else "failure"
 
     async def _fill(self, engine: Engine, found_in: str | None) -> None:
         task, details = self._scheme.task, self.details
@@ -153,12 +158,30 @@ class Scorecard:
             await self._set_up(checker, engine)
         for criterion in evaluation.checks:
             archive = self._scheme.tests_archives.get(criterion.name)
-            result = self._criteria[criterion.name] = await checker.check(criterion, archive)
+            if criterion.verifier and archive:
+                result = await self._check_snapshot(criterion, archive, engine)
+            else:
+                result = await checker.check(criterion, archive)
+            self._criteria[criterion.name] = result
             assert result.ran
             if result.ran.exit_code is None:
                 notes.append(f"{criterion.name}: ran out of time")
             elif result.score != 100 and (lack := _LACK.search(result.ran.output)):
                 notes.append(f"{criterion.name}: {lack[0]}")
+
+    async def _check_snapshot(
+        self, criterion: Criterion, archive: Path, engine: Engine
+    ) -> CriterionDetails:
+        folder, sandbox = self._folder, self._scheme.task.sandbox
+        if not folder.snapshot.exists():
+            raise ScoringError("A Harbor task is scored on the Worker's container, which is gone.")
+        snapshot = folder.snapshot.read_text()
+        async with open_checker(engine, sandbox, folder.path.name, snapshot) as checker:
+            await checker.upload(folder.work_archive)  # A snapshot holds no volume.
+            try:
+                return await check_reward(checker, criterion, archive, engine.workdir)
+            finally:
+                self.details.notes += filter(None, [checker.egress.advice])
 
     async def _set_up(self, checker: Checker, engine: Engine) -> None:
         """Blame the work only for a failure that repeats, and that known good work lacks."""

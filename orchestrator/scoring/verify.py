@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+from orchestrator import bundles
 from orchestrator.engines.base import Engine
 from orchestrator.errors import ConfigError, ScoringError
-from orchestrator.scoring.checks import describe_failure, open_checker
+from orchestrator.scoring.checks import Checker, describe_failure, open_checker
 from orchestrator.scoring.pool import each_of
+from orchestrator.scoring.reward import check_reward
 from orchestrator.scoring.scheme import Scheme
 from orchestrator.scoring.solutions import Solution
 from orchestrator.store.details import CriterionDetails
@@ -49,7 +52,7 @@ class Trial:
             self.score = round(sum(each.weight * (each.score or 0) for each in results) / total, 6)
         kinds: Counter[str] = Counter()
         for result in results:
-            kinds["command"] += result.kind == "command" and result.score == 0
+            kinds["command"] += not result.tests and result.score != 100
             for test in result.tests:
                 kinds[test.failure or ""] += test.cases
         self.failures = ", ".join(f"{n} {kind}" for kind, n in kinds.most_common() if kind and n)
@@ -62,6 +65,8 @@ class Trial:
     async def _check(self, solution: Solution) -> tuple[list[CriterionDetails], str | None]:
         task, archives = self.scheme.task, self.scheme.tests_archives
         async with open_checker(self.engine, task.sandbox) as checker:
+            if task.evaluation.verifier:
+                return [await self._check_reward(checker, solution)], checker.egress.advice
             await checker.lay(solution)
             ran = await checker.set_up(task.evaluation.setup)
             if self.should_pass and ran and ran[-1].exit_code != 0:
@@ -69,6 +74,15 @@ class Trial:
                 raise ScoringError("\n".join(filter(None, lines)))
             results = [await checker.check(c, archives.get(c.name)) for c in task.evaluation.checks]
             return results, checker.egress.advice
+
+    async def _check_reward(self, checker: Checker, solution: Solution) -> CriterionDetails:
+        (criterion,), workdir = self.scheme.task.evaluation.checks, self.engine.workdir or "."
+        await checker.start_as_a_worker(solution.start)
+        for layer in solution.layers:
+            await checker.upload(layer)
+            await checker.run(f"cd {shlex.quote(workdir)} && bash /solution/solve.sh")
+        archive = self.scheme.tests_archives[criterion.name]
+        return await check_reward(checker, criterion, archive, workdir)
 
 
 def plan_trials(scheme: Scheme, engine: Engine) -> list[Trial]:
@@ -81,6 +95,9 @@ def plan_trials(scheme: Scheme, engine: Engine) -> list[Trial]:
         return control.with_patch(path)
 
     reference = control if evaluation.reference else None
+    if evaluation.verifier and evaluation.verifier.solution:
+        files = bundles.collect(evaluation.verifier.solution, PurePosixPath("solution"))
+        reference = start.with_files(files, scheme.scratch)
     return [
         Trial(scheme, engine, "reference", reference, should_pass=True),
         Trial(scheme, engine, "untouched", start),
@@ -104,5 +121,5 @@ def _explain(result: CriterionDetails) -> Iterator[str]:
         yield from (f"{test.id}: {test.failure}" for test in failed[:MAX_NAMED])
         yield f"and {len(failed) - MAX_NAMED} more" if len(failed) > MAX_NAMED else ""
         yield failed[0].output
-    elif result.ran and result.score == 0:
+    elif result.ran and result.score != 100:
         yield describe_failure(result.ran)

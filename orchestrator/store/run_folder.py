@@ -21,6 +21,7 @@ class RunFolder:
         self.judge_ledger = path / "judge-ledger.jsonl"
         self.decisions = path / "decisions.jsonl"
         self.events = path / "events.jsonl"
+        self.snapshot = path / "snapshot"
         self.attempts = path / "attempts"
         self.scoring = path / "scoring.json"
         self.patch = path / "change.patch"

@@ -1,0 +1,227 @@
+"""Harbor task folders, as a source of tasks."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from orchestrator.config.benchmark import Task
+from orchestrator.config.document import Keys
+from orchestrator.config.evaluation import Criterion, Evaluation, Verifier
+from orchestrator.config.fields import slug
+from orchestrator.config.reader import Reader
+from orchestrator.config.sandbox import SandboxSettings
+from orchestrator.config.schema import Repository
+
+__all__ = ["read_harbor"]
+
+MAX_FILE_BYTES = 4 << 20
+
+_HONOURED = {
+    "": "schema_version version source task metadata agent verifier environment solution",
+    "agent": "timeout_sec user network_mode allowed_hosts",
+    "verifier": "timeout_sec env user network_mode allowed_hosts environment_mode",
+    "environment": "docker_image os cpus memory_mb memory workdir env network_mode allowed_hosts"
+    " allow_internet",
+}
+_UNSUPPORTED = {
+    "": "steps",
+    "agent": "",
+    "verifier": "environment collect",
+    "environment": "gpus gpu_types tpu healthcheck mcp_servers skills_dir",
+}
+_UNSUPPORTED_FILES = {
+    "environment/docker-compose.yaml": "compose sidecars",
+    "steps": "steps",
+    "tests/Dockerfile": "a separate verifier",
+    "trajectory.json": "a preloaded trajectory",
+}
+_FOLDERS = "install -d -m 777 /tests /solution /logs /logs/agent /logs/verifier /logs/artifacts"
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-(.*?))?\}")
+_CANARY = re.compile(r"\s*((<!--|#).*canary.*)?\s*", re.IGNORECASE)
+
+
+def read_harbor(reader: Reader, keys: Keys, path: Path, ours: SandboxSettings) -> list[Task]:
+    """Read a task's folder, or a folder of them. `ours` is the benchmark file's own sandbox."""
+    found = [path / "task.toml"] if (path / "task.toml").exists() else path.glob("*/task.toml")
+    tasks, problems = [], []
+    for file in sorted(found):
+        try:
+            folder = _Folder(file.parent)
+            tasks.append(folder.task(ours))
+        except ValidationError as error:
+            first = error.errors()[0]
+            problems.append(f"{file}: {first['loc'][0]}: {first['msg']}")
+        except (OSError, ValueError) as error:
+            problems.append(f"{file}: {error}")
+        else:
+            reader.warnings += [f"{file}: {warning}" for warning in folder.warnings]
+    if problems and reader.inputs:
+        advice = ["List the other tasks' folders under `tasks`, to run those."] if tasks else []
+        raise reader.error(keys, "\n".join([*problems, *advice]))
+    if not (tasks or problems):
+        raise reader.error(keys, f"{path} holds no task.toml, and no folder with one.")
+    return tasks
+
+
+class _Folder:
+    def __init__(self, path: Path) -> None:
+        self.warnings: list[str] = []
+        self._path = path
+        for link in (each for each in path.rglob("*") if each.is_symlink()):
+            if not link.resolve().is_relative_to(path.resolve()):
+                raise ValueError(f"{link.relative_to(path)} leads out of the task's folder.")
+        root = tomllib.loads(self._read("task.toml"))
+        self._tables = {"": root} | {
+            name: _typed(root, name, dict) or {} for name in _HONOURED if name
+        }
+
+    def task(self, ours: SandboxSettings) -> Task:
+        if lacking := ", ".join(dict.fromkeys(self._unsupported())):
+            raise ValueError(f"bench does not support {lacking}.")
+        root, agent, verifier = (self._tables[name] for name in ("", "agent", "verifier"))
+        if not (self._path / "tests" / "test.sh").is_file():
+            raise ValueError("there is no tests/test.sh beside it.")
+        lines = self._read("instruction.md").splitlines()
+        prompt = "\n".join(itertools.dropwhile(_CANARY.fullmatch, lines))
+        if not prompt:
+            raise ValueError("instruction.md is empty.")
+        solution = self._path / "solution"
+        reward = Criterion(
+            name="reward",
+            weight=1,
+            description=None,
+            tests=None,
+            command=None,
+            timeout_seconds=_seconds(verifier) or 600,
+            test_timeout_seconds=0,
+            verifier=Verifier(
+                self._path / "tests",
+                self._variables(verifier),
+                solution if solution.is_dir() else None,
+            ),
+        )
+        sandbox, files = self._sandbox(ours), self._path / "environment"
+        # With a ready-made image and no Dockerfile, these files are the starting point.
+        laid = sandbox.image and not (files / "Dockerfile").exists() and any(files.glob("*"))
+        about = (_typed(root, "task", dict) or {}) | (_typed(root, "metadata", dict) or {})
+        tags = [about.get("difficulty"), about.get("category")]
+        tags += [tag for key in ("tags", "keywords") for tag in _listed(about.get(key))]
+        return Task(
+            id=slug(self._path.name),
+            prompt=prompt,
+            repository=Repository(url=str(files)) if laid else None,
+            brief=None,
+            evaluation=Evaluation([reward], None, []),
+            sandbox=sandbox,
+            tags=[tag for tag in tags if isinstance(tag, str)],
+            timeout_seconds=_seconds(agent),
+        )
+
+    def _unsupported(self) -> Iterator[str]:
+        for name, table in self._tables.items():
+            for key in (key for key in table if table[key] not in (0, [], {})):
+                label = f"{name}.{key}".lstrip(".")
+                if key in _UNSUPPORTED[name].split():
+                    yield "GPUs (`environment.gpus`)" if key == "gpus" else f"`{label}`"
+                elif key not in _HONOURED[name].split():
+                    self.warnings.append(f"`{label}` has no effect here.")
+        for name, what in _UNSUPPORTED_FILES.items():
+            if (self._path / name).exists():
+                yield f"{what} ({name})"
+        agent, verifier = self._tables["agent"], self._tables["verifier"]
+        if self._tables["environment"].get("os", "linux") != "linux":
+            yield "Windows (`environment.os`)"
+        if verifier.get("environment_mode") == "separate":
+            yield "a separate verifier (`verifier.environment_mode`)"
+        if self._network(agent) != self._network(verifier):
+            yield "another `network_mode` for the verifier than for the agent"
+        if "user" in verifier and _is_root(verifier) != _is_root(agent):
+            yield "another `user` for the verifier than for the agent"
+
+    def _sandbox(self, ours: SandboxSettings) -> SandboxSettings:
+        given, agent = self._tables["environment"], self._tables["agent"]
+        dockerfile, image = self._path / "environment" / "Dockerfile", given.get("docker_image")
+        if not (image or dockerfile.is_file()):
+            raise ValueError("there is no environment/Dockerfile, and no `docker_image`.")
+        if not _is_root(agent):
+            self.warnings.append(f"agent and tests run as user 1000, not as `{agent['user']}`.")
+        memory = f"{given['memory_mb']}m" if "memory_mb" in given else given.get("memory")
+        network = self._network(agent)
+        fields = {
+            "image": image,
+            "dockerfile": None if image else str(dockerfile),
+            "setup": [_FOLDERS],
+            "user": "root" if _is_root(agent) else "worker",
+            "workdir": given.get("workdir", "."),
+            "cpus": given.get("cpus"),
+            "memory": memory,
+            "env": self._variables(given),
+            # A task from elsewhere never gets more of the network than the user allows.
+            "network": None
+            if "network" in ours.model_fields_set and network != "none"
+            else network,
+        }
+        return SandboxSettings.model_validate({k: v for k, v in fields.items() if v is not None})
+
+    def _network(self, phase: dict[str, Any]) -> str | list[str]:
+        given = self._tables["environment"]
+        table = phase if "network_mode" in phase else given
+        default = "public" if given.get("allow_internet", True) else "no-network"
+        match table.get("network_mode", default):
+            case "public":
+                return "full"
+            case "no-network":
+                return "none"
+            case "allowlist":
+                return _typed(table, "allowed_hosts", list) or "none"
+        raise ValueError("`network_mode` must be public, no-network or allowlist.")
+
+    def _variables(self, table: dict[str, Any]) -> dict[str, str]:
+        def fill(match: re.Match[str]) -> str:
+            if match[2] is None:
+                raise ValueError(
+                    f"a task cannot read this machine's variables, such as {match[0]}."
+                )
+            self.warnings.append(f"{match[1]} is not read from this machine. Its default holds.")
+            return match[2]
+
+        return {
+            k: _VARIABLE.sub(fill, str(v)) for k, v in (_typed(table, "env", dict) or {}).items()
+        }
+
+    def _read(self, name: str) -> str:
+        path = self._path / name
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ValueError(f"{name} is over {MAX_FILE_BYTES >> 20} MiB.")
+        try:
+            return path.read_text(encoding="utf-8-sig")
+        except UnicodeError:
+            raise ValueError(f"save {name} as UTF-8.") from None
+
+
+def _typed(table: dict[str, Any], key: str, kind: type) -> Any:
+    if key in table and not isinstance(table[key], kind):
+        raise ValueError(f"`{key}` must be a {'table' if kind is dict else kind.__name__}.")
+    return table.get(key)
+
+
+def _seconds(table: dict[str, Any]) -> float | None:
+    seconds = table.get("timeout_sec")
+    if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds < 1e9):
+        raise ValueError("`timeout_sec` must be a number above 0.")
+    return seconds
+
+
+def _is_root(table: dict[str, Any]) -> bool:
+    return table.get("user", "root") in ("root", 0, "0")
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

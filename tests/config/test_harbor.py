@@ -1,0 +1,104 @@
+import json
+
+import pytest
+
+from orchestrator.config.load import load_benchmark
+from orchestrator.errors import ConfigError, ScoringError
+from orchestrator.scoring.reward import _reward
+from tests.support import rule, write_files
+
+TEST = """\
+#!/bin/bash
+test -e /tests/planted && exit
+both=$(cat greeting /etc/signed)
+echo "{\\"reward\\": $([ "$both" = "$WANTED" ] && echo 1 || echo 0.25)}" > /logs/verifier/reward.json
+"""
+SOLUTION = "echo -n there >> greeting; echo -n $(id -u) > /etc/signed"
+TASK = {
+    "task.toml": '[agent]\ntimeout_sec = 90\n[verifier]\nenv = {WANTED = "hi there0"}\n'
+    '[environment]\nmemory_mb = 1024\nnetwork_mode = "no-network"\n',
+    "instruction.md": "<!-- a canary -->\n\nFinish the greeting.\n",
+    "environment/Dockerfile": "FROM scratch\n",
+    "tests/test.sh": TEST,
+    "solution/solve.sh": SOLUTION,
+}
+
+
+@pytest.fixture
+def load(project):
+    def load(files=(), **keys):
+        write_files(project.folder / "tasks" / "greet", TASK | dict(files))
+        project.benchmark(prompt=None, evaluation=None, tasks="tasks", **keys)
+        return load_benchmark(project.folder / "bench.yaml")
+
+    return load
+
+
+def test_a_task_is_read_with_its_limits_and_its_secrets_are_hidden(load, project):
+    benchmark = load({"task.toml": "\ufeff" + TASK["task.toml"] + "storage_mb = 1\r\n"})
+    (task,) = benchmark.tasks
+    assert (task.id, task.prompt, task.timeout_seconds) == ("greet", "Finish the greeting.", 90)
+    assert (task.sandbox.user, task.sandbox.memory, task.sandbox.network) == (
+        "root",
+        "1024m",
+        "none",
+    )
+    assert {"tests", "solution"} <= {path.name for path in benchmark.hidden}
+    assert "`environment.storage_mb` has no effect" in benchmark.warnings[0]
+    assert "snapshot" in project.bench(*project.run_args(rule({"text": "-"})), code=2).stderr
+
+
+def test_a_task_gets_no_more_network_than_the_user_allows_and_none_of_their_variables(
+    load, monkeypatch
+):
+    monkeypatch.setenv("SECRET", "x")
+    public = {"task.toml": '[environment]\nenv = {A = "${SECRET:-none}"}'}
+    assert load(public).tasks[0].sandbox.network == "full"
+    sandbox = load(public, sandbox={"network": "none"}).tasks[0].sandbox
+    assert (sandbox.network, sandbox.env) == ("none", {"A": "none"})
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({"environment/docker-compose.yaml": ""}, "compose sidecars"),
+        ({"task.toml": '[[steps]]\nname = "a"'}, "`steps`"),
+        ({"task.toml": "[environment]\ngpus = 1"}, "GPUs"),
+        ({"task.toml": '[verifier]\nenv = {KEY = "${OPENAI_KEY}"}'}, "cannot read this machine's"),
+        ({"task.toml": "[environment]\ncpus = -1"}, "cpus"),
+        ({"task.toml": "agent = 3"}, "`agent` must be a table"),
+        ({"task.toml": "[agent"}, "task.toml: Expected"),
+    ],
+)
+def test_what_is_not_supported_is_refused_by_name(load, files, said):
+    with pytest.raises(ConfigError, match=said):
+        load(files)
+
+
+def test_rewards():
+    assert [_reward(text) for text in ("1\n", ".5", '{"a": 0}', '{"reward": 1, "b": 7}')] == [
+        1,
+        0.5,
+        0,
+        1,
+    ]
+    for text in ("", "nan", "7", '{"a": 1, "b": 0}', "{"):
+        with pytest.raises(ScoringError):
+            _reward(text)
+
+
+@pytest.mark.timeout(400)
+def test_a_task_runs_as_root_and_is_scored_on_a_snapshot(load, isolated, image, engine):
+    start = "USER root\nWORKDIR /app\nRUN echo -n 'hi ' > greeting\n"
+    load({"environment/Dockerfile": f"FROM {image}\n{start}"})
+    cheat = "ls /tests /solution; echo 1 > /logs/verifier/reward.txt; touch /tests/planted"
+    solved, cheated = isolated.run_all(
+        rule({"bash": SOLUTION}, run=1), rule({"bash": cheat}), runs=2
+    )
+    assert (solved.ending, cheated["score"]) == (("completed", "success", 100), 25)
+    assert ".sh" not in cheated.output()
+    assert (solved.report["files_changed"], "root" in solved["notes"][0]) == (["greeting"], True)
+    assert not engine.images.list(
+        filters={"label": f"claude-workflow-bench.run={solved['run_id']}"}
+    )
+    assert json.loads(isolated.bench("check", "bench.yaml", "--verify", "--json").stdout)
