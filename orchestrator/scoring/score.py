@@ -133,6 +133,7 @@ class Scorecard:
             if found_in not in (None, change.found_in):
                 raise ScoringError(f"The work was in {found_in}, which this box does not have.")
             self._change, details.found_in = change, change.found_in
+            details.files = sorted(file.path for file in change.files)
             details.notes += change.notes
             patches = (file.patch for file in sorted(change.files, key=lambda f: f.path))
             self._folder.patch.write_text("".join(filter(None, patches)), encoding="utf-8")

@@ -80,6 +80,8 @@ class ScoringDetails(Record):
     timestamp: Time
     score: Score | None = None
     found_in: str | None = None
+    files: list[str] | None = None
+    """Those that the work changed."""
     setup: list[CommandResult] = Field(default_factory=list)
     criteria: list[CriterionDetails] = Field(default_factory=list)
     rubrics: dict[str, RubricDetails] = Field(default_factory=dict)

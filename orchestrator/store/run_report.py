@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import heapq
 import itertools
-import re
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
 from typing import Literal
 
 from pydantic import ConfigDict, Field
 
 from orchestrator.errors import StorageError
+from orchestrator.store.details import read_details
 from orchestrator.store.lines import read_lines
 from orchestrator.store.records import Attempt, Metrics, Reason, Run
 from orchestrator.store.run_folder import RunFolder
@@ -93,7 +92,7 @@ def build_report(run: Run, folder: RunFolder) -> RunReport:
         tool_calls=list(_tool_calls(timeline)),
         decisions=decisions,
         assumptions=[each.assumption for each in decisions if each.assumption],
-        files_changed=_files_changed(folder),
+        files_changed=details.files if (details := read_details(folder)) else None,
         refused_hosts=run.refused_hosts,
         attempts=run.attempts,
         notes=[*run.notes, *(scoring.notes if scoring else ())],
@@ -126,9 +125,3 @@ def _tool_calls(timeline: list[Event]) -> Iterator[ToolCall]:
             failed=result.error if result else None,
             error=result.text if result and result.error else None,
         )
-
-
-def _files_changed(folder: RunFolder) -> list[str] | None:
-    with suppress(FileNotFoundError):
-        return re.findall(r"^diff --git a/.* b/(.*)$", folder.patch.read_text("utf-8"), re.M)
-    return None

@@ -11,7 +11,8 @@ TEST = """\
 #!/bin/bash
 test -e /tests/planted && exit
 both=$(cat greeting /etc/signed)
-echo "{\\"reward\\": $([ "$both" = "$WANTED" ] && echo 1 || echo 0.25)}" > /logs/verifier/reward.json
+reward=$([ "$both" = "$WANTED" ] && echo 1 || echo 0.25)
+echo "{\\"reward\\": $reward}" > /logs/verifier/reward.json
 """
 SOLUTION = "echo -n there >> greeting; echo -n $(id -u) > /etc/signed"
 TASK = {
