@@ -31,7 +31,7 @@ def image():
 
 @pytest.fixture
 def engine(image):
-    client = docker.from_env()
+    client = docker.from_env(timeout=600)
     yield client
     client.close()
 

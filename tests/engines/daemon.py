@@ -46,7 +46,7 @@ def second_engine(unseen):
         def answers():
             assert process.poll() is None, (folder / "log").read_text()
             with suppress(docker.errors.DockerException):
-                return docker.DockerClient(f"unix://{folder}/docker.sock")
+                return docker.DockerClient(f"unix://{folder}/docker.sock", timeout=600)
 
         try:
             yield SimpleNamespace(
