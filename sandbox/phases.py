@@ -4,16 +4,28 @@ from __future__ import annotations
 
 import asyncio
 import difflib
+import gc
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from pydantic import BaseModel
 
 from sandbox import contract as c
 from sandbox.link import Link
 from sandbox.prompts import command_of, render, shell_lines
 from sandbox.recorder import Recorder
-from sandbox.worker import Decision, Launch, TurnResult, Worker, WorkerDiedError, only_reads
+from sandbox.worker import (
+    Decision,
+    Launch,
+    Listener,
+    TurnResult,
+    Worker,
+    WorkerDiedError,
+    only_reads,
+)
 from sandbox.worker_cli import CliWorker
 
 __all__ = ["Conductor"]
@@ -96,12 +108,8 @@ class Conductor:
 
     async def _start_worker(self) -> set[str]:
         """Start Claude Code, and return the names of its slash commands."""
-        if self._order.mode == "sdk":
-            from sandbox.worker_sdk import SdkWorker  # The SDK takes a second to load.
-
-            self._worker = SdkWorker(self._launch, self)
-        else:
-            self._worker = CliWorker(self._launch, self)
+        kind = _load_sdk() if self._order.mode == "sdk" else CliWorker
+        self._worker = kind(self._launch, self)
         commands = await self._worker.start()
         return {name for each in commands for name in (each["name"], *each.get("aliases", ()))}
 
@@ -232,3 +240,14 @@ class Conductor:
             return Decision(next_mode=self._phase.permission_mode)
         self._approved_plan = plan
         return Decision()
+
+
+def _load_sdk() -> Callable[[Launch, Listener], Worker]:
+    """Import the SDK, in half the usual second: it defines hundreds of models that no run uses."""
+    BaseModel.model_config["defer_build"] = True
+    gc.disable()
+    from sandbox.worker_sdk import SdkWorker
+
+    gc.freeze()
+    gc.enable()
+    return SdkWorker

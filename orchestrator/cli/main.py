@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import importlib
 import pkgutil
 from collections.abc import Callable
@@ -41,6 +42,7 @@ def _guarded(callback: Callable[..., Any]) -> Callable[..., Any]:
         from orchestrator.interrupts import treat_as_ctrl_c
         from orchestrator.report.console import route_logs, say
 
+        gc.set_threshold(20_000)  # At the default, collecting takes a tenth of the start-up.
         route_logs()
         treat_as_ctrl_c()
         try:
