@@ -44,6 +44,7 @@ _STYLE = {
     "text.color": _PAINT["ink"],
     "grid.color": _PAINT["line"],
     "axes.axisbelow": True,
+    "lines.solid_capstyle": "butt",  # An interval ends where it ends.
 }
 
 
