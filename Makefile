@@ -8,9 +8,10 @@ LOCK := uv pip compile --quiet --generate-hashes --no-header --no-annotate --pyt
 demo: .venv/.installed
 	$(RUN) $(BIN)/bench demo
 
-# Without an engine the container tests are skipped, except in CI, where they fail.
+# Without an engine or a browser their tests are skipped, except in CI, where they fail.
 test: .venv/.installed
 	$(RUN) $(BIN)/bench build || test -z "$$CI"
+	$(RUN) scripts/chromium >/dev/null || test -z "$$CI"
 	$(RUN) $(BIN)/pytest --numprocesses 3 $(ARGS)
 
 test-kubernetes: .venv/.installed

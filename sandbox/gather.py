@@ -12,7 +12,8 @@ from sandbox.workspace import mirror
 
 __all__ = ["far_worktrees", "gather"]
 
-_TAR_BYTES_PER_FILE = 2048
+_TAR_BYTES_PER_FILE = 4500
+"""More than its headers take, so that the number of files is bounded too."""
 
 
 def far_worktrees(layout: Layout) -> dict[Path, Path]:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+from contextlib import suppress
 
 from orchestrator.batch.plan import Cell
 from orchestrator.engines import transfer
-from orchestrator.engines.base import Box, Ending
+from orchestrator.engines.base import Box, Ending, ExportTooLargeError
 from orchestrator.store.run_folder import RunFolder
 from sandbox.contract import Layout
 
@@ -24,8 +25,9 @@ async def save_outputs(box: Box, cell: Cell, folder: RunFolder) -> Ending:
     }
     partial = folder.path / ".export.partial"
     try:
-        await box.export(_LAYOUT.out, partial)
-        await asyncio.to_thread(transfer.copy_members, partial, wanted)
+        with suppress(ExportTooLargeError):  # The work can be scored without its transcript.
+            await box.export(_LAYOUT.out, partial)
+            await asyncio.to_thread(transfer.copy_members, partial, wanted)
         await box.export(_LAYOUT.work, partial)
         if cell.task.evaluation.verifier:
             folder.snapshot.write_text(await box.snapshot())

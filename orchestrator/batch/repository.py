@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import shutil
 import tarfile
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -40,8 +39,7 @@ def take_snapshot(
     """Return the repository at its ref, with no later history and none of the `hidden` paths."""
     folder = Path(repository.url)
     try:
-        with tempfile.TemporaryDirectory(dir=folders.cache("repositories")) as name:
-            scratch = Path(name)
+        with folders.scratch("clone", folders.cache("repositories")) as scratch:
             if is_remote(repository.url):
                 source, commit = _resolve_remote(repository, scratch)
             elif (folder / ".git").exists() or all(

@@ -14,6 +14,7 @@ from orchestrator.batch.session import End, Session
 from orchestrator.batch.tally import ledger_metrics
 from orchestrator.bundles import digest
 from orchestrator.config.schema import DeveloperSettings
+from orchestrator.engines.base import ExportTooLargeError
 from orchestrator.errors import ConfigError, CredentialError, EngineError, StorageError, describe
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
@@ -147,7 +148,11 @@ class Job:
             end = await self.session.run(self._end)
         except (Exception, asyncio.CancelledError) as error:
             cancelled = isinstance(error, asyncio.CancelledError)
-            end = End("cancelled" if cancelled else "infrastructure", describe(error), True)
+            end = End(
+                "cancelled" if cancelled else "infrastructure",
+                describe(error),
+                not isinstance(error, ExportTooLargeError),
+            )
             if self._has_work:  # It struck too late to matter.
                 end = End(self.run.termination_reason or end.reason, self.run.detail or "")
             self._end(end)

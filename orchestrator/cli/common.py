@@ -61,12 +61,10 @@ def open_engines(
     benchmark: Benchmark, engine: str | None = None, *, isolated: bool = False, local: bool = False
 ) -> Engines:
     """Return the engines that the options ask for, once one has answered."""
-    from orchestrator.engines.choice import Engines
+    from orchestrator.engines.choice import Engines, engine_name
     from orchestrator.report.console import say
 
-    name = engine or ("local" if local else "docker")
-    if (local and name != "local") or (isolated and name == "local"):
-        raise click.UsageError("Choose --isolated or --local, not both.")
+    name = engine_name(engine, isolated=isolated, local=local)
     if name == "local":
         say(
             "Nothing confines a local run. The Worker can reach your files, processes and network,"

@@ -130,5 +130,5 @@ def test_the_printed_rehearsal_works_and_leaves_the_plugins_fingerprint_alone(tm
     assert contents() == before == sorted(PLUGIN)
     report = json.loads(Path(run["dir"], "report.json").read_text())
     validate(report, json.loads(CliRunner().invoke(main, ["schema", "report"]).stdout))
-    for name, *args in (line for line in lines if line[0] != "report"):
+    for name, *args in lines:
         main.commands[name].make_context(name, args)  # Refuses an option that does not exist.
