@@ -1,6 +1,9 @@
 # What the scripted model does in `bench demo`. Which workflow writes which solution is made up,
 # to give the table something to show. The tools, the tests and the statistics are real.
 rules:
+  - when: {agent: rubric}
+    replies: [{score: 3}]
+
   - when: {phase: planning}
     replies:
       - write: {"{{plan_file}}": "1. Strip accents.\n2. Join the words with hyphens.\n3. Cut."}

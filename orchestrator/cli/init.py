@@ -52,8 +52,6 @@ def init(folder: Path, plugin: str | None, force: bool) -> None:
     except OSError as error:
         raise ConfigError(f"Cannot write {path}: {error.strerror}.") from error
     there = "" if folder.samefile(".") else f"  cd {shlex.quote(str(folder))}\n"
-    # Anywhere else in the plugin's folder, a report would change its fingerprint.
-    page = shlex.quote(f"results/{starter.name}/report.html")
     message = f"""\
 Wrote {file}, with these phases: {", ".join(starter.steps)}. Check their order.
 
@@ -62,7 +60,7 @@ Rehearse with a scripted model, which needs no key and costs nothing:
   bench check {_FILE}
   bench run {_FILE} --model-script bundled {_REHEARSAL}
   bench compare {_FILE}
-  bench report {_FILE} --output {page}
+  bench report {_FILE}
 
 Then measure, with ANTHROPIC_API_KEY set and a limit on the spending:
   bench run {_FILE} --tag hard --runs 2 --jobs 2 --max-cost 50"""

@@ -46,7 +46,7 @@ def report(
 ) -> None:
     """Write a page with the verdict and every run, or Markdown, CSV or JSON.
 
-    Example: bench report bench.yaml --output results/report.html
+    Example: bench report bench.yaml
     """
     suffix = output.suffix.lower() if output else ""
     if not form and suffix and suffix not in _SUFFIXES:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import shlex
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -158,6 +159,8 @@ def demo(runs: int, results_dir: Path | None, **place: Any) -> None:
     journal = Journal(order=Order(runs=runs, jobs=2, engine=engines.name))
     gateway = open_gateway(benchmark.prices, folder / "script.yaml")
     _run(benchmark, Batch(benchmark, journal, engines, gateway, results), as_json=False)
+    page = ["bench", "report", str(folder / "benchmark.yaml"), "--results-dir", str(results_dir)]
+    say(f"\nFor a page with every run: {shlex.join(page)}")
 
 
 def _benchmark(file: Path | None, options: dict[str, Any]) -> Benchmark:
