@@ -87,6 +87,7 @@ def prune(
 
     Example: bench prune bench.yaml --keep 20 --dry-run
     """
+    from orchestrator.report.console import say
     from orchestrator.report.removals import as_data, print_removals, removal_sentence
     from orchestrator.store import prune as pruning
     from orchestrator.store.matching import require_key
@@ -94,6 +95,8 @@ def prune(
     _, results, baselines = open_stored(file, results_dir, scripted)
     for key in keys:
         require_key("--baseline", key, baselines)
+    for path in pruning.unfinished_batches(results):
+        say(f"An unfinished batch keeps its runs. `run --resume` ends it, as does removing {path}")
     remove = partial(pruning.prune, results, keep, keys=keys or None, files_only=files_only)
     if as_json:
         runs = as_data(remove(dry_run=dry_run))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,11 +14,12 @@ from pydantic import ValidationError
 
 from orchestrator.errors import StorageError
 from orchestrator.store.baseline import Baseline, readings
+from orchestrator.store.batches import Journal
 from orchestrator.store.history import preserve
 from orchestrator.store.records import Run
 from orchestrator.store.results import Results, reported
 
-__all__ = ["Removal", "prune"]
+__all__ = ["Removal", "prune", "unfinished_batches"]
 
 _IN_FLIGHT = ("pending", "running")
 
@@ -41,7 +42,8 @@ def prune(
 ) -> list[Removal]:
     """Remove what is older than the `keep` newest good runs of each baseline and task.
 
-    Runs in flight and folders that no baseline names are left alone. The history keeps the scores.
+    Runs in flight, those that an unfinished batch needs and folders that no baseline names are
+    left alone. The history keeps the scores.
 
     Args:
         keys: The baselines to prune. By default, all.
@@ -52,8 +54,9 @@ def prune(
         return []
     with nullcontext() if dry_run else results.locked():
         baselines = results.read_all()
+        needed = _needed(unfinished_batches(results).values(), baselines)
         old = {
-            key: _old_runs(results, baseline, keep)
+            key: [run for run in _old_runs(results, baseline, keep) if run.run_id not in needed]
             for key, baseline in baselines.items()
             if keys is None or key in keys
         }
@@ -74,6 +77,31 @@ def prune(
     for path in (path for removal in removals for path in removal.paths):
         _remove(path)
     return removals
+
+
+def unfinished_batches(results: Results) -> dict[Path, Journal]:
+    """Return the journals of the batches that are running or can be resumed."""
+    journals = {}
+    for path in sorted(results.run_folder(".batches").path.glob("[!.]*.json")):
+        try:
+            journals[path] = Journal.model_validate_json(path.read_bytes())
+        except FileNotFoundError:
+            continue
+        except (OSError, ValidationError) as error:
+            raise StorageError(f"{path} cannot be read. Remove it to give its batch up.") from error
+    return journals
+
+
+def _needed(journals: Iterable[Journal], baselines: Mapping[str, Baseline]) -> set[str]:
+    """Return the ids of the runs that these batches would pay for again."""
+    ids = set()
+    for journal in journals:
+        ids |= {slot.run_id for slot in journal.slots}
+        if journal.order.until_decided:  # It counts the stored runs, and its reference's too.
+            keys = {slot.key for slot in journal.slots} & baselines.keys()
+            keys |= {other for key in keys for other in baselines[key].schedules}
+            ids |= {run.run_id for key in keys & baselines.keys() for run in baselines[key].runs}
+    return ids
 
 
 def _old_runs(results: Results, baseline: Baseline, keep: int) -> list[Run]:
