@@ -12,8 +12,9 @@ from orchestrator.errors import ConfigError
 from orchestrator.report.comparison import SCRIPTED
 from orchestrator.report.contrast import contrast, notes_on
 from orchestrator.report.figures import ComparisonRow
-from orchestrator.report.units import amount
-from orchestrator.store.matching import Side, match, require_key
+from orchestrator.report.units import amount, counted
+from orchestrator.stats.differences import difference
+from orchestrator.store.matching import Match, Side, match, require_key
 from sandbox.contract import BaseSchema
 
 __all__ = ["Gate", "choose_pair", "hold"]
@@ -83,16 +84,24 @@ def hold(
     status: Literal["pass", "regression", "inconclusive"] = "inconclusive"
     if row.verdict == "worse" and row.difference < limit:
         status, reason = "regression", f"fell behind {theirs.key} by more than {allowed}"
+    elif row.verdict == "worse" and (broken := _broken(runs, limit)):
+        status, reason = (
+            "regression",
+            f"fell behind {theirs.key} on {broken} by more than {allowed}",
+        )
     elif missing:
         reason = f"has no score on {len(missing)} of the tasks of {theirs.key}"
     elif row.ci_95 and row.ci_95[0] >= limit and (tolerance or row.verdict == "better"):
         status, reason = "pass", f"is not behind {theirs.key} by more than {allowed}"
+        if broken := _broken(runs, limit):
+            reason += f" on average, though it is on {broken}"
     else:
         reason = f"may or may not be behind {theirs.key} by more than {allowed}"
     notes = notes_on(row, ours, theirs, runs)
     for side in (ours, theirs):
         if left_out := len(side.baseline.runs) - sum(map(len, side.runs.values())):
-            notes.append(f"{side.key}: {left_out} run(s) left out, unscored or scored another way.")
+            some = counted(left_out, "run")
+            notes.append(f"{side.key}: {some} left out, unscored or scored another way.")
     by_drop = sorted(row.tasks, key=lambda each: each.difference)
     return Gate(
         benchmark=benchmark.name,
@@ -106,6 +115,16 @@ def hold(
         comparison=row,
         notes=notes + [SCRIPTED] * scripted,
     )
+
+
+def _broken(runs: Match, limit: float) -> str:
+    """Name the tasks that surely fell past the limit. A large suite's mean would hide them."""
+    names = []
+    for task, ours, theirs in zip(runs.ours, *runs.scores(), strict=True):
+        interval = difference([ours], [theirs], len(runs.ours)).interval
+        if interval and interval[1] < limit:
+            names.append(task or "(no id)")
+    return ", ".join(names)
 
 
 def _previous(sides: Mapping[str, Side], side: Side) -> Side | None:

@@ -21,7 +21,8 @@ def print_gate(gate: Gate) -> None:
 
 
 def as_markdown(gate: Gate) -> str:
-    title = markdown.escape(f"{gate.benchmark}: gate {'failed' if gate.failed else 'passed'}")
+    outcome = "failed" if gate.failed else "passed" if gate.status == "pass" else gate.status
+    title = markdown.escape(f"{gate.benchmark}: gate {outcome}")
     head, *lines = map(markdown.escape, [gate.headline, *_lines(gate)])
     return "\n\n".join([f"### {title}", head, markdown.table(_HEADS, _rows(gate)), *lines]) + "\n"
 
@@ -69,7 +70,9 @@ def _rows(gate: Gate) -> list[list[str]]:
 def _lines(gate: Gate) -> list[str]:
     row = gate.comparison
     lines = [row.sentence, f"Runs: {row.n} against {row.against_n}. p: {p_text(row)}"]
-    if gate.dropped:
+    if gate.missing:
+        lines.append(f"Tasks without a score: {', '.join(map(_name, gate.missing))}.")
+    if gate.dropped and len(row.tasks) > 1:
         names = ", ".join(map(_name, gate.dropped))
         lines.append(f"Tasks whose mean fell by more than the tolerance: {names}.")
     return [*lines, *gate.notes]

@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-__all__ = ["amount", "dollars", "duration", "percent", "points", "signed", "size", "span"]
+__all__ = [
+    "amount",
+    "counted",
+    "dollars",
+    "duration",
+    "percent",
+    "points",
+    "signed",
+    "size",
+    "span",
+]
 
 
 def points(score: float | None) -> str:
@@ -14,6 +24,10 @@ def points(score: float | None) -> str:
 def amount(size: float) -> str:
     """Show a number of points that the user set."""
     return f"{size:g} point{'s' * (size != 1)}"
+
+
+def counted(number: int, noun: str, ending: str = "s") -> str:
+    return f"{number} {noun}{ending * (number != 1)}"
 
 
 def percent(share: float | None) -> str:

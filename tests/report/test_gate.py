@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from orchestrator.errors import ConfigError
 from orchestrator.report import markdown
 from orchestrator.report.gate import choose_pair, hold
-from orchestrator.report.gate_formats import as_junit
+from orchestrator.report.gate_formats import as_junit, as_markdown
 from orchestrator.store.matching import sides_of
 from tests.stored import Stored
 
@@ -54,6 +54,33 @@ def test_a_regression_is_a_real_drop_beyond_the_tolerance(stored, scores, tolera
     assert (found.status, found.failed) == (status, status == "regression")
     assert gate(stored, tolerance=tolerance, strict=True).failed == (status != "pass")
     assert ("<failure" in as_junit(found)) == found.failed
+    assert ("gate passed" in as_markdown(found)) == (status == "pass")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "failed"),
+    [
+        ([88, 92, 90, 91, 89], [58, 62, 60, 61, 59], True),
+        ([100] * 5, [50] * 5, True),
+        ([100] * 5, [100] * 5, False),
+    ],
+)
+def test_a_plain_regression_fails_and_equal_baselines_do_not(stored, old, new, failed):
+    stored.add(OLD, old)
+    stored.add(NEW, new)
+    assert gate(stored, NEW, OLD).failed == failed
+
+
+@pytest.mark.parametrize(("gain", "status"), [(0, "regression"), (15, "pass")])
+def test_a_suites_mean_does_not_hide_a_broken_task(stored, gain, status):
+    stored.suite(*"abcdef")
+    for task in "abcdef":
+        stored.add(OLD, STEADY, task)
+        stored.add(NEW, [score + (-24 if task == "c" else gain) for score in STEADY], task)
+    found = gate(stored)
+    assert found.comparison.difference > -found.tolerance
+    assert found.status == status and " on c" in found.headline
+    assert gate(stored, tolerance=25).status == "pass"
 
 
 def test_the_reference_is_the_previous_version_by_number_or_else_by_time(stored):
