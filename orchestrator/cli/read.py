@@ -72,6 +72,7 @@ def list_baselines(
 @click.command()
 @click.argument("file", type=FILE)
 @click.option("--against", metavar="KEY", help="The reference. Default: direct, else the oldest.")
+@click.option("--details", is_flag=True, help="Add rubrics, and differences in criteria and cost.")
 @task_option
 @tag_option
 @_method_option
@@ -81,6 +82,7 @@ def list_baselines(
 def compare(
     file: Path,
     against: str | None,
+    details: bool,
     tasks: tuple[str, ...],
     tags: tuple[str, ...],
     method: Method,
@@ -111,7 +113,7 @@ def compare(
     else:
         from orchestrator.report.tables import print_comparison
 
-        print_comparison(found)
+        print_comparison(found, details=details)
 
 
 def open_stored(

@@ -17,6 +17,7 @@ from orchestrator.report.figures import (
     Stats,
     TaskResult,
 )
+from orchestrator.report.units import counted
 from orchestrator.stats.estimates import bootstrap, summarise
 from orchestrator.store.baseline import Baseline, ByTask, readings, scores_of
 from orchestrator.store.history import rubric_means
@@ -156,13 +157,12 @@ def _caveats(rows: list[BaselineRow], method: Method) -> list[str]:
     for row in rows:
         key = row.workflow_name
         if row.scored_otherwise:
-            lines.append(
-                f"{key}: {row.scored_otherwise} older run(s) left out, scored another way."
-            )
+            older = counted(row.scored_otherwise, "older run")
+            lines.append(f"{key}: {older} left out, scored another way.")
         if row.failed_rescorings:
             lines.append(
-                f"{key}: rescoring failed for {row.failed_rescorings} run(s), so an earlier scoring"
-                " stands. Try `bench rescore` again."
+                f"{key}: rescoring failed for {counted(row.failed_rescorings, 'run')}, so an"
+                " earlier scoring stands. Try `bench rescore` again."
             )
     if method == "bootstrap":
         lines.append(

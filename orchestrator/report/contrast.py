@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
 from orchestrator.report import measures
 from orchestrator.report.figures import ComparisonRow, Gap, TaskGap
-from orchestrator.report.units import amount, dollars, points, span
+from orchestrator.report.units import amount, counted, dollars, points, signed, span
 from orchestrator.stats.differences import difference, runs_needed
 from orchestrator.stats.estimates import ALPHA
 from orchestrator.store.decision import Decision, decide
@@ -41,8 +41,8 @@ def notes_on(row: ComparisonRow, ours: Side, theirs: Side, runs: Match) -> list[
         return [f"{key} and {against} have no scored task in common."]
     if apart := sorted(task or "(no id)" for task in ours.runs.keys() ^ theirs.runs.keys()):
         notes.append(
-            f"{key} is compared with {against} on their {len(runs.ours)} common task(s), without"
-            f" {', '.join(apart)}."
+            f"{key} is compared with {against} on {counted(len(runs.ours), 'common task')},"
+            f" without {', '.join(apart)}."
         )
     if runs.unlike:
         notes.append(f"{key} gets no verdict: it differs from {against} in {_list(runs.unlike)}.")
@@ -52,6 +52,8 @@ def notes_on(row: ComparisonRow, ours: Side, theirs: Side, runs: Match) -> list[
         notes.append(f"It is not recorded whether {key} and {against} were scored alike.")
     if runs.earlier_scoring:
         notes.append(f"{key} is compared with {against} under an earlier scoring that both have.")
+    if row.verdict == "inconclusive" and not row.ruled_out and not runs.unlike:
+        notes += _hindrances(key, against, runs)
     if row.looks and len(row.looks) > 1:
         basis = f"look {row.look} of {len(row.looks)}" if row.look else "all that is stored"
         notes.append(
@@ -59,6 +61,18 @@ def notes_on(row: ComparisonRow, ours: Side, theirs: Side, runs: Match) -> list[
             f" {row.against_n}, and p and the interval allow for the looks."
         )
     return notes
+
+
+def _hindrances(key: str, against: str, runs: Match) -> Iterator[str]:
+    """Yield what, besides noise, stands in the way of a verdict."""
+    if all(run.score == 100 for s in (runs.ours, runs.theirs) for g in s.values() for run in g):
+        yield f"{key} and {against} scored 100 on every run. Harder tasks may tell them apart."
+    single = [t for t in runs.ours if min(len(runs.ours[t]), len(runs.theirs[t])) < 2]
+    if 0 < len(single) < len(runs.ours):
+        yield (
+            f"{key} against {against}: a single run of {', '.join(t or '(no id)' for t in single)}"
+            " forces a weaker test on all tasks. A second run may be enough."
+        )
 
 
 def _add_gaps(row: ComparisonRow, decision: Decision) -> None:
@@ -128,15 +142,16 @@ def _sentence(row: ComparisonRow, min_difference: float) -> str:
             f"{key} scores {_above_zero(abs(row.difference))} points {way}"
             f" ({span((low, high), _above_zero)}) than {against}{cost}.{small}"
         )
-    interval = f" ({span(row.ci_95)} points)" if row.ci_95 else ""
     if row.ruled_out:
-        return f"{key} scores within {size} of {against}{interval}{cost}."
+        return f"{key} scores within {size} of {against} ({span(row.ci_95)} points){cost}."
+    interval = f" ({span(row.ci_95)})" if row.ci_95 else ""
     bill = "" if row.more_cost_usd is None else f", for about {dollars(row.more_cost_usd)},"
-    total = f"{row.runs_per_task} a workflow{' and task' if len(row.tasks) > 1 else ''} in all"
+    total = f"to reach {row.runs_per_task} per workflow{' and task' * (len(row.tasks) > 1)}"
     aim = f"settle a difference of {size}" if row.ci_95 else "allow a first verdict"
     return (
-        f"{key} cannot yet be told from {against}{interval}{cost}."
-        f" About {row.more_runs} more run(s) ({total}){bill} would {aim}."
+        f"No verdict yet on {key}: {signed(row.difference)} points{interval} against"
+        f" {against}{cost and ','}{cost}. About {counted(row.more_runs or 0, 'more run')}"
+        f" ({total}){bill} would {aim}."
     )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from orchestrator.report.tables import print_table
-from orchestrator.report.units import points, size
+from orchestrator.report.units import counted, points, size
 from orchestrator.store.prune import Removal
 
 __all__ = ["as_data", "print_removals", "removal_sentence"]
@@ -32,7 +32,7 @@ def removal_sentence(
 ) -> str:
     if not removals:
         return "There is nothing to remove."
-    what = f"{'the archives and transcripts of ' * files_only}{len(removals)} run(s)"
+    what = f"{'the archives and transcripts of ' * files_only}{counted(len(removals), 'run')}"
     total = size(sum(each.size_bytes for each in removals))
     rest = (
         "They keep their scores, and lose rescoring"

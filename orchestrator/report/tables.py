@@ -26,22 +26,25 @@ def print_list(comparison: Comparison) -> None:
     print_lines(comparison.caveats)
 
 
-def print_comparison(comparison: Comparison) -> None:
+def print_comparison(comparison: Comparison, *, details: bool = False) -> None:
+    """Print the way to the closing sentences. `details` adds the figures that get no verdict."""
     baselines, contrasts = comparison.baselines, comparison.comparisons
     rows = [[*_summary(row), percent(row.pass_rate)] for row in baselines]
     print_table([*_SUMMARY_HEADS, "pass"], rows)
     _print_tasks(baselines)
-    _print_rubrics(baselines)
-    lines = []
     if contrasts:
         heads = [f"against {comparison.against}", "difference", "95% interval", "p", "verdict"]
         print_table(heads, [_contrast(row) for row in contrasts])
+    lines = []
+    if details:
         _print_gaps(contrasts)
-        lines.append("* p under 0.05, ** 0.01, *** 0.001, allowing for the number of comparisons.")
-        if comparison.highest_mean:
+        _print_rubrics(baselines)
+        if contrasts and comparison.highest_mean:
             lines.append(f"Highest mean: {', '.join(comparison.highest_mean)}.")
-        if frontier := [row.workflow_name for row in baselines if row.on_frontier]:
-            lines.append(f"No other is ahead on both score and cost: {', '.join(frontier)}.")
+    if any(row.stars for row in contrasts):
+        lines.append("* p under 0.05, ** 0.01, *** 0.001, allowing for the number of comparisons.")
+    if frontier := [row.workflow_name for row in baselines if row.on_frontier]:
+        lines.append(f"Not beaten on both mean score and cost: {', '.join(frontier)}.")
     print_lines([*lines, *comparison.notes, *comparison.caveats])
     print_lines([line for row in contrasts for line in ("", row.sentence)])
 
@@ -105,11 +108,19 @@ def _print_tasks(baselines: Sequence[BaselineRow]) -> None:
 
 
 def _print_rubrics(baselines: Sequence[BaselineRow]) -> None:
+    rated = {
+        (document, name)
+        for row in baselines
+        for document, dimensions in row.rubrics.items()
+        for name, rating in dimensions.items()
+        if rating is not None
+    }
     columns = {
         row.workflow_name: {
             f"{document}: {name}": "N/A" if rating is None else points(rating)
             for document, dimensions in row.rubrics.items()
             for name, rating in dimensions.items()
+            if (document, name) in rated
         }
         for row in baselines
     }

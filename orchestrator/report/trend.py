@@ -7,13 +7,15 @@ from datetime import UTC, datetime
 
 from orchestrator.report.figures import Gap
 from orchestrator.report.tables import print_lines, print_table
-from orchestrator.report.units import dollars, percent, points, signed, span
+from orchestrator.report.units import counted, dollars, percent, points, signed, span
 from orchestrator.stats.estimates import mean_of_all
 from orchestrator.stats.trend import Drop, gradual_drop, sudden_drops
 from orchestrator.store.history import Entry
 from sandbox.contract import BaseSchema
 
 __all__ = ["BatchRow", "Trend", "print_trend", "trends"]
+
+_FEWEST = 3
 
 
 class BatchRow(BaseSchema):
@@ -46,7 +48,8 @@ def trends(entries: Sequence[Entry], last: int) -> list[Trend]:
 
 
 def print_trend(trend: Trend) -> None:
-    documents = list(dict.fromkeys(name for row in trend.batches for name in row.rubrics))
+    rated = (name for row in trend.batches for name in row.rubrics if _rating(row, name))
+    documents = list(dict.fromkeys(rated))
     rows = [
         [
             row.timestamp[:16].replace("T", " "),
@@ -85,8 +88,16 @@ def _trend(entries: list[Entry], last: int) -> Trend:
             f" {_change(decline)} from the first {len(decline.earlier)} of them to the last"
             f" {len(decline.later)}."
         )
-    if not notes:
-        notes.append(f"{name}: no drop beyond chance in {len(scored)} scored batch(es).")
+    so_far = counted(len(scored), "scored batch", "es")
+    if len(scored) < 2:
+        notes.append(f"{name}: {so_far}, so no trend yet.")
+    elif not notes:
+        notes.append(f"{name}: no drop beyond chance in {so_far}.")
+    if small := sum(sum(map(len, batch.values())) < _FEWEST for batch in batches[1:][-last:]):
+        notes.append(
+            f"{name}: a sudden drop can go unflagged in {counted(small, 'batch', 'es')} of under"
+            f" {_FEWEST} runs."
+        )
     if len({frozenset(batch) for batch in batches}) > 1:
         notes.append(
             f"{name}: the batches differ in tasks or scoring, so their means are not alike. Drops"

@@ -80,11 +80,11 @@ def runs_needed(ours: Groups, theirs: Groups, size: float, correction: float = 1
     if len(pairs) == 1 and _paired(pairs):
         return least
     bound = NormalDist().inv_cdf(1 - ALPHA / correction / 2)
-    if _paired(pairs):
-        gaps = variance([fmean(a) - fmean(b) for a, b in pairs])
-        noise = 2 * gaps / fmean(1 / len(a) + 1 / len(b) for a, b in pairs)
+    # With more runs the tasks are no longer paired, and only the spread within them counts.
+    if repeated := [variance(side) for side in [*ours, *theirs] if len(side) > 1]:
+        noise = 2 * fmean(repeated)
     else:
-        noise = fmean(variance(a) + variance(b) for a, b in pairs)
+        noise = variance([fmean(a) - fmean(b) for a, b in pairs])
     if noise > NO_SPREAD:
         total = noise * ((bound + NormalDist().inv_cdf(_POWER)) / size) ** 2 + bound**2 / 4
     elif all(abs(fmean(a) - fmean(b)) <= NO_SPREAD for a, b in pairs):

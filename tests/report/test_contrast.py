@@ -37,10 +37,41 @@ def test_inconclusive_says_how_many_more_runs_and_what_they_cost_with_the_judge(
     stored.add(SPEC, [54, 62, 70], cost=2)
     (row,) = stored.compare().comparisons
     assert (row.runs_per_task, row.more_runs, row.more_cost_usd) == (42, 78, 39 * (1.25 + 2.25))
-    assert row.sentence.endswith(
-        "About 78 more run(s) (42 a workflow in all), for about $136.50, would settle a difference"
-        " of 5 points."
+    assert row.sentence == (
+        "No verdict yet on spec-v1.0.0: +2.0 points (-16.1 to +20.1) against direct-v1.0.0, at 2.0"
+        " times the cost. About 78 more runs (to reach 42 per workflow), for about $136.50, would"
+        " settle a difference of 5 points."
     )
+
+
+def test_one_task_with_a_single_run_is_named_and_does_not_inflate_the_advice(stored):
+    stored.suite("a", "b", "c")
+    for task, scores in (("a", [60, 61, 59]), ("b", [30, 31, 32]), ("c", [70])):
+        stored.add(DIRECT, [90, 91, 89], task)
+        stored.add(SPEC, scores, task)
+    comparison = stored.compare()
+    assert comparison.comparisons[0].more_runs == 1
+    assert "a single run of c " in comparison.notes[0]
+    stored.add(SPEC, [71], "c")
+    assert stored.compare().comparisons[0].verdict == "worse"
+
+
+def test_full_marks_all_round_call_for_harder_tasks(stored):
+    stored.add(DIRECT, [100] * 5)
+    stored.add(SPEC, [100] * 5)
+    assert "Harder tasks" in stored.compare().notes[0]
+
+
+def test_rubrics_and_other_differences_are_details_and_unrated_rows_are_left_out(stored, project):
+    stored.add(DIRECT, LOW)
+    stored.add(SPEC, HIGH, rubrics={"spec": {"clear": 4, "whole": None}})
+    short, long = (
+        project.bench("compare", "bench.yaml", *more).stdout for more in ([], ["--details"])
+    )
+    for detail in ("spec: clear", "criterion works", "Highest mean"):
+        assert detail in long and detail not in short
+    assert "spec: whole" not in long
+    assert "Not beaten on both mean score and cost: spec-v1.0.0." in short
 
 
 def test_the_frontier_holds_those_that_no_like_baseline_beats_on_score_and_cost(stored):
@@ -72,7 +103,7 @@ def test_a_suite_shows_its_tasks_and_can_be_filtered(stored, capsys, monkeypatch
     tables.print_comparison(stored.compare())
     shown = " ".join(capsys.readouterr().out.split())
     assert "b 50.0 (1/2 pass) 100.0 (2/2 pass)" in shown
-    assert "2 common task(s), without gone." in shown
+    assert "2 common tasks, without gone." in shown
     assert stored.compare(tags=["tag-a"]).comparisons[0].difference == 18
     assert stored.compare(tasks=["b", "gone"]).baselines[0].stats.n == 3
     with pytest.raises(ConfigError, match="Did you mean `gone`"):
@@ -86,7 +117,7 @@ def test_a_failed_rescoring_hides_no_good_score(stored):
     stored.rescore(DIRECT, [None, 1, 2, 3, 4], "new")
     comparison = stored.compare()
     assert (comparison.baselines[0].stats.mean, comparison.baselines[0].unscored) == (74, 0)
-    assert "rescoring failed for 1 run(s)" in comparison.caveats[0]
+    assert "rescoring failed for 1 run," in comparison.caveats[0]
     stored.rescore(DIRECT, [0, 1, 2, 3, 4], "new")
     assert stored.compare().baselines[0].stats.mean == 2
 

@@ -4,6 +4,7 @@ import pytest
 
 from orchestrator.errors import StorageError
 from orchestrator.report.trend import trends
+from orchestrator.store.batches import Journal, Order, Slot
 from orchestrator.store.history import read_history, record_batch
 from orchestrator.store.prune import prune
 from tests.stored import Stored
@@ -71,6 +72,12 @@ def test_a_sudden_drop_is_flagged_across_versions(stored, project):
     assert "2026-03-01 00:15 direct-v2.0 5 1 60.0 0% $1.00 drop" in shown
 
 
+def test_history_claims_no_steadiness_that_it_could_not_test(stored):
+    assert trend(stored, [80]).notes == ["direct: 1 scored batch, so no trend yet."]
+    batch(stored, "lone", [10])
+    assert "can go unflagged in 1 batch of under 3 runs" in trend(stored, []).notes[-1]
+
+
 def test_a_gradual_decline_is_flagged_though_no_single_batch_is(stored):
     found = trend(stored, [80 - 0.8 * step for step in range(9)])
     assert not any(row.drop for row in found.batches)
@@ -100,13 +107,27 @@ def test_pruning_keeps_the_newest_good_runs_of_each_task(stored, project):
     stored.add(KEY, [5], "rare")
     folders = with_files(stored, stored.add(KEY, [10, None, 20, 30, None]))
     dry = project.bench("prune", "bench.yaml", "--keep=2", "--dry-run").stdout
-    assert "Would remove 2 run(s)" in dry and folders[0].path.name in dry
+    assert "Would remove 2 runs" in dry and folders[0].path.name in dry
     assert all(folder.path.exists() for folder in folders) and not stored.results.history.exists()
     done = json.loads(project.bench("prune", "bench.yaml", "--keep=2", "--json").stdout)
     assert [run["run_id"] for run in done["runs"]] == [folder.path.name for folder in folders[:2]]
     assert [folder.path.exists() for folder in folders] == [False, False, True, True, True]
     baseline = stored.results.read(KEY)
     assert ([run.score for run in baseline.runs], baseline.stats["n"]) == ([5, 20, 30, None], 3)
+
+
+@pytest.mark.parametrize(("until_decided", "left"), [(False, [20, 30]), (True, [10, 20, 30])])
+def test_pruning_spares_what_an_unfinished_batch_would_pay_for_again(stored, until_decided, left):
+    runs = stored.add(KEY, [10, 20, 30])
+    slots = [Slot(run_id=run.run_id, key=KEY, task="calc", repeat=1) for run in runs[1:]]
+    journal = Journal(order=Order(until_decided=until_decided), slots=slots)
+    with journal.held(stored.results):
+        journal.save(stored.results)
+        prune(stored.results, 0)
+    prune(stored.results, 0)
+    assert [run.score for run in stored.results.read(KEY).runs] == left
+    journal.close(stored.results)
+    assert len(prune(stored.results, 0)) == len(left)
 
 
 def test_pruning_files_only_keeps_the_runs(stored):
@@ -130,7 +151,7 @@ def test_pruning_leaves_what_is_not_its_own(stored, project):
         for run, name in zip(odd, names, strict=True):
             run.run_id = name
         baseline.runs = [baseline.runs[0], *runs[1:]]
-    project.files({"results/calc/runs/.batches/one.json": "{}"})
+    project.files({"results/calc/runs/.batches/one.json": '{"order": {}}'})
     stored.results.run_folder("link").path.symlink_to(project.folder / "hidden")
     assert len(prune(stored.results, 0, keys=[KEY])) == 5
     assert [run.run_id for run in stored.results.read(KEY).runs] == [busy.run_id]
