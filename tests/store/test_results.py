@@ -170,4 +170,4 @@ def test_a_new_task_or_new_tests_block_nothing_but_unlike_scores_are_not_mixed(p
     assert stderr.index("since they were scored: test contents") < stderr.index("started")
     comparison = json.loads(project.bench("compare", "bench.yaml", "--json").stdout)
     assert comparison["baselines"][0]["stats"] == {"mean": 50, "std": None, "ci_95": None, "n": 1}
-    assert "1 older run(s) left out" in project.bench("list", "bench.yaml").stdout
+    assert "1 older run left out" in project.bench("list", "bench.yaml").stdout
