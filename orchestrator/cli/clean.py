@@ -27,7 +27,7 @@ def clean(
     local: bool,
     as_json: bool,
 ) -> None:
-    """Remove the containers, volumes, snapshots and folders that a killed bench left.
+    """Remove the containers, pods, volumes, snapshots and folders that a killed bench left.
 
     What a live batch, another user or another machine made stays. A leftover may hold paid work,
     so finish an interrupted batch with `bench run --resume` first.

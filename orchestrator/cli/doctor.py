@@ -37,7 +37,8 @@ def doctor(
 ) -> None:
     """Check the engine, image, git, credential and disk, and say how to fix each.
 
-    It builds nothing and calls no model. The exit code is 2 if something would stop a run.
+    It builds nothing and calls no model. On Kubernetes it starts two small pods, to test the
+    network policy. The exit code is 2 if something would stop a run.
 
     Example: bench doctor benchmark.yaml
     """
@@ -47,7 +48,7 @@ def doctor(
 
     name = engine_name(engine, isolated=isolated, local=local)
     benchmark = load(file) if file else None
-    engines = Engines(name, benchmark.hidden if benchmark else ())
+    engines = Engines.of(name, benchmark)
     findings = examine(benchmark, engines, results_dir, os.environ)
     ready = all(each.status != "error" for each in findings)
     if as_json:

@@ -1,0 +1,1 @@
+"""The Kubernetes engine. Only `choice` imports it, and only when it is asked for."""

@@ -1,0 +1,87 @@
+"""The images in the registry. Pushing one needs Docker; naming and running one does not."""
+
+from __future__ import annotations
+
+import io
+import json
+import tarfile
+from collections.abc import Collection
+from pathlib import Path
+
+import docker
+from docker.constants import DEFAULT_DOCKER_API_VERSION
+from structlog import get_logger
+
+from orchestrator.bundles import digest
+from orchestrator.config.kubernetes import CLUSTER_FILE, ClusterSettings
+from orchestrator.config.sandbox import SandboxSettings
+from orchestrator.engines import leftovers
+from orchestrator.engines.connection import connect, reported
+from orchestrator.engines.context import Context
+from orchestrator.engines.docker import DockerEngine
+from orchestrator.engines.image import default_tags
+from orchestrator.engines.kubernetes.cluster import Cluster
+from orchestrator.errors import ConfigError, EngineError
+
+__all__ = ["FACTS", "image_name", "push"]
+
+FACTS = "/opt/bench/facts.json"
+"""What only the builder knows of an image: its recipe and its `workdir`."""
+
+log = get_logger(__name__)
+
+
+def image_name(cluster: ClusterSettings, sandbox: SandboxSettings, hidden: Collection[Path]) -> str:
+    """Return the image's name, from the benchmark and this version of bench alone."""
+    if sandbox.user == "root":
+        raise ConfigError(
+            "`sandbox.user: root` is refused on Kubernetes, where no pod runs as root. Install"
+            " what needs root in `sandbox.setup`. For a Harbor task, use `--engine docker`."
+        )
+    if not cluster.registry:
+        raise ConfigError(
+            f"The cluster needs a registry to pull from. Write `registry: HOST/REPOSITORY` in"
+            f" ./{CLUSTER_FILE}, or in the file that BENCH_CLUSTER names."
+        )
+    ours = sorted(default_tags(docker.APIClient("unix://", DEFAULT_DOCKER_API_VERSION)))
+    theirs = sandbox.model_dump(include={"image", "setup", "workdir"})
+    if sandbox.dockerfile:
+        context = Context(Path(sandbox.dockerfile), hidden)
+        theirs["dockerfile"] = [context.dockerfile.name, context.digest()]
+    return f"{cluster.registry}:{digest([ours, theirs])}"
+
+
+def push(cluster: Cluster, sandbox: SandboxSettings, hidden: Collection[Path]) -> str:
+    """Build an image with Docker, publish it, and return its name."""
+    name = image_name(cluster.settings, sandbox, hidden)
+    if name in cluster.pushed:
+        return name
+    engine = DockerEngine(sandbox, hidden)
+    files = {
+        "Dockerfile": f"FROM {engine.prepare()}\nCOPY facts.json {FACTS}",
+        "facts.json": json.dumps({"recipe": engine.recipe, "workdir": engine.workdir}),
+    }
+    context = io.BytesIO()
+    with tarfile.open(fileobj=context, mode="w") as tar:
+        for file, text in files.items():
+            member = tarfile.TarInfo(file)
+            member.size = len(text.encode())
+            tar.addfile(member, io.BytesIO(text.encode()))
+    context.seek(0)
+    api, _ = connect()
+    log.info(f"Pushing {name}")
+    try:
+        with reported(f"{name} could not be pushed"):
+            for step in (
+                lambda: api.build(
+                    tag=name, fileobj=context, custom_context=True, rm=True, decode=True
+                ),
+                lambda: api.push(name, stream=True, decode=True),
+            ):
+                for event in (each for each in step() if "error" in each):
+                    advice = "Check `registry`, and use `docker login`."
+                    raise EngineError(f"{name} could not be pushed: {event['error']}\n{advice}")
+    finally:
+        leftovers.remove(api.remove_image, name)
+    cluster.pushed.add(name)
+    return name

@@ -1,0 +1,152 @@
+"""The objects that bench asks a cluster for. No I/O."""
+
+from __future__ import annotations
+
+import secrets
+import time
+from collections.abc import Callable
+from decimal import Decimal
+
+from kubernetes.utils import parse_quantity
+
+from orchestrator.bundles import digest
+from orchestrator.config.kubernetes import ClusterSettings
+from orchestrator.config.sandbox import SandboxSettings
+from orchestrator.engines import owner
+from orchestrator.engines.container import NAME, PYTHON, UIDS
+from orchestrator.engines.kubernetes.api import Json
+from orchestrator.engines.owner import RUN_LABEL
+from sandbox.contract import Layout
+
+__all__ = [
+    "DENY_ALL",
+    "HARNESS",
+    "KEEPER",
+    "MADE",
+    "VOLUME",
+    "amount",
+    "box_pod",
+    "command",
+    "probe_pod",
+    "run_label",
+    "selects",
+]
+
+HARNESS, KEEPER = "harness", "keeper"
+VOLUME = "/bench-volume"
+MADE = f"{NAME}.made"
+"""When, in nanoseconds: a pod's own time of creation has whole seconds."""
+_CUT_OFF = {f"{NAME}.network": "none"}
+_FOLDERS = [str(Layout().out), str(Layout().work)]
+_STAY_PUT = {
+    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+    "karpenter.sh/do-not-disrupt": "true",
+}
+_PROBE_SECONDS = 3600
+
+amount: Callable[[str], Decimal] = parse_quantity
+
+DENY_ALL = {
+    "apiVersion": "networking.k8s.io/v1",
+    "kind": "NetworkPolicy",
+    "metadata": {"name": f"{NAME}-deny-all"},
+    "spec": {"podSelector": {"matchLabels": _CUT_OFF}, "policyTypes": ["Ingress", "Egress"]},
+}
+
+
+def command(*words: str) -> list[str]:
+    return [*PYTHON, "-m", "sandbox.pod", *words]
+
+
+def run_label(run_id: str) -> str:
+    """Return a label's value for a run. Its id may be too long for one, or not ASCII."""
+    return digest(run_id)
+
+
+def box_pod(
+    cluster: ClusterSettings, sandbox: SandboxSettings, image: str, run_id: str, deadline: int
+) -> Json:
+    """Return the pod of one run or one check."""
+    mebibytes = float(sandbox.memory[:-1]) * (1024 if sandbox.memory[-1] == "g" else 1)
+    limits = {"cpu": f"{round(sandbox.cpus * 1000)}m", "memory": f"{round(mebibytes * 1024)}Ki"}
+    limits |= cluster.limits
+    requests = limits | {
+        name: min(asked, limits.get(name, asked), key=amount)
+        for name, asked in cluster.requests.items()
+    }
+    large, small = {"requests": requests, "limits": limits}, cluster.keeper.model_dump()
+    whole = [{"name": "files", "mountPath": VOLUME}]
+    parts = [{"name": "files", "mountPath": f"/{each}", "subPath": each} for each in _FOLDERS]
+    spec = {
+        "activeDeadlineSeconds": deadline,
+        "volumes": [{"name": "files", "emptyDir": {}}],
+        "initContainers": [_container("fill", image, large, whole, "fill", VOLUME, *_FOLDERS)],
+        "containers": [
+            _container(HARNESS, image, large, parts, "harness"),
+            _container(KEEPER, image, small, whole, "keep", str(cluster.keep_seconds)),
+        ],
+    }
+    return _pod(cluster, run_id, spec, cut_off=sandbox.network != "full")
+
+
+def probe_pod(cluster: ClusterSettings, image: str, *, cut_off: bool) -> Json:
+    """Return a small pod in which to look at an image and at the network."""
+    keeper = _container(KEEPER, image, cluster.keeper.model_dump(), [], "listen")
+    spec = {"activeDeadlineSeconds": _PROBE_SECONDS, "containers": [keeper]}
+    return _pod(cluster, "", spec, cut_off=cut_off)
+
+
+def selects(selector: Json, labels: dict[str, str]) -> bool:
+    """Tell whether a label selector takes a pod with these labels."""
+
+    def holds(rule: Json) -> bool:
+        key, operator = rule["key"], rule["operator"]
+        found = key in labels if "Exist" in operator else labels.get(key) in rule["values"]
+        return found != ("Not" in operator)
+
+    exact = selector.get("matchLabels", {}).items() <= labels.items()
+    return exact and all(map(holds, selector.get("matchExpressions", ())))
+
+
+def _container(name: str, image: str, resources: Json, mounts: list[Json], *role: str) -> Json:
+    return {
+        "name": name,
+        "image": image,
+        "imagePullPolicy": "IfNotPresent" if "@" in image else "Always",
+        "command": command(*role),
+        "workingDir": "/",
+        "resources": resources,
+        "volumeMounts": mounts,
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+    }
+
+
+def _pod(cluster: ClusterSettings, run_id: str, spec: Json, *, cut_off: bool) -> Json:
+    labels = cluster.labels | owner.labels(run_label(run_id)) | (_CUT_OFF if cut_off else {})
+    facts = {RUN_LABEL: run_id, MADE: str(time.time_ns())}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {
+            "name": f"bench-{secrets.token_hex(6)}",
+            "labels": labels,
+            "annotations": _STAY_PUT | cluster.annotations | facts,
+        },
+        "spec": spec
+        | {
+            "restartPolicy": "Never",
+            "terminationGracePeriodSeconds": 1,
+            "automountServiceAccountToken": False,
+            "enableServiceLinks": False,
+            "nodeSelector": cluster.node_selector,
+            "tolerations": [each.model_dump(exclude_none=True) for each in cluster.tolerations],
+            "imagePullSecrets": [{"name": name} for name in cluster.pull_secrets],
+            "securityContext": {
+                "runAsNonRoot": True,
+                "runAsUser": UIDS["worker"],
+                "runAsGroup": UIDS["worker"],
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+        },
+    }
