@@ -107,13 +107,14 @@ def _needed(journals: Iterable[Journal], baselines: Mapping[str, Baseline]) -> s
 def _old_runs(results: Results, baseline: Baseline, keep: int) -> list[Run]:
     """A run that failed through our fault takes no good run's place."""
     kept: Counter[str | None] = Counter()
-    old = []
+    old, young = [], set()
     for run in sorted(baseline.runs, key=lambda run: run.timestamp)[::-1]:
         if kept[run.task] < keep:
+            young.add(run.run_id)  # A file edited by hand can hold an id twice.
             kept[run.task] += run.status == "completed" or any(readings(run))
         elif not _in_flight(results, run):
             old.append(run)
-    return old[::-1]
+    return [run for run in old[::-1] if run.run_id not in young]
 
 
 def _in_flight(results: Results, run: Run) -> bool:
