@@ -1,10 +1,14 @@
 """Results written straight into a project's store, for tests of what reads them."""
 
+import inspect
+import io
+from contextlib import chdir, redirect_stdout
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
 from orchestrator.bundles import digest
+from orchestrator.cli.main import main
 from orchestrator.config.load import load_benchmark
 from orchestrator.report.comparison import compare
 from orchestrator.store.records import Metrics, Run
@@ -26,6 +30,14 @@ def scoring(score, judge="one", rubrics=None):
         judge_cost_usd=0.25,
         error="The judge gave no answer." if score is None else None,
     )
+
+
+def printed(project, name, *args):
+    """Return the output of a reading command that succeeds, without the cost of a process."""
+    command = main.commands[name]
+    with chdir(project.folder), redirect_stdout(io.StringIO()) as output:
+        inspect.unwrap(command.callback)(**command.make_context(name, list(args)).params)
+    return output.getvalue()
 
 
 class Stored:

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from scipy import stats
 
-from tests.stored import Stored
+from tests.stored import printed
 from tests.support import BENCH
 
 DIRECT, PLAN, SPEC = [70, 74, 81, 68, 77], [72, 80, 69, 79, 75], [88, 92, 85, 95, 90]
@@ -37,10 +37,7 @@ def store(project, name, scores, *, version="1.0.0", day=1, folder="", judge=Non
 
 
 def compare(project, *args):
-    """Options go through the command. Without any, starting a process is not worth its time."""
-    if args:
-        return json.loads(project.bench("compare", "bench.yaml", "--json", *args).stdout)
-    return Stored(project).compare().model_dump(mode="json")
+    return json.loads(printed(project, "compare", "bench.yaml", "--json", *args))
 
 
 def test_every_baseline_is_compared_with_direct_and_p_is_corrected(project):
@@ -60,7 +57,7 @@ def test_every_baseline_is_compared_with_direct_and_p_is_corrected(project):
     assert result["highest_mean"] == ["spec-v1.0.0"]
     against_spec = compare(project, "--against", "spec-v1.0.0")["comparisons"]
     assert [row["verdict"] for row in against_spec] == ["worse", "worse"]
-    table = " ".join(project.bench("compare", "bench.yaml").stdout.split())
+    table = " ".join(printed(project, "compare", "bench.yaml").split())
     assert "direct-v1.0.0 74.0 67.5 to 80.5 5 (+1 unscored) $0.500 1m 30s" in table
     assert "spec-v1.0.0 +16.0 +7.9 to +24.1 0.002 ** better" in table
     assert table.endswith(
@@ -113,19 +110,19 @@ def test_an_unknown_cost_is_not_counted_as_nothing(project):
 
 
 def test_scripted_runs_are_read_only_when_asked_for_or_alone(project):
-    assert "No baselines" in project.bench("list", "bench.yaml").stdout
+    assert "No baselines" in printed(project, "list", "bench.yaml")
     assert "No baselines" in project.bench("compare", "bench.yaml", code=2).stderr
     store(project, "rehearsal", SPEC, folder="scripted/")
-    assert "scripted" in project.bench("list", "bench.yaml").stdout
+    assert "scripted" in printed(project, "list", "bench.yaml")
     store(project, "direct", DIRECT)
-    assert "rehearsal" not in project.bench("list", "bench.yaml").stdout
-    listed = json.loads(project.bench("list", "bench.yaml", "--scripted", "--json").stdout)
+    assert "rehearsal" not in printed(project, "list", "bench.yaml")
+    listed = json.loads(printed(project, "list", "bench.yaml", "--scripted", "--json"))
     assert [row["workflow_name"] for row in listed["baselines"]] == ["rehearsal-v1.0.0"]
 
 
 def test_stored_text_stays_text(project):
     store(project, "[red]x\x1b[2J", DIRECT)
-    assert "[red]x\ufffd[2J-v1.0.0" in project.bench("list", "bench.yaml").stdout
+    assert "[red]x\ufffd[2J-v1.0.0" in printed(project, "list", "bench.yaml")
 
 
 def test_a_narrow_terminal_splits_no_key(project):

@@ -3,7 +3,7 @@ import pytest
 from orchestrator.errors import ConfigError
 from orchestrator.report import console, tables
 from orchestrator.report.units import percent, signed
-from tests.stored import Stored
+from tests.stored import Stored, printed
 
 DIRECT, SPEC = "direct-v1.0.0", "spec-v1.0.0"
 LOW, HIGH = [70, 74, 81, 68, 77], [88, 92, 85, 95, 100]
@@ -65,9 +65,7 @@ def test_full_marks_all_round_call_for_harder_tasks(stored):
 def test_rubrics_and_other_differences_are_details_and_unrated_rows_are_left_out(stored, project):
     stored.add(DIRECT, LOW)
     stored.add(SPEC, HIGH, rubrics={"spec": {"clear": 4, "whole": None}})
-    short, long = (
-        project.bench("compare", "bench.yaml", *more).stdout for more in ([], ["--details"])
-    )
+    short, long = (printed(project, "compare", "bench.yaml", *more) for more in ([], ["--details"]))
     for detail in ("spec: clear", "criterion works", "Highest mean"):
         assert detail in long and detail not in short
     assert "spec: whole" not in long

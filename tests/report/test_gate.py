@@ -9,7 +9,7 @@ from orchestrator.report import markdown
 from orchestrator.report.gate import choose_pair, hold
 from orchestrator.report.gate_formats import as_junit, as_markdown
 from orchestrator.store.matching import sides_of
-from tests.stored import Stored
+from tests.stored import Stored, printed
 
 OLD, NEW = "direct-v0.9", "direct-v1.0.0"
 STEADY = [80, 81, 82, 79, 78]
@@ -123,8 +123,8 @@ def test_the_command_names_the_tasks_that_dropped_and_keeps_text_as_text(stored,
     failed = [case.get("name") for case in suite if case.find("failure") is not None]
     assert failed == [f"against {OLD}", f"task {shown}"]
     assert (suite.get("tests"), suite.get("failures")) == ("3", "2")
-    done = project.bench("gate", "bench.yaml", "--tag=tag-fine", "--fail-on-inconclusive", "--json")
-    assert json.loads(done.stdout)["status"] == "pass"
+    options = ["--tag=tag-fine", "--fail-on-inconclusive", "--json"]
+    assert json.loads(printed(project, "gate", "bench.yaml", *options))["status"] == "pass"
     project.bench("gate", "bench.yaml", "--tolerance=nan", code=2)
 
 

@@ -7,7 +7,7 @@ from orchestrator.report.trend import trends
 from orchestrator.store.batches import Journal, Order, Slot
 from orchestrator.store.history import read_history, record_batch
 from orchestrator.store.prune import prune
-from tests.stored import Stored
+from tests.stored import Stored, printed
 
 KEY = "direct-v1.0.0"
 NOISE = [-6, -3, 0, 3, 6]
@@ -68,7 +68,7 @@ def test_a_sudden_drop_is_flagged_across_versions(stored, project):
     assert "no drop beyond chance" in trend(stored, [80, 81, 79]).notes[0]
     found = trend(stored, [60], key="direct-v2.0")
     assert [row.drop and row.drop.difference for row in found.batches] == [None] * 3 + [-20]
-    shown = " ".join(project.bench("history", "bench.yaml", "--last=2").stdout.split())
+    shown = " ".join(printed(project, "history", "bench.yaml", "--last=2").split())
     assert "2026-03-01 00:15 direct-v2.0 5 1 60.0 0% $1.00 drop" in shown
 
 
@@ -106,10 +106,10 @@ def test_a_cut_history_is_named_and_stops_pruning(stored):
 def test_pruning_keeps_the_newest_good_runs_of_each_task(stored, project):
     stored.add(KEY, [5], "rare")
     folders = with_files(stored, stored.add(KEY, [10, None, 20, 30, None]))
-    dry = project.bench("prune", "bench.yaml", "--keep=2", "--dry-run").stdout
+    dry = printed(project, "prune", "bench.yaml", "--keep=2", "--dry-run")
     assert "Would remove 2 runs" in dry and folders[0].path.name in dry
     assert all(folder.path.exists() for folder in folders) and not stored.results.history.exists()
-    done = json.loads(project.bench("prune", "bench.yaml", "--keep=2", "--json").stdout)
+    done = json.loads(printed(project, "prune", "bench.yaml", "--keep=2", "--json"))
     assert [run["run_id"] for run in done["runs"]] == [folder.path.name for folder in folders[:2]]
     assert [folder.path.exists() for folder in folders] == [False, False, True, True, True]
     baseline = stored.results.read(KEY)
@@ -128,6 +128,14 @@ def test_pruning_spares_what_an_unfinished_batch_would_pay_for_again(stored, unt
     assert [run.score for run in stored.results.read(KEY).runs] == left
     journal.close(stored.results)
     assert len(prune(stored.results, 0)) == len(left)
+
+
+def test_pruning_loses_no_new_run_that_shares_an_old_ones_id(stored):
+    stored.add(KEY, [10, 20])
+    with stored.results.editing(KEY) as baseline:
+        baseline.runs[0].run_id = baseline.runs[1].run_id
+    prune(stored.results, 1)
+    assert stored.results.read(KEY).runs[-1].score == 20
 
 
 def test_pruning_files_only_keeps_the_runs(stored):

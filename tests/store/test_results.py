@@ -13,6 +13,7 @@ from orchestrator.config.load import load_benchmark
 from orchestrator.errors import StorageError
 from orchestrator.store.records import Run
 from orchestrator.store.results import Results
+from tests.stored import printed
 from tests.support import SOLVE, commit, phases, rule
 
 
@@ -110,9 +111,23 @@ def test_a_full_disk_leaves_the_baseline_whole(project, monkeypatch):
 @pytest.mark.parametrize(
     ("content", "said"),
     [
-        ('{"workflow_name": "direct", "runs": [{"run_', "not a whole baseline"),
         ('{"workflow_name": "direct", "runs": [{"score": 1}]}', "runs.0.run_id"),
         ('{"format": 2}', "Upgrade bench"),
+    ],
+)
+def test_a_baseline_that_cannot_be_read_is_explained_and_left_alone(project, content, said):
+    project.files({"results/calc/direct-v1.0.0.json": content})
+    with pytest.raises(StorageError, match=said):
+        Results(project.folder / "results", "calc", scripted=False).read_all()
+    with pytest.raises(StorageError, match=said):
+        add(project.folder, 1)
+    assert (project.results / "direct-v1.0.0.json").read_text() == content
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ('{"workflow_name": "direct", "runs": [{"run_', "not a whole baseline"),
         (
             '{"workflow_name": "d", "runs": [{"run_id": "a", "workflow_name": "d", "score": 1,'
             ' "timestamp": "2026-01-01T00:00:00"}]}',
@@ -145,8 +160,9 @@ def test_changed_work_is_refused_before_spending_and_the_change_is_named(project
         assert "--version" in stderr
         return [line.strip() for line in stderr.splitlines() if line.startswith("  ")]
 
-    assert refusal(defaults={"model": "opus"}) == ["model: claude-sonnet-5-6 -> claude-opus-5-6"]
-    assert [line.split(":")[0] for line in refusal(prompt="Other")] == ["task prompt"]
+    model, prompt = sorted(refusal(defaults={"model": "opus"}, prompt="Other"))
+    assert model == "model: claude-sonnet-5-6 -> claude-opus-5-6"
+    assert prompt.startswith("task prompt:")
     project.files({"plugin/commands/go.md": "Go faster"})
     commit(project.folder / "repo", {"a": "2"})
     assert [line.split(":")[0] for line in refusal()] == ["commit", "plugin contents"]
@@ -168,6 +184,6 @@ def test_a_new_task_or_new_tests_block_nothing_but_unlike_scores_are_not_mixed(p
     project.benchmark(prompt=None, tasks=tasks)
     stderr = project.bench(*project.run_args(rule(SOLVE)), "--task=calc").stderr
     assert stderr.index("since they were scored: test contents") < stderr.index("started")
-    comparison = json.loads(project.bench("compare", "bench.yaml", "--json").stdout)
+    comparison = json.loads(printed(project, "compare", "bench.yaml", "--json"))
     assert comparison["baselines"][0]["stats"] == {"mean": 50, "std": None, "ci_95": None, "n": 1}
-    assert "1 older run left out" in project.bench("list", "bench.yaml").stdout
+    assert "1 older run left out" in printed(project, "list", "bench.yaml")
