@@ -143,7 +143,7 @@ def test_a_baseline_that_cannot_be_added_to_is_left_alone(project, endpoint, con
     assert endpoint.requests == []
 
 
-def test_changed_work_is_refused_before_spending_and_the_change_is_named(project, endpoint):
+def test_changed_work_needs_a_new_version_and_new_tasks_or_tests_do_not(project, endpoint):
     project.files({"plugin/commands/go.md": "Go"})
     commit(project.folder / "repo", {"a": "1"})
     step = {"name": "a", "prompt": "{task}"}
@@ -167,22 +167,21 @@ def test_changed_work_is_refused_before_spending_and_the_change_is_named(project
     commit(project.folder / "repo", {"a": "2"})
     assert [line.split(":")[0] for line in refusal()] == ["commit", "plugin contents"]
     assert len(endpoint.requests) == paid
+    project.benchmark(workflows=phases(step))
     project.run(more=["--version", "1.1"])
     assert sorted(p.name for p in project.results.glob("*.json")) == [
         "flow-v1.0.0.json",
         "flow-v1.1.json",
     ]
 
-
-def test_a_new_task_or_new_tests_block_nothing_but_unlike_scores_are_not_mixed(project):
-    project.run(rule(SOLVE))
+    (project.results / "flow-v1.0.0.json").unlink()
     project.files({"hidden/test_more.py": "def test_a(): assert 0\ndef test_b(): assert 0"})
     tasks = [
         {"id": "calc", "prompt": "Write calc.py with add(a, b)."},
         {"id": "new", "prompt": "x"},
     ]
-    project.benchmark(prompt=None, tasks=tasks)
-    stderr = project.bench(*project.run_args(rule(SOLVE)), "--task=calc").stderr
+    project.benchmark(prompt=None, tasks=tasks, workflows=phases(step))
+    stderr = project.bench(*project.run_args(), "--task=calc", "--version=1.1").stderr
     assert stderr.index("since they were scored: test contents") < stderr.index("started")
     comparison = json.loads(printed(project, "compare", "bench.yaml", "--json"))
     assert comparison["baselines"][0]["stats"] == {"mean": 50, "std": None, "ci_95": None, "n": 1}
