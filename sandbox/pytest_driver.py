@@ -7,6 +7,7 @@ Usage: pytest_driver.py OUTCOMES_FILE SECONDS_PER_TEST PYTEST_ARGUMENTS...
 
 from __future__ import annotations
 
+import importlib
 import inspect
 import json
 import os
@@ -48,6 +49,14 @@ class _Witness:
         if raised:  # A `conftest.py` may import the work.
             self.began = True
             self._write("", "not collected", self._kind(raised[1]), _end(str(raised[1])))
+
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        # A hook in a `conftest.py`, such as `pytest_configure`, may import the work too.
+        kind = self._kind(excinfo.value)
+        in_work = any(self._work in Path(each.path).parents for each in excinfo.traceback)
+        if not self.began and (in_work or kind in ("import", "syntax")):
+            self.began = True
+            self._write("", "not collected", kind, _end(excinfo.exconly()))
 
     def pytest_collection(self) -> None:
         self.began = True
@@ -156,6 +165,9 @@ def _end(text: str) -> str:
 if __name__ == "__main__":
     if Path(sys.path[0]) == Path(__file__).resolve().parent:
         del sys.path[0]  # The harness's modules are not for the tests.
+    # pytest loads `pdb` once the work is importable, and the work may have modules of these names.
+    importlib.import_module("pdb")
+    del sys.modules["cmd"], sys.modules["code"]
     outcomes_file = Path(sys.argv[1])
     witness = _Witness(outcomes_file, float(sys.argv[2]))
     flags = ["-q", "--tb=short", "--continue-on-collection-errors", "-p", "no:cacheprovider"]
@@ -163,4 +175,5 @@ if __name__ == "__main__":
     code = pytest.main([*flags, "--maxfail=0", *sys.argv[3:]], plugins=[witness])
     if not witness.began:  # pytest refused the tests' own settings.
         outcomes_file.unlink(missing_ok=True)
-    sys.exit(code)
+    sys.stdout.flush()
+    os._exit(code)  # An orderly exit would wait for any thread that the work left running.

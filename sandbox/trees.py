@@ -35,6 +35,13 @@ class Trees:
 
     def snapshot(self, folder: Path) -> str:
         """Return the tree of a folder: the base's files as they are now, and the new ones."""
+        try:
+            return self._snapshot(folder)
+        except ChildProcessError:  # git refuses files that a `.gitattributes` describes wrongly.
+            (self._dir / "info" / "attributes").write_text("* !working-tree-encoding\n")
+            return self._snapshot(folder)
+
+    def _snapshot(self, folder: Path) -> str:
         self._git(folder, "read-tree", self._base)
         self._git(folder, "add", "--update")
         paths = b"".join(os.fsencode(path) + b"\0" for path in self._files(folder))

@@ -18,6 +18,7 @@ __all__ = ["document_paths", "own_globs", "working_papers"]
 _PLACES = (
     *(".claude/", ".kiro/", ".specify/", ".superpowers/", "openspec/", "**/docs/superpowers/"),
     *("**/specs/**/*.md", "/specs/*/contracts/", "**/plans/**/*.md", ".*/**/*.md", "!.github/**"),
+    *(".agent-os/", ".beads/", ".bmad*/", "_bmad*/", ".planning/", ".serena/", ".taskmaster/"),
     *("claude.md", "agents.md"),
 )
 _NAMES = re.compile(
@@ -36,21 +37,23 @@ def own_globs(evaluation: Evaluation) -> list[str]:
 
 
 def working_papers(task: Task, change: Change) -> set[str]:
-    """Return the changed files that are about the work, and not of it."""
+    """Return the changed and the ignored files that are about the work, and not of it."""
     asked = " ".join([task.prompt, task.brief or "", *(c.description or "" for c in task.criteria)])
     named = {word.strip("./").lower() for word in re.findall(r"[\w./-]+", asked) if _is_path(word)}
     own, placed = _spec(own_globs(task.evaluation)), _spec(_PLACES)
     usual = [_spec(globs) for globs in USUAL_GLOBS.values()]
     papers = set()
-    for file in change.files:
-        path = PurePosixPath(file.path.lower())
+    statuses = dict.fromkeys(change.ignored, "new") | {f.path: f.status for f in change.files}
+    for name, status in statuses.items():
+        # An ignored folder is listed whole, and is a paper if a document in it would be.
+        path = PurePosixPath(name.lower(), "any.md" if name.endswith("/") else "")
         if (verdict := own.check_file(path).include) is None:
             by_name = _NAMES.fullmatch(path.name) or any(each.match_file(path) for each in usual)
-            verdict = placed.match_file(path) or (file.status == "new" and bool(by_name))
+            verdict = placed.match_file(path) or (status == "new" and bool(by_name))
             ways = {path.name, *(str(each).strip("./") for each in (path, *path.parents))}
             verdict = verdict and not named & ways
         if verdict:
-            papers.add(file.path)
+            papers.add(name)
     return papers
 
 

@@ -51,6 +51,9 @@ async def preflight(schemes: Sequence[Scheme], engine: Engine) -> None:
             raise ConfigError(f"`{task.id}` is a Harbor task: {need}.")
         if task.evaluation.verifier or not task.evaluation.checks:
             continue
+        for name in _hidden_by_python(task):
+            problem = f"the tests may get Python's own `{name}` in place of the work's {name}.py"
+            log.warning(f"Task `{task.id}`: {problem}. Ask for another name.")
         usual = _is_usual(task, engine)
         modules, commands = _doubtful_modules(task, usual=usual), _first_words(task)
         tested = bool(scheme.tests_archives)
@@ -70,6 +73,13 @@ async def preflight(schemes: Sequence[Scheme], engine: Engine) -> None:
             log.warning(f"Task `{task.id}`: {warning}")
         if not warnings and not (modules and task.repository):
             passed.touch()
+
+
+def _hidden_by_python(task: Task) -> list[str]:
+    """Return the modules that the prompt asks for, and that pytest may have loaded already."""
+    imported = {name for c in task.criteria if c.tests for name in c.tests.imports}
+    asked = re.findall(r"(?<![\w/.-])(\w+)\.py\b", task.prompt)
+    return sorted(imported.intersection(asked, sys.stdlib_module_names))
 
 
 def _is_usual(task: Task, engine: Engine) -> bool:

@@ -23,7 +23,7 @@ from orchestrator.store.results import Results
 
 __all__ = ["Scheme", "freeze_scheme", "freeze_schemes"]
 
-SCORING_BEHAVIOUR = 2
+SCORING_BEHAVIOUR = 3
 """Raise this when a change to the checks or to the judge's prompts can change a score."""
 
 

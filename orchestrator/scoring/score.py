@@ -220,13 +220,16 @@ class Scorecard:
     async def _rate(self, rubric: Rubric, paths: list[str], texts: dict[str, str]) -> None:
         blank = RubricDetails(paths=paths, dimensions=dict.fromkeys(rubric.dimensions))
         rating = self.details.rubrics.setdefault(rubric.name, blank)
-        if paths and rating is blank:
+        parts = list(dict.fromkeys(texts.get(path) for path in paths))
+        whole = [part for part in parts if part is not None]
+        # That is the workflow's doing, and no second try could mend it.
+        unfit = whole != parts or sum(map(len, whole)) > MAX_DOCUMENT_CHARACTERS
+        if unfit:
+            why = "It is too large, or no regular file."
+            self.details.notes.append(f"The rubric `{rubric.name}` is N/A. {why}")
+        elif paths and rating is blank:
             rating.error = "The batch was stopped."
             try:
-                parts = list(dict.fromkeys(texts.get(path) for path in paths))
-                whole = [part for part in parts if part is not None]
-                if whole != parts or sum(map(len, whole)) > MAX_DOCUMENT_CHARACTERS:
-                    raise ScoringError("It is too large, or no regular file.")
                 rating.dimensions |= await self._judge.rate(rubric, whole)
                 rating.error = None
             except BenchError as error:
@@ -240,7 +243,8 @@ class Scorecard:
             if scores := [each.score for each in rating.dimensions.values() if each]:
                 entry.score = (fmean(scores) - 1) * 25
             else:
-                entry.reason = f"No {rubric.name} was found, so its weight went to the others."
+                lack = "could be read" if unfit else "was found"
+                entry.reason = f"No {rubric.name} {lack}, so its weight went to the others."
                 self.details.notes.append(entry.reason)
 
     def _score(self) -> float | None:
