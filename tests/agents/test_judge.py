@@ -3,8 +3,15 @@ import re
 
 import pytest
 
-from tests.scoring.helpers import details
+from tests.scoring.helpers import QuickProject, details, submit
 from tests.support import JUDGED, KEY, RIGHT, SOLVE, rule, tool
+
+WORK = {"calc.py": RIGHT}
+
+
+@pytest.fixture
+def project(tmp_path):
+    return QuickProject(tmp_path, "--local")
 
 
 def test_the_score_is_weighted_and_each_criterion_is_kept(project):
@@ -65,7 +72,7 @@ def test_the_judge_sees_the_work_and_nothing_else(project, endpoint):
 def test_a_judge_that_gives_no_valid_score_leaves_the_run_unscored(project, reply):
     criteria = [{"name": "works", "tests": "hidden"}, *JUDGED["criteria"]]
     project.benchmark(evaluation={"criteria": criteria})
-    run = project.run(rule(SOLVE), rule(reply, agent="judge", loop=True), code=3)
+    run = submit(project, WORK, rule(reply, agent="judge", loop=True), code=3)
     assert (run["status"], run["termination_reason"], run["score"]) == ("failed", "completed", None)
     assert [each["score"] for each in run["scorings"][0]["criteria"]] == [100, None]
     assert "The judge" in run["scorings"][0]["error"]
@@ -75,7 +82,7 @@ def test_a_judge_that_gives_no_valid_score_leaves_the_run_unscored(project, repl
 def test_a_judge_that_corrects_itself_is_believed(project):
     project.benchmark(evaluation=JUDGED)
     judge = rule(tool("StructuredOutput", quality=80), {"score": 60}, agent="judge")
-    assert project.run(rule(SOLVE), judge)["score"] == 60
+    assert submit(project, WORK, judge)["score"] == 60
 
 
 @pytest.mark.parametrize(
@@ -99,7 +106,7 @@ def test_samples_are_averaged_and_failed_sittings_repeated(
     project.benchmark(evaluation=JUDGED, judge={"samples": samples})
     project.use(endpoint, rule(SOLVE))
     endpoint.on_request = next_sitting
-    run = project.run()
+    run = submit(project, WORK)
     assert (run["score"], len(sessions)) == (score, len(sittings))
     assert run["scorings"][0]["criteria"][0]["spread"] == (50 if samples > 1 else None)
 

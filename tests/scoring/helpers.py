@@ -1,12 +1,16 @@
-"""Scoring work with no Worker, which saves a Claude Code for each case."""
+"""Scoring work cheaply: with no Worker, in one box, and without loading `bench` each time."""
 
 import asyncio
 import json
+import multiprocessing
+import os
+import subprocess
 import tempfile
 from pathlib import Path
 
 import yaml
 
+from orchestrator.cli.main import main
 from orchestrator.config.load import load_benchmark
 from orchestrator.engines.choice import Engines
 from orchestrator.scoring.checks import open_checker
@@ -14,9 +18,43 @@ from orchestrator.scoring.scheme import freeze_scheme
 from orchestrator.store.details import read_details
 from orchestrator.store.results import Results
 from orchestrator.store.run_folder import RunFolder
-from tests.support import Run, write_files
+from tests.support import Project, Run, write_files
 
 WORKS = {"name": "works", "tests": "hidden"}
+NO_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+"""As in the image. A local box would load those of this environment."""
+
+_FORKS = multiprocessing.get_context("forkserver")
+_LOADED = ["scoring.manual", "scoring.rescore", "scoring.verify", "engines.docker", "batch.batch"]
+_FORKS.set_forkserver_preload(["pytest", __name__, *(f"orchestrator.{n}" for n in _LOADED)])
+
+
+def _bench(args, folder, environment, streams):
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    for number, path in enumerate(streams, 1):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), number)
+    main(args, "bench")
+
+
+class QuickProject(Project):
+    """Each command is still a process of its own, forked from one that has done the imports."""
+
+    def benchmark(self, **keys):
+        super().benchmark(**{"sandbox": {"env": NO_PLUGINS}} | keys)
+
+    def bench(self, *args, code=0):
+        with tempfile.TemporaryDirectory() as scratch:
+            streams = [Path(scratch, name) for name in ("stdout", "stderr")]
+            values = (args, self.folder, os.environ | self.env, streams)
+            process = _FORKS.Process(target=_bench, args=values, daemon=True)
+            process.start()
+            process.join()
+            stdout, stderr = (path.read_text() for path in streams)
+        assert process.exitcode == code, stderr
+        assert "Traceback" not in stderr, stderr
+        return subprocess.CompletedProcess(args, code, stdout, stderr)
 
 
 def details(run, number=None):
@@ -32,18 +70,34 @@ def scheme_and_engine(project):
     return scheme, engines.ready(scheme.task.sandbox)
 
 
-def check(project, files):
-    """Return the result of the project's first criterion on these files."""
+async def empty(checker):
+    """Make a box ready for other work."""
+    ran = await checker.run("find . -mindepth 1 -delete")
+    assert ran.exit_code == 0, ran.output
+
+
+def check_each(project, works):
+    """Return the result of the project's first criterion on each set of files."""
     scheme, engine = scheme_and_engine(project)
-    write_files(work := scheme.scratch / "work", files)
     criterion = scheme.task.criteria[0]
 
     async def run():
+        results = []
         async with open_checker(engine, scheme.task.sandbox) as checker:
-            await checker.lay(scheme.untouched().with_folder(work, scheme.scratch))
-            return await checker.check(criterion, scheme.tests_archives.get(criterion.name))
+            for number, files in enumerate(works):
+                write_files(work := scheme.scratch / f"work-{number}", files)
+                await checker.lay(scheme.untouched().with_folder(work, scheme.scratch))
+                results.append(
+                    await checker.check(criterion, scheme.tests_archives[criterion.name])
+                )
+                await empty(checker)
+        return results
 
     return asyncio.run(run())
+
+
+def check(project, files):
+    return check_each(project, [files])[0]
 
 
 def scripted(project, rules):

@@ -1,8 +1,8 @@
 import pytest
 
 from orchestrator.errors import ScoringError
-from tests.scoring.helpers import check, details
-from tests.support import HALF_RIGHT, RIGHT, SOLVE, TESTS, rule
+from tests.scoring.helpers import check, check_each, details, submit
+from tests.support import HALF_RIGHT, RIGHT, TESTS, rule
 
 WRONG = "def add(a, b):\n    return 0\n"
 FORCE_PASS = """\
@@ -30,21 +30,23 @@ CASES = {
     "raises": ({"calc.py": "def add(a, b): return {1: 3}[a]"}, [None, "exception"]),
     "one-exits": ({"calc.py": EXITS}, ["exit", None]),
     "one-hangs": ({"calc.py": HANGS}, ["timeout", None]),
-    "hangs-on-import": ({"calc.py": "while True: pass"}, ["timeout"] * 2),
+    "hangs-on-import": ({"calc.py": "import time; time.sleep(999)"}, ["timeout"] * 2),
+    "own-cmd": ({"calc.py": "from code import add", "code.py": RIGHT, "cmd.py": ""}, BOTH),
+    "thread": ({"calc.py": f"{RIGHT}import threading; threading.Timer(999, id).start()"}, BOTH),
 }
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_each_hidden_test_passes_or_fails_in_a_named_way(project, case):
-    files, failures = CASES[case]
+def test_each_hidden_test_passes_or_fails_in_a_named_way(project):
     criterion = {"name": "works", "tests": "hidden", "test_timeout_seconds": 2}
     project.benchmark(evaluation={"criteria": [criterion]})
-    result = check(project, files)
-    assert [(test.id, test.failure) for test in result.tests] == [
-        ("test_calc.py::test_positive", failures[0]),
-        ("test_calc.py::test_negative", failures[1]),
-    ]
-    assert result.score == 50 * failures.count(None)
+    results = check_each(project, [files for files, _ in CASES.values()])
+    for (case, (_, failures)), result in zip(CASES.items(), results, strict=True):
+        assert [(test.id, test.failure) for test in result.tests] == [
+            ("test_calc.py::test_positive", failures[0]),
+            ("test_calc.py::test_negative", failures[1]),
+        ], case
+        assert result.score == 50 * failures.count(None), case
+        assert result.ran.exit_code is not None, case
 
 
 @pytest.mark.parametrize(
@@ -55,7 +57,7 @@ def test_each_hidden_test_passes_or_fails_in_a_named_way(project, case):
     ],
 )
 def test_the_workers_conftest_can_neither_break_the_tests_nor_force_a_pass(project, files, score):
-    run = project.run(rule({"write": files}))
+    run = submit(project, files)
     assert (run["score"], run["scorings"][0]["passed"]) == (score, score == 100)
 
 
@@ -69,9 +71,12 @@ def test_the_works_own_tests_earn_nothing_and_a_test_that_vanishes_has_failed(pr
     }
 
 
-def test_a_conftest_that_cannot_import_the_work_fails_every_test(project):
-    project.files({"hidden/conftest.py": "import calc"})
-    assert [test.failure for test in check(project, {"calc.py": "def"}).tests] == ["syntax"] * 2
+@pytest.mark.parametrize("conftest", ["import calc", "def pytest_configure(): import calc"])
+def test_a_conftest_that_cannot_import_the_work_fails_every_test(project, conftest):
+    project.files({"hidden/conftest.py": conftest})
+    results = check_each(project, [{"calc.py": "def"}, {"calc.py": "1 / 0"}, {"other.py": ""}])
+    failures = [[test.failure for test in each.tests] for each in results]
+    assert failures == [["syntax"] * 2, ["exception"] * 2, ["import"] * 2]
 
 
 def test_the_tests_settings_may_deselect_a_file_but_not_stop_at_the_first_failure(project):
@@ -86,6 +91,7 @@ def test_the_tests_settings_may_deselect_a_file_but_not_stop_at_the_first_failur
         ({"hidden/pytest.ini": "[pytest]\naddopts = --no-such-plugin"}, "--no-such-plugin"),
         ({"hidden/pytest.ini": "[pytest]\naddopts = -k nothing"}, "select none"),
         ({"hidden/test_b.py": "def test_b(absent): ..."}, "fixture 'absent' not found"),
+        ({"hidden/conftest.py": "def pytest_configure(): 1 / 0"}, "ZeroDivisionError"),
     ],
 )
 def test_tests_that_no_work_could_pass_give_no_score(project, files, words):
@@ -97,7 +103,7 @@ def test_tests_that_no_work_could_pass_give_no_score(project, files, words):
 def test_tests_that_cannot_be_collected_count_as_failed(project):
     other = "import missing, pytest\n@pytest.mark.parametrize('n', [1, 2, 3])\ndef test_n(n): ..."
     project.files({"hidden/deep/test_other.py": other})
-    run = project.run(rule(SOLVE))
+    run = submit(project, {"calc.py": RIGHT})
     assert run["score"] == 40
     assert run["scorings"][0]["notes"] == ["works: No module named 'missing'"]
 
@@ -112,7 +118,7 @@ def test_the_tests_own_fixtures_and_settings_rule(project):
     )
     criteria = [{"name": "file", "tests": "checks/one.py"}, {"name": "folder", "tests": "hidden"}]
     project.benchmark(evaluation={"criteria": criteria})
-    run = project.run(rule({"write": {"calc.py": HALF_RIGHT}}))
+    run = submit(project, {"calc.py": HALF_RIGHT})
     assert [round(each["score"]) for each in run["scorings"][0]["criteria"]] == [67, 100]
 
 
@@ -141,20 +147,18 @@ def test_commands_run_in_a_second_box_on_the_work_wherever_it_is(anywhere):
 
 
 def test_one_bad_file_or_fixture_does_not_take_the_other_tests_along(project):
-    hang = "import pytest\n@pytest.fixture\ndef stuck():\n while 1: pass\ndef test_a(stuck): ..."
+    hang = "import pytest, time\n@pytest.fixture\ndef stuck(): time.sleep(99)\ndef test_a(stuck): 1"
     made = "import absent\nglobals()['test_made'] = lambda: None"
     project.files({"hidden/test_a.py": "import cli\ndef test_a(): ...", "hidden/test_b.py": hang})
     project.files({"hidden/test_made.py": made})
     criterion = {"name": "works", "tests": "hidden", "test_timeout_seconds": 2}
     project.benchmark(evaluation={"criteria": [criterion]})
-    assert project.run(rule({"write": {"calc.py": RIGHT, "cli.py": "exit(2)"}}))["score"] == 40
+    assert check(project, {"calc.py": RIGHT, "cli.py": "exit(2)"}).score == 40
 
 
 def test_a_helper_that_hides_the_workers_module_gives_no_score(project):
     project.files({"hidden/utils.py": ""})
-    run = project.run(
-        rule({"write": {"calc.py": "from utils import add", "utils.py": RIGHT}}), code=3
-    )
+    run = submit(project, {"calc.py": "from utils import add", "utils.py": RIGHT}, code=3)
     assert run["score"] is None
     assert "utils.py beside the hidden tests hides" in run["scorings"][0]["error"]
 
@@ -168,4 +172,9 @@ def test_a_solution_beside_the_tests_is_never_tested_in_place_of_the_work(projec
     project.files({"hidden/calc.py": RIGHT})
     assert "in place of the Worker's" in project.bench("check", "bench.yaml", code=2).stderr
     project.benchmark(prompt="Write a calculator.")
-    assert project.run(rule({"write": {"calc.py": WRONG}}), code=3)["score"] is None
+    assert submit(project, {"calc.py": WRONG}, code=3)["score"] is None
+
+
+def test_work_that_git_refuses_to_read_is_still_scored(project):
+    files = {"calc.py": HALF_RIGHT, ".gitattributes": "*.py working-tree-encoding=UTF-16"}
+    assert submit(project, files)["score"] == 50

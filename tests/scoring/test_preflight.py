@@ -13,7 +13,7 @@ from tests.support import RIGHT, SOLVE, TESTS, rule
 def run_preflight(project):
     scheme, engine = scheme_and_engine(project)
     boxes, start = [], engine.box
-    engine.box = lambda name: boxes.append(name) or start(name)
+    engine.box = lambda *args: boxes.append(args) or start(*args)
     with capture_logs() as logs:
         asyncio.run(preflight([scheme], engine))
     return len(boxes), [log["event"] for log in logs if log["log_level"] == "warning"]
@@ -70,6 +70,13 @@ def test_a_module_that_may_be_the_works_is_only_warned_of(project):
     project.benchmark(prompt="Write a calculator.")
     (warning,) = run_preflight(project)[1]
     assert "module `calc`" in warning
+
+
+def test_a_module_named_like_one_of_pythons_own_is_warned_of(project):
+    project.files({"hidden/test_calc.py": "import calendar, queue\ndef test_a(): ..."})
+    project.benchmark(prompt="Write calendar.py and jobs/queue.py.")
+    (warning,) = run_preflight(project)[1]
+    assert "Python's own `calendar`" in warning
 
 
 def test_a_module_that_the_tests_setup_installs_is_there(project):

@@ -44,3 +44,11 @@ def test_a_weighted_rubric_that_fails_leaves_the_run_unscored(project):
     run = submit(project, files, rule({"score": 6}, agent="rubric"), code=3)
     assert (run["score"], run["status"]) == (None, "failed")
     assert set(run["scorings"][0]["rubrics"]["spec"].values()) == {None}
+
+
+def test_a_document_too_large_to_rate_does_not_save_wrong_work_from_its_score(project):
+    project.benchmark(evaluation={"criteria": [WORKS], "rubrics": {"spec": {"weight": 1}}})
+    files = {"calc.py": "add = max", "spec.md": "Add.\n" * 50_000}
+    run = submit(project, files, rule({"score": 5}, agent="rubric"))
+    assert (run["score"], run["status"]) == (0, "completed")
+    assert "too large" in run["scorings"][0]["notes"][0]

@@ -1,28 +1,43 @@
 import asyncio
 import json
+from contextlib import asynccontextmanager
 
 import pytest
 
 from orchestrator.config.load import load_benchmark
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines.choice import Engines
+from orchestrator.scoring import verify
+from orchestrator.scoring.checks import open_checker
 from orchestrator.scoring.scheme import freeze_schemes
 from orchestrator.scoring.verify import plan_trials, run_trials
 from orchestrator.store.results import Results
-from tests.scoring.helpers import WORKS
+from tests.scoring.helpers import NO_PLUGINS, WORKS, empty
 from tests.support import HALF_RIGHT, RIGHT, ROOT
 
 PATCH = "--- a/calc.py\n+++ b/calc.py\n@@ -1,2 +1,2 @@\n def add(a, b):\n-    return {}\n+    {}\n"
 
 
 @pytest.mark.timeout(900)
-def test_the_bundled_suite_tells_right_from_wrong(tmp_path):
+def test_the_bundled_suite_tells_right_from_wrong(tmp_path, monkeypatch):
     suite = load_benchmark(ROOT / "benchmarks/suite/benchmark.yaml")
-    # As in the image, pytest has no plugins. That also makes each trial a fifth quicker.
-    engine = Engines("local").ready(SandboxSettings(env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}))
+    sandbox = SandboxSettings(env=NO_PLUGINS)
+    engine = Engines("local").ready(sandbox)
     schemes = freeze_schemes(suite, Results(tmp_path, suite.name, scripted=False), tmp_path)
     trials = [trial for scheme in schemes for trial in plan_trials(scheme, engine)]
-    asyncio.run(run_trials(trials, 2, lambda trial: None))
+
+    async def run_in_one_box():  # Starting a box costs more than a trial does.
+        async with open_checker(engine, sandbox) as checker:
+
+            @asynccontextmanager
+            async def same_box(*_):
+                yield checker
+                await empty(checker)
+
+            monkeypatch.setattr(verify, "open_checker", same_box)
+            await run_trials(trials, 1, lambda trial: None)
+
+    asyncio.run(run_in_one_box())
     assert [(t.scheme.task.id, t.name, t.problem) for t in trials if t.problem] == []
     assert [each.score for each in trials if each.should_pass] == [100] * 15
     wrong = [each for each in trials if each.name not in ("reference", "untouched")]
