@@ -6,9 +6,11 @@ import asyncio
 import signal
 import threading
 from collections.abc import Coroutine
-from typing import Any
+from typing import Any, TypeVar
 
-__all__ = ["run_interruptibly", "treat_as_ctrl_c"]
+__all__ = ["run_interruptibly", "to_its_end", "treat_as_ctrl_c"]
+
+_Result = TypeVar("_Result")
 
 
 def treat_as_ctrl_c() -> None:
@@ -41,6 +43,16 @@ def run_interruptibly(work: Coroutine[Any, Any, None]) -> None:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+async def to_its_end(work: Coroutine[Any, Any, _Result]) -> _Result:
+    """Finish `work` even if cancelled meanwhile, and only then give way."""
+    task = asyncio.create_task(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.gather(task, return_exceptions=True)
+        raise
 
 
 def _signals() -> list[signal.Signals]:

@@ -176,7 +176,11 @@ class Conductor:
             raise _EndedError(c.Finished(reason="crashed", detail=result.text))
         if not result.reached_model and command_of(prompt) not in _SESSION_COMMANDS:
             detail = f"Phase `{self._phase.name}` ended before it reached the model: {result.text}"
-            raise _EndedError(c.Finished(reason="setup_error", detail=detail))
+            # It may have tripped over what the Worker left. If none has run, the host knows.
+            forbidden = "permission check failed" in result.text
+            raise _EndedError(
+                c.Finished(reason="setup_error" if forbidden else "crashed", detail=detail)
+            )
 
     def hear(self, message: dict[str, Any]) -> None:
         self._recorder.record(message)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from orchestrator.agents import rules
 from orchestrator.agents.claude import Agent
-from orchestrator.agents.persona import Persona
+from orchestrator.agents.persona import Answer, Persona
 from orchestrator.config.benchmark import Task
 from orchestrator.config.schema import DeveloperSettings
 from orchestrator.errors import BenchError
@@ -35,6 +35,7 @@ class Developer:
         self._settings = settings
         self._agent = agent
         self._persona = Persona(task)
+        self._has_brief = bool(task.brief)
         self._log = log
         self._phase = ""
         self._replies = 0
@@ -87,30 +88,45 @@ class Developer:
 
     async def _reply(self, turn: c.TurnEnded) -> str | None:
         """Return the reply to the Worker's last message, or None to end the phase."""
-        text, asks = turn.text, rules.asks(turn.text)
+        text, asked = turn.text, rules.questions_in(turn.text)
         configured = rules.configured(self._settings, text)
-        if configured and asks:
-            return self._say(text, configured, "answers")
+        known = [
+            Answer(question=q, answer=a)
+            for q in asked
+            if (a := rules.configured(self._settings, q))
+        ]
+        if known and len(known) == len(asked):
+            return self._tell(text, known)
         reading = await self._think(partial(self._persona.read, message=text))
         if reading is None:
             # After edits, a statement is a summary and a question is an offer of more work.
-            if configured and not turn.edited:
+            if known and len(asked) > 1:
+                rest = [Answer(question=q, answer=prompt("decide")) for q in asked]
+                return self._tell(text, rest, "rules")
+            if configured and (asked or not turn.edited):
                 return self._say(text, configured, "answers")
-            if asks and not turn.edited:
+            if asked and not turn.edited:
                 return self._say(text, prompt("decide"), "rules", "The Worker's choice will do.")
-        elif reading.state != "done" and configured:
+        elif reading.state != "done" and configured and len(reading.answers) < 2:
             return self._say(text, configured, "answers")
         elif reading.state == "question":
-            if not self._may_reply(text):
-                return None
-            for each in reading.answers:
-                self._note("question", each.question or text, each.answer, "model", each.assumption)
-            # A reply that began with a slash would run the next phase's command.
-            return prompt("developer-answers", answers=reading.answers)
+            return self._tell(text, reading.answers)
         elif reading.state != "done":  # In fixed words, since nothing was asked about the brief.
             return self._say(text, prompt(f"developer-{reading.state}"), "model")
         self._note("done", text, "The phase is done.", "model" if reading else "rules")
         return None
+
+    def _tell(self, message: str, answers: list[Answer], by: str = "model") -> str | None:
+        """Answer a message question by question. A configured answer replaces the one given."""
+        if not self._may_reply(message):
+            return None
+        for each in answers:
+            if own := rules.configured(self._settings, each.question):
+                each.answer, each.assumption = own, None
+            asked = each.question or message
+            self._note("question", asked, each.answer, "answers" if own else by, each.assumption)
+        # A reply that began with a slash would run the next phase's command.
+        return prompt("developer-answers", answers=answers)
 
     def _say(self, asked: str, reply: str, by: str, assumption: str | None = None) -> str | None:
         if not self._may_reply(asked):
@@ -137,7 +153,10 @@ class Developer:
         except (BenchError, OSError) as error:
             self._note("fallback", str(error), "The rules answer instead.", "rules")
             if agent.gateway.upstream.serves(agent.caller):
-                self.notes.setdefault("fallback", f"The Developer fell back on the rules. {error}")
+                risk = ", which know no brief, so the score may be too low" * self._has_brief
+                self.notes.setdefault(
+                    "fallback", f"The Developer fell back on the rules{risk}. {error}"
+                )
             return None
 
     def _note(

@@ -8,7 +8,7 @@ from orchestrator.config.schema import DeveloperSettings
 from orchestrator.templates import prompt
 from sandbox import contract as c
 
-__all__ = ["asks", "choose", "configured"]
+__all__ = ["choose", "configured", "questions_in"]
 
 
 def configured(settings: DeveloperSettings, text: str) -> str | None:
@@ -16,8 +16,10 @@ def configured(settings: DeveloperSettings, text: str) -> str | None:
     return next((each.reply for each in matching), None)
 
 
-def asks(text: str) -> bool:
-    return bool(re.search(r"\?[*_)]*(\s|$)", text))
+def questions_in(text: str) -> list[str]:
+    """Return the sentences that end in a question mark."""
+    sentences = re.split(r"(?<=[.!?])\s+|(?<=\?)[*_)]+\s+|\n", text)
+    return [each.strip() for each in sentences if each.rstrip("*_) \t\r").endswith("?")]
 
 
 def choose(question: c.Question) -> str:

@@ -16,14 +16,11 @@ from orchestrator.batch.plan import Cell, plan_cells
 from orchestrator.batch.queue import Queue, Watcher
 from orchestrator.batch.readiness import hold_against_stored, require_prices, try_everything
 from orchestrator.batch.run import Shared
-from orchestrator.batch.tally import ledger_metrics
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.engines.choice import Engines
 from orchestrator.errors import ConfigError, WorkflowError
 from orchestrator.gateway.gateway import Gateway
-from orchestrator.gateway.ledger import Ledger
 from orchestrator.interrupts import run_interruptibly
-from orchestrator.store.attempts import read_run
 from orchestrator.store.baseline import Baseline
 from orchestrator.store.batches import Journal, Slot
 from orchestrator.store.history import record_batch
@@ -101,13 +98,10 @@ class Batch:
         purse = self._gateway.purse
         purse.limit_usd = self.journal.order.max_cost
         for slot in self.journal.slots:
-            folder = self.results.run_folder(slot.run_id)
             run = stored.get(slot.run_id)
             if run and run.status == "completed":
                 self._done[slot.run_id] = run
-            elif run := read_run(folder):
-                run.metrics = ledger_metrics(run.metrics, Ledger.read(folder.ledger))
-            purse.spent_usd += spent_on(run) if run else 0
+            purse.spent_usd += spent_on(self.results.run_folder(slot.run_id))
         return Costs(baselines)
 
     async def _run(self, costs: Costs, watcher: Watcher) -> None:

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from orchestrator.batch.plan import Cell
+from orchestrator.gateway.ledger import Ledger
 from orchestrator.store.baseline import Baseline
 from orchestrator.store.records import Run
+from orchestrator.store.run_folder import RunFolder
 
 __all__ = ["Costs", "Forecast", "spent_on"]
 
@@ -57,11 +59,11 @@ class Costs:
         return Forecast(len(cells), at_most, cap if capped else worst, capped, expected)
 
 
-def spent_on(run: Run) -> float:
+def spent_on(folder: RunFolder) -> float:
     """Return all that is known to have been paid for a run: every try, and every scoring."""
-    tries = [each.total_cost_usd for each in run.attempts]
-    scorings = [each.judge_cost_usd for each in run.scorings]
-    return sum(filter(None, [run.metrics.total_cost_usd, *tries, *scorings]))
+    folders = [folder, *map(RunFolder, folder.attempts.glob("*"))]
+    ledgers = [path for each in folders for path in (each.ledger, each.judge_ledger)]
+    return sum(Ledger.read(path).known_cost_usd for path in ledgers)
 
 
 def _total(values: Sequence[float | None]) -> float | None:

@@ -98,11 +98,13 @@ class Queue:
             return True
 
         def still_to_pay(each: Job) -> float:
+            if each.has_work and not each.session:  # From before: it needs only a score.
+                return 0
             expected = self._costs.expected(each.cell)
             if expected is None and self._active:  # Until one has ended, allow for the worst.
                 expected = each.cell.workflow.settings.max_budget_usd or purse.limit_usd
             paid = each.session.ledger.known_cost_usd if each.session else 0
-            return max(0, (expected or 0) - (paid or each.run.metrics.total_cost_usd or 0))
+            return max(0, (expected or 0) - paid)
 
         promised = sum(map(still_to_pay, [*self._active, job]))
         return not purse.empty and purse.spent_usd + promised <= purse.limit_usd

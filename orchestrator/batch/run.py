@@ -19,6 +19,7 @@ from orchestrator.errors import ConfigError, CredentialError, EngineError, Stora
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.upstream import Caller
+from orchestrator.interrupts import to_its_end
 from orchestrator.scoring.score import score_run
 from orchestrator.store.attempts import read_run, set_aside
 from orchestrator.store.batches import Slot
@@ -61,30 +62,30 @@ class Job:
 
     @property
     def stage(self) -> str:
-        if self._has_work:
+        if self.has_work:
             return "scoring"
         return (self.session and self.session.phase) or "starting"
 
     @property
-    def _has_work(self) -> bool:
+    def has_work(self) -> bool:
         ended = self.run.termination_reason not in (None, *UNSCORED_REASONS)
         return ended and self._folder.work_archive.exists()
 
     async def make(self) -> None:
         resumed = self.run.status != "pending"
         try:
-            if resumed and not self._has_work:
+            if resumed and not self.has_work:
                 await self._pick_up()
-            if not self._has_work:
+            if not self.has_work:
                 await self._work_until_it_holds()
-            if self._has_work and self.run.status != "completed":
+            if self.has_work and self.run.status != "completed":
                 await self._score()
-            if self.run.status == "completed" or not self._has_work:
+            if self.run.status == "completed" or not self.has_work:
                 await self._tidy(resumed=resumed)
         finally:
             if self.run.status != "completed":
                 self.run.status = "failed"
-            await asyncio.shield(asyncio.to_thread(self._store))
+            await to_its_end(asyncio.to_thread(self._store))
 
     def _fresh(self, run_id: str) -> Run:
         cell = self.cell
@@ -153,7 +154,7 @@ class Job:
                 describe(error),
                 not isinstance(error, ExportTooLargeError),
             )
-            if self._has_work:  # It struck too late to matter.
+            if self.has_work:  # It struck too late to matter.
                 end = End(self.run.termination_reason or end.reason, self.run.detail or "")
             self._end(end)
             if isinstance(error, _ENDS_THE_BATCH):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 import secrets
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
@@ -23,8 +23,9 @@ from orchestrator.gateway.activity import TEXT_CHARACTERS, Activity
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.limits import Halt, Limits
-from orchestrator.gateway.relay import Relay
+from orchestrator.gateway.relay import QUIET_SECONDS, Relay
 from orchestrator.gateway.upstream import Caller
+from orchestrator.interrupts import to_its_end
 from orchestrator.store.lines import append_line
 from orchestrator.store.records import UNSCORED_REASONS, Metrics, Reason
 from orchestrator.store.run_folder import RunFolder
@@ -66,6 +67,7 @@ class Session:
         self._tally = Tally()
         self._command: str | None = None
         self._notes: list[str] = []
+        self._thoughts: set[asyncio.Task[c.Message]] = set()
         limits = Limits(
             settings.max_turns,
             settings.max_budget_usd,
@@ -78,7 +80,14 @@ class Session:
         self._activity = Activity(self._note, self._stamp, settings.max_repeats)
         self._relay = Relay(gateway, self.ledger, limits, caller, clock, self._activity)
         person = replace(caller, agent="developer")
-        agent = Agent(gateway, developer.model, person, self.ledger, limits, clock)
+        agent = Agent(
+            gateway,
+            developer.model,
+            person,
+            self.ledger,
+            Limits(needs_prices=limits.needs_prices),
+            clock,
+        )
         self._developer = Developer(developer, cell.task, agent, folder.decisions)
 
     @property
@@ -107,21 +116,37 @@ class Session:
             finished: Told as soon as the paid part is over and has left work to score.
         """
         lost = False
-        async with self._relay, self._cell.engine.box(self._folder.path.name) as box:
+        async with (
+            self._relay,
+            self._thinking(),
+            self._cell.engine.box(self._folder.path.name) as box,
+        ):
             try:
                 async with Link(box.wire, self._answer, self._serve, host=True) as self._link:
                     end = await self._drive()
                     if end.reason not in (*UNSCORED_REASONS, "crashed") and not self._fault():
                         finished(end)
-                    end = await self._wind_up(end)
+                    end = await to_its_end(self._wind_up(end))
             except LinkError as error:
                 end, lost = End("infrastructure", f"The harness failed: {error}", True), True
             finally:
                 self._tally.clock.stop()
-                ending = await save_outputs(box, self._cell, self._folder)
+                ending = await to_its_end(save_outputs(box, self._cell, self._folder))
         if lost:
             end = end._replace(detail=f"{end.detail}\n{ending.stderr}".strip())
         return self._fault() or self._blame(end, out_of_memory=ending.out_of_memory, lost=lost)
+
+    @asynccontextmanager
+    async def _thinking(self) -> AsyncIterator[None]:
+        """Let the Developer's last request end after the Worker has, since it is paid for."""
+        try:
+            yield
+            if self._thoughts:
+                await asyncio.wait(self._thoughts, timeout=QUIET_SECONDS)
+        finally:
+            for thought in self._thoughts:
+                thought.cancel()
+            await asyncio.gather(*self._thoughts, return_exceptions=True)
 
     def _fault(self) -> End | None:
         fault = self._relay.faults.standing
@@ -206,7 +231,11 @@ class Session:
                 self._note(Event(phase=self.phase, agent="developer", kind="prompt", text=text))
             case _:
                 with self._tally.answering():
-                    return await self._developer.answer(message)
+                    self._thoughts.add(
+                        thought := asyncio.create_task(self._developer.answer(message))
+                    )
+                    thought.add_done_callback(self._thoughts.discard)
+                    return await asyncio.shield(thought)
         return c.Done()
 
     def _note(self, event: Event) -> None:

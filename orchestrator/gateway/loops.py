@@ -7,8 +7,11 @@ from collections import Counter
 
 __all__ = ["Loops"]
 
-_NOISE = re.compile(r"<system-reminder>.*?</system-reminder>|[a-f]{0,40}\d[\da-f]*", re.DOTALL)
-"""Times, counters and ids, in which the same result differs each time."""
+_NOISE = re.compile(
+    r"<system-reminder>.*?</system-reminder>|\b\d+([.:]\d+)+|\b\d+ ?m?s\b|\b(0x)?[\da-f]{5,}\b",
+    re.DOTALL,
+)
+"""Times and ids, in which the same result differs each time. A small count may be progress."""
 
 
 class Loops:

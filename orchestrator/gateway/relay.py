@@ -29,7 +29,7 @@ from orchestrator.gateway.limits import Halt, Limits
 from orchestrator.gateway.upstream import Caller, Request, error_body
 from sandbox.link import Channel, splice
 
-__all__ = ["Relay"]
+__all__ = ["QUIET_SECONDS", "Relay"]
 
 MAX_REQUEST_BYTES = 64 << 20
 QUIET_SECONDS = 15
@@ -162,7 +162,9 @@ class Relay:
         if halt := self._limits.reached(self._ledger, turn=_is_turn(request)):
             return halt
         purse, model = self._gateway.purse, request.parsed["model"]
-        if purse.empty:
+        # Refused, the Developer could not tell finished work from an open question. Its request is
+        # small, and the Worker's next one meets the limit.
+        if purse.empty and request.caller.agent != "developer":
             return Halt("cancelled", f"The batch reached its --max-cost of ${purse.limit_usd:g}.")
         if (self._limits.needs_prices or purse.limit_usd) and not self._gateway.prices.of(model):
             problem = f"No price is known for {_label(model)}, so the cost limit cannot be held."

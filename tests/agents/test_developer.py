@@ -87,6 +87,26 @@ def test_configured_answers_come_before_the_model(talk, endpoint):
     assert ([entry["by"] for entry in log], endpoint.requests) == (["answers"] * 2, [])
 
 
+@pytest.mark.parametrize(("mode", "other"), [("model", "Two"), ("rules", "Decide")])
+def test_a_configured_answer_does_not_swallow_the_other_questions(talk, mode, other):
+    split = [{"question": q, "answer": "Two"} for q in ("Which database?", "How many?")]
+    asked = [saying("**Which database?** How many?")]
+    (reply,), log, _ = talk(asked, model(state="question", answers=split), mode=mode)
+    assert [(each["answer"][:6], each["by"]) for each in log] == [
+        ("SQLite", "answers"),
+        (other, mode),
+    ]
+    assert "SQLite" in reply.text
+    assert other in reply.text
+
+
+def test_an_open_question_is_not_taken_for_done_when_the_money_runs_out(project):
+    project.benchmark(developer={}, defaults={"max_budget_usd": 1})
+    dear = {"text": "Tell me the format.", "usage": {"output_tokens": 200_000}}
+    answer = model(state="question", answers=[{"answer": "JSON"}])
+    assert project.run(rule(SOLVE, dear), answer).ending == ("budget", "partial", 100)
+
+
 def test_the_brief_can_come_out_only_as_the_answer_to_a_question(talk, endpoint):
     blurted = [{"question": "-", "answer": "THE-BRIEF"}]
     (_, nudge, command), _, _ = talk(

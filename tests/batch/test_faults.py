@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 import sys
 import time
@@ -61,17 +62,18 @@ def test_a_run_that_was_killed_while_it_was_scored_is_not_paid_for_again(project
     assert len(stored(project)) == 1
 
 
-def test_finished_work_is_fetched_from_the_container_of_a_killed_bench(isolated, endpoint):
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
+def test_finished_work_survives_a_bench_that_is_stopped_while_it_exports(isolated, endpoint, stop):
     isolated.env["TMPDIR"] = str(isolated.folder)
-    slow_export = {"bash": "head -c 60M /dev/urandom > .coverage"}
+    slow_export = {"bash": "head -c 30M /dev/urandom > .coverage"}
     isolated.use(endpoint, rule(SOLVE | slow_export))
     process = isolated.start(*isolated.run_args())
     record = wait_for(lambda: next(isolated.results.glob("runs/*/run.json"), None))
     while not json.loads(record.read_text())["termination_reason"]:
         time.sleep(0.01)
-    process.kill()
-    process.communicate()
     assert not record.with_name("work.tar.gz").exists()
+    process.send_signal(stop)
+    process.communicate()
     run = isolated.run(more=["--resume"])
     assert (run["score"], run["metrics"]["total_tokens"]) == (100, endpoint.tokens)
     assert len(endpoint.requests) == 2

@@ -115,9 +115,13 @@ def test_a_set_up_error_stops_the_batch_before_any_workflow_spends(
 
 
 def test_a_command_that_aborts_before_the_model_is_no_success(project):
+    """It is the workflow's failure if it may be the Worker's doing, and else a set-up error."""
     project.files(PLUGIN)
-    step = {"name": "a", "prompt": "/mine:shell {task}"}
-    project.benchmark(workflows=phases({"name": "paid", "prompt": "Hi"}, step, plugins=["plugin"]))
+    steps = {"name": "paid", "prompt": "Hi"}, {"name": "a", "prompt": "/mine:shell {task}"}
+    project.benchmark(workflows=phases(*steps, plugins=["plugin"]))
+    assert project.run(rule(SOLVE)).ending == ("crashed", "partial", 100)
+    steps[1]["permission_mode"] = "dontAsk"
+    project.benchmark(workflows=phases(*steps, plugins=["plugin"], version="2"))
     (only,) = project.run_all(rule(SOLVE), runs=3, code=3)
     assert only.ending == ("setup_error", "failure", None)
 

@@ -38,6 +38,6 @@ def test_waits_that_overlap_are_left_out_once(monkeypatch):
 def test_a_step_that_recurs_among_new_ones_or_brings_news_is_no_loop():
     loops = Loops()
     steps = [step for name in "abc" for step in (("status", "clean"), (f"read {name}", ""))]
-    steps += [("tail log", word) for word in ("compiling", "linking", "testing")]
+    steps += [("tail log", word) for word in ("compiling", "1 of 9", "2 of 9")]
     assert {loops.step(*step) for step in steps} == {1}
     assert [loops.step("pytest", f"1 failed in 0.{n}s") for n in range(3)] == [1, 2, 3]
