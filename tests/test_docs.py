@@ -35,7 +35,7 @@ def follow(project, page):
             cut_short = ["--model-script=bundled", "--max-cost=1e-9", "--results-dir=results/cut"]
             script = ["--model-script=script.yaml"] if "--prompt" in args else []
             done = project.bench(*args, "--local", *cut_short, *script, "--jobs=1", code=3)
-            assert "--max-cost" in done.stderr.splitlines()[-1]
+            assert "reached its --max-cost" in done.stderr
         else:
             project.bench(*args, *["--local"] * (args[0] in ("run", "check")))
 
