@@ -36,14 +36,17 @@ def harbor_job(folder: Path, url: str, image: str, runs: int, at_once: int) -> C
         (folder / name).write_text(content)
     env = environment(url) | {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
 
+    env |= {
+        "HOME": str(folder),
+        "DOCKER_CONFIG": env.get("DOCKER_CONFIG", str(Path.home() / ".docker")),
+    }
+
     def job() -> None:
         jobs = Path(tempfile.mkdtemp(dir=folder))
         command = ["harbor", "run", "-p", "task", "-a", "claude-code", "-y", "-o", str(jobs)]
         command += ["-m", "anthropic/claude-sonnet-5-6", "--extra-docker-compose", "overlay.yaml"]
         command += ["-k", str(runs), "-n", str(at_once)]
-        done = subprocess.run(
-            command, cwd=folder, env=env | {"HOME": str(folder)}, capture_output=True
-        )
+        done = subprocess.run(command, cwd=folder, env=env, capture_output=True)
         rewards = [path.read_text().strip() for path in jobs.rglob("reward.txt")]
         assert rewards == ["1"] * runs, done.stdout + done.stderr
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from orchestrator.errors import StorageError
 from orchestrator.store.fields import Fingerprint, Record
 from orchestrator.store.results import Results
 
-__all__ = ["Journal", "Order", "Slot", "unfinished"]
+__all__ = ["Journal", "Order", "Slot", "unfinished", "unfinished_batches"]
 
 
 class Order(Record):
@@ -79,17 +79,25 @@ class Journal(Record):
         return _folder(results) / f"{self.id}.json"
 
 
-def unfinished(results: Results) -> list[Journal]:
-    """Return the batches that are neither finished nor running, the newest last."""
-    journals = []
+def unfinished_batches(results: Results) -> dict[Path, Journal]:
+    """Return the journals of the batches that are running or can be resumed."""
+    journals = {}
     for path in sorted(_folder(results).glob("[!.]*.json")):
         try:
-            with _lock(path):
-                journals.append(Journal.model_validate_json(path.read_bytes()))
-        except (Timeout, FileNotFoundError):
+            journals[path] = Journal.model_validate_json(path.read_bytes())
+        except FileNotFoundError:
             continue
         except (OSError, ValidationError) as error:
             raise StorageError(f"{path} cannot be read. Remove it to give its batch up.") from error
+    return journals
+
+
+def unfinished(results: Results) -> list[Journal]:
+    """Return the batches that can be resumed, the newest last."""
+    journals = []
+    for path, journal in unfinished_batches(results).items():
+        with suppress(Timeout), _lock(path):
+            journals.append(journal)
     return journals
 
 

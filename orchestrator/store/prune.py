@@ -14,12 +14,12 @@ from pydantic import ValidationError
 
 from orchestrator.errors import StorageError
 from orchestrator.store.baseline import Baseline, readings
-from orchestrator.store.batches import Journal
+from orchestrator.store.batches import Journal, unfinished_batches
 from orchestrator.store.history import preserve
 from orchestrator.store.records import Run
 from orchestrator.store.results import Results, reported
 
-__all__ = ["Removal", "prune", "unfinished_batches"]
+__all__ = ["Removal", "prune"]
 
 _IN_FLIGHT = ("pending", "running")
 
@@ -77,19 +77,6 @@ def prune(
     for path in (path for removal in removals for path in removal.paths):
         _remove(path)
     return removals
-
-
-def unfinished_batches(results: Results) -> dict[Path, Journal]:
-    """Return the journals of the batches that are running or can be resumed."""
-    journals = {}
-    for path in sorted(results.run_folder(".batches").path.glob("[!.]*.json")):
-        try:
-            journals[path] = Journal.model_validate_json(path.read_bytes())
-        except FileNotFoundError:
-            continue
-        except (OSError, ValidationError) as error:
-            raise StorageError(f"{path} cannot be read. Remove it to give its batch up.") from error
-    return journals
 
 
 def _needed(journals: Iterable[Journal], baselines: Mapping[str, Baseline]) -> set[str]:
