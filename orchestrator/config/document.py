@@ -23,6 +23,7 @@ MAX_PROBLEMS = 30
 
 Keys = tuple[str | int, ...]
 _Model = TypeVar("_Model", bound=BaseSchema)
+_CUT_AT_HASH = re.compile(r" (#[^\s#].{0,40})")
 _SHAPES = {
     "model_type": "expected keys with values here",
     "dict_type": "expected keys with values here",
@@ -87,6 +88,8 @@ class Document:
         self._typed = typed
         self._lines: dict[Keys, int] = {(): 1}
         self._origins: Mapping[Keys, Keys] | None = None
+        self.warnings: list[str] = []
+        """Where YAML may not read what was meant."""
         self.text = syntax.read_text(path, content)
         self.data = self._convert(syntax.compose(path, self.text), ())
 
@@ -150,6 +153,11 @@ class Document:
         if isinstance(node, yaml.SequenceNode):
             self._lines |= {(*keys, i): n.start_mark.line + 1 for i, n in enumerate(node.value)}
             return [self._convert(item, (*keys, i)) for i, item in enumerate(node.value)]
+        assert isinstance(node, yaml.ScalarNode)
+        cut = not node.style and _CUT_AT_HASH.match(self.text, node.end_mark.index)
+        if cut and (" " in node.value or cut[1][1].isdigit()):
+            text = f"YAML drops `{cut[1]}` as a comment. If it is part of the text, quote the text."
+            self.warnings.append(self.locate(keys, text))
         kind = node.tag.rpartition(":")[2]
         if kind == "null" or (self._typed and kind in ("bool", "int", "float")):
             try:

@@ -23,7 +23,7 @@ def check_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w.+-]{0,63}", name):
         raise ValueError(
             f"`{name[:80]}` becomes part of a file name, so it may hold up to 64 letters, digits"
-            f" and `._+-`, and no spaces or slashes. Try `{slug(name)}`."
+            f" and `._+-`, and no slashes. Try `{slug(name)}`."
         )
     return name
 

@@ -29,10 +29,10 @@ _HONOURED = {
     "verifier": "timeout_sec env user network_mode allowed_hosts environment_mode",
     "environment": "docker_image os cpus memory_mb memory workdir env network_mode allowed_hosts"
     " allow_internet",
+    "solution": "",
 }
 _UNSUPPORTED = {
     "": "steps",
-    "agent": "",
     "verifier": "environment collect",
     "environment": "gpus gpu_types tpu healthcheck mcp_servers skills_dir",
 }
@@ -51,6 +51,7 @@ def read_harbor(reader: Reader, keys: Keys, path: Path, ours: SandboxSettings) -
     """Read a task's folder, or a folder of them. `ours` is the benchmark file's own sandbox."""
     found = [path / "task.toml"] if (path / "task.toml").exists() else path.glob("*/task.toml")
     tasks, problems = [], []
+    warned: dict[str, list[Path]] = {}
     for file in sorted(found):
         try:
             folder = _Folder(file.parent)
@@ -61,7 +62,14 @@ def read_harbor(reader: Reader, keys: Keys, path: Path, ours: SandboxSettings) -
         except (OSError, ValueError) as error:
             problems.append(f"{file}: {error}")
         else:
-            reader.warnings += [f"{file}: {warning}" for warning in folder.warnings]
+            for warning in dict.fromkeys(folder.warnings):
+                warned.setdefault(warning, []).append(file)
+    for file in sorted(path.glob("*/instruction.md")):
+        if not file.with_name("task.toml").exists():
+            warned.setdefault("there is no task.toml, so it is left out.", []).append(file.parent)
+    for warning, (first_place, *others) in warned.items():
+        more = f" and {len(others)} more" if others else ""
+        reader.warnings.append(f"{first_place}{more}: {warning}")
     if problems and reader.inputs:
         advice = ["List the other tasks' folders under `tasks`, to run those."] if tasks else []
         raise reader.error(keys, "\n".join([*problems, *advice]))
@@ -88,6 +96,10 @@ class _Folder:
         root, agent, verifier = (self._tables[name] for name in ("", "agent", "verifier"))
         if not (self._path / "tests" / "test.sh").is_file():
             raise ValueError("there is no tests/test.sh beside it.")
+        with (self._path / "tests" / "test.sh").open("rb") as script:
+            # It would fail only once the Worker is paid for, and cannot be scored again.
+            if re.search(rb"^\xef\xbb\xbf|\r\n", script.readline(1000)):
+                raise ValueError("save tests/test.sh with LF line ends and no byte-order mark.")
         lines = self._read("instruction.md").splitlines()
         prompt = "\n".join(itertools.dropwhile(_CANARY.fullmatch, lines))
         if not prompt:
@@ -112,7 +124,8 @@ class _Folder:
         laid = sandbox.image and not (files / "Dockerfile").exists() and any(files.glob("*"))
         about = (_typed(root, "task", dict) or {}) | (_typed(root, "metadata", dict) or {})
         tags = [about.get("difficulty"), about.get("category")]
-        tags += [tag for key in ("tags", "keywords") for tag in _listed(about.get(key))]
+        for listed in (about.get("tags"), about.get("keywords")):
+            tags += listed if isinstance(listed, list) else [listed]
         return Task(
             id=slug(self._path.name),
             prompt=prompt,
@@ -128,7 +141,7 @@ class _Folder:
         for name, table in self._tables.items():
             for key in (key for key in table if table[key] not in (0, [], {})):
                 label = f"{name}.{key}".lstrip(".")
-                if key in _UNSUPPORTED[name].split():
+                if key in _UNSUPPORTED.get(name, "").split():
                     yield "GPUs (`environment.gpus`)" if key == "gpus" else f"`{label}`"
                 elif key not in _HONOURED[name].split():
                     self.warnings.append(f"`{label}` has no effect here.")
@@ -154,6 +167,8 @@ class _Folder:
             self.warnings.append(f"agent and tests run as user 1000, not as `{agent['user']}`.")
         memory = f"{given['memory_mb']}m" if "memory_mb" in given else given.get("memory")
         network = self._network(agent)
+        # A task from elsewhere never gets more of the network than the user allows.
+        is_limited = "network" in ours.model_fields_set and ours.network != "full"
         fields = {
             "image": image,
             "dockerfile": None if image else str(dockerfile),
@@ -163,10 +178,7 @@ class _Folder:
             "cpus": given.get("cpus"),
             "memory": memory,
             "env": self._variables(given),
-            # A task from elsewhere never gets more of the network than the user allows.
-            "network": None
-            if "network" in ours.model_fields_set and network != "none"
-            else network,
+            "network": None if is_limited and network != "none" else network,
         }
         return SandboxSettings.model_validate({k: v for k, v in fields.items() if v is not None})
 
@@ -221,7 +233,3 @@ def _seconds(table: dict[str, Any]) -> float | None:
 
 def _is_root(table: dict[str, Any]) -> bool:
     return table.get("user", "root") in ("root", 0, "0")
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]

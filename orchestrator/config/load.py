@@ -16,6 +16,7 @@ from orchestrator.config.document import Document, Keys, nearest
 from orchestrator.config.fields import check_name
 from orchestrator.config.plugins import Plugin, is_remote, locate
 from orchestrator.config.tasks import TaskFile
+from orchestrator.errors import ConfigError
 from orchestrator.templates import prompt
 from sandbox.contract import PROMPT_PLACEHOLDERS, Phase
 
@@ -37,6 +38,8 @@ def load_benchmark(path: Path, *, inputs: bool = True) -> Benchmark:
     Raises:
         ConfigError: With file, line and key.
     """
+    if path.name == "task.toml":
+        raise ConfigError(f"{path} is a Harbor task. Name it under `tasks` in a benchmark file.")
     return _Loader(Document(path), inputs).load()
 
 

@@ -73,6 +73,9 @@ def _check_key(name: str) -> str:
     return name  # As it is written, or `a b` and `a-b` would silently become one key.
 
 
+_Tools = Annotated[list[Annotated[str, AfterValidator(_check_tool)]], BeforeValidator(as_list)]
+
+
 class Repository(Section):
     url: Text
     ref: Text | None = None
@@ -95,7 +98,7 @@ class Settings(Section):
     idle_timeout_seconds: PositiveFloat = 900.0
     max_repeats: Annotated[int, Field(ge=2)] | None = 8
     execution_mode: Literal["sdk", "cli"] = "sdk"
-    allowed_tools: list[Annotated[str, AfterValidator(_check_tool)]] | None = None
+    allowed_tools: _Tools | None = None
 
 
 class Answer(Section):

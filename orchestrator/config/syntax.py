@@ -131,7 +131,10 @@ def _measure(path: Path, text: str) -> None:
             anchor, *before = opened.pop()
             sizes[anchor] = (values - before[0], characters - before[1])
         values, characters = values + more[0], characters + more[1]
-        if len(opened) > MAX_DEPTH:
+        if (tag := getattr(event, "tag", None) or "").startswith("!"):
+            # Dropped in silence, it would turn `command: ! grep x` into its opposite.
+            problem = f"YAML takes `{tag[:40]}` for a tag, and bench has none. Quote the value"
+        elif len(opened) > MAX_DEPTH:
             problem = f"nested over {MAX_DEPTH} levels deep"
         elif values > MAX_VALUES:
             problem = f"over {MAX_VALUES:,} keys and values, with aliases written out"

@@ -49,6 +49,7 @@ class TaskFile:
         if named_by:
             self.reader.warnings = named_by.reader.warnings
             self.for_the_worker = named_by.for_the_worker
+        self.reader.warnings += document.warnings
         keys = document.data if isinstance(document.data, dict) else {}
         # `evaluations` beside `workflows` is a slip for `evaluation`, not another form.
         if "workflows" not in keys and (form := next((k for k in FORMS if k in keys), None)):
@@ -94,8 +95,9 @@ class TaskFile:
         if len(self._chain) > MAX_SOURCE_DEPTH or len(self.paths) > MAX_SOURCES:
             limits = f"over {MAX_SOURCES:,} sources, or sources over {MAX_SOURCE_DEPTH} deep."
             raise self.reader.error(keys, limits)
-        if path.is_dir():
-            return read_harbor(self.reader, keys, path, self.sandbox)
+        if path.is_dir() or path.name == "task.toml":
+            folder = path if path.is_dir() else path.parent
+            return read_harbor(self.reader, keys, folder, self.sandbox)
         return TaskFile(Document(path), self.reader.inputs, self).tasks()
 
     def _adopt(self, task: Task, source: str) -> Task:

@@ -10,6 +10,7 @@ from orchestrator.errors import ConfigError
 from orchestrator.gateway.script import Script
 from orchestrator.store.run_report import RunReport
 from tests.config.samples import EXPERIMENT, SUITE, manifest
+from tests.config.test_harbor import TASK
 from tests.support import ROOT, write_files
 
 SCHEMAS = {
@@ -97,11 +98,12 @@ def test_the_bundled_files_fit_their_schemas():
         assert accepts("script" if "script" in file.name else "benchmark", file.read_text()), file
 
 
-def test_the_manual_names_every_key_and_its_examples_of_the_forms_load(load):
+def test_the_manual_names_every_key_and_its_examples_of_the_forms_load(load, tmp_path):
     forms = (ROOT / "docs/other-formats.md").read_text()
     manual = forms + (ROOT / "docs/benchmark-file.md").read_text()
     named = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", manual))))
     keys = {key for each in SCHEMAS["benchmark"]["$defs"].values() for key in each["properties"]}
     assert keys - named == set()
     examples = re.findall(r"```(json|yaml)\n(.*?)```", forms, re.DOTALL)
-    assert [load(text, f"example.{suffix}").warnings for suffix, text in examples] == [[]] * 3
+    write_files(tmp_path / "path/to/harbor-tasks/greet", TASK)
+    assert [load(text, f"example.{suffix}").warnings for suffix, text in examples] == [[]] * 4

@@ -57,6 +57,22 @@ def test_a_task_gets_no_more_network_than_the_user_allows_and_none_of_their_vari
     assert load(public).tasks[0].sandbox.network == "full"
     sandbox = load(public, sandbox={"network": "none"}).tasks[0].sandbox
     assert (sandbox.network, sandbox.env) == ("none", {"A": "none"})
+    listed = {"task.toml": '[environment]\nnetwork_mode="allowlist"\nallowed_hosts=["a.org"]'}
+    assert load(listed, sandbox={"network": "full"}).tasks[0].sandbox.network == ["a.org"]
+
+
+def test_what_is_passed_over_is_said_once(load, project):
+    idle = {"task.toml": "[solution]\nenv = {A = 'b'}"}
+    write_files(project.folder / "tasks/other", TASK | idle)
+    write_files(project.folder / "tasks/half", {"instruction.md": "Do it."})
+    assert [warning.partition("/tasks/")[2] for warning in load(idle).warnings] == [
+        "greet/task.toml and 1 more: `solution.env` has no effect here.",
+        "half: there is no task.toml, so it is left out.",
+    ]
+    project.benchmark(prompt=None, evaluation=None, tasks="tasks/other/task.toml")
+    assert [task.id for task in load_benchmark(project.folder / "bench.yaml").tasks] == ["other"]
+    with pytest.raises(ConfigError, match="Name it under `tasks`"):
+        load_benchmark(project.folder / "tasks/other/task.toml")
 
 
 @pytest.mark.parametrize(
@@ -68,6 +84,7 @@ def test_a_task_gets_no_more_network_than_the_user_allows_and_none_of_their_vari
         ({"task.toml": '[verifier]\nenv = {KEY = "${OPENAI_KEY}"}'}, "cannot read this machine's"),
         ({"task.toml": "[environment]\ncpus = -1"}, "cpus"),
         ({"task.toml": "agent = 3"}, "`agent` must be a table"),
+        ({"tests/test.sh": TEST.replace("\n", "\r\n")}, "LF line ends"),
         ({"task.toml": "[agent"}, "task.toml: Expected"),
     ],
 )

@@ -100,7 +100,7 @@ def multi(phase):
         (multi("prompt: {{prompt}}"), r":12: .*prompt: put a value .* in quotes"),
         ("name: again\n", r":8: name: this key already stands on line 1"),
         ("  my/flow: {type: direct}\n", r":8: workflows.my/flow: .*Try `my-flow`"),
-        ("  ../up: {type: direct}\n", "no spaces or slashes"),
+        ("  ../up: {type: direct}\n", "no slashes"),
         ("  a b: {type: direct}\n  a-b: {type: direct, version: 2}\n", ":9: .*used twice"),
         ("  a b: {type: direct, plugins: [x]}\n", r":8: workflows.a b.plugins\[0\]"),
         ("    tasks: [calk]\n", r":8: workflows.direct.tasks\[0\]: .*Did you mean `calc`"),
@@ -225,3 +225,13 @@ class Derived(Legacy):
 def test_the_bundled_benchmarks_load_without_a_warning(name):
     benchmark = load_benchmark(ROOT / "benchmarks" / name)
     assert benchmark.warnings == benchmark.unsupported == []
+
+
+def test_text_that_yaml_would_drop_is_never_dropped_in_silence(load):
+    rest = "\nworkflows: {direct: {type: direct, allowed_tools: Read}}"
+    (warning,) = load("\ufeffname: \u00e9\r\nprompt: Fix \U0001f600 #12 now" + rest).warnings
+    assert ":2: prompt: YAML drops `#12 now`" in warning
+    assert not load("name: a #short\nprompt: Fix it # a remark\nbrief: 'A b' #1" + rest).warnings
+    for value in ("! grep -r TODO .", "!include check.sh"):
+        with pytest.raises(ConfigError, match=r":3: YAML takes `!\w*` for a tag"):
+            load(f"name: a\nprompt: b\nevaluation: {{criteria: [{{command: {value}}}]}}{rest}")
