@@ -44,9 +44,10 @@ def load(path: str | os.PathLike[str]) -> Benchmark:
 def run(
     benchmark: Benchmark,
     *,
-    runs: int = 5,
+    runs: int | None = None,
     workflows: Sequence[str] = (),
     tasks: Sequence[str] = (),
+    tags: Sequence[str] = (),
     version: str | None = None,
     jobs: int = 1,
     engine: Literal["docker", "kubernetes", "local"] = "docker",
@@ -64,16 +65,19 @@ def run(
     Raises:
         BenchError: If the batch cannot start or go on. Finished runs are stored.
     """
-    if min(runs, jobs) < 1 or not (max_cost is None or 0 < max_cost < math.inf):
+    if not all(each is None or 0 < each < math.inf for each in (runs, jobs, max_cost)):
         raise ConfigError("`runs`, `jobs` and `max_cost` must be above 0.")
+    if engine not in ("docker", "kubernetes", "local"):
+        raise ConfigError(f"`engine` is `{engine}`, not `docker`, `kubernetes` or `local`.")
     if not structlog.is_configured():
         route_logs()
     loaded, script = load_benchmark(benchmark.path), Path(model_script) if model_script else None
     results = Results(Path(results_dir), loaded.name, scripted=script is not None)
     order = Order(
-        runs=runs,
+        runs=runs or (20 if until_decided else loaded.runs or 5),
         workflows=_names(workflows),
         tasks=_names(tasks),
+        tags=_names(tags),
         version=version,
         jobs=jobs,
         engine=engine,
@@ -88,6 +92,8 @@ def run(
     engines = Engines(journal.order.engine, loaded.hidden)
     batch = Batch(loaded, journal, engines, open_gateway(loaded.prices, script), results)
     batch.run(Watcher())
+    if batch.stopped:
+        structlog.get_logger(__name__).warning(batch.stopped)
     shared = {"run_id", "workflow_name", "task", "status", "score", "outcome", "termination_reason"}
     return [
         Run(
@@ -145,7 +151,7 @@ def compare(
             )
             for row in found.comparisons
         ),
-        notes=tuple(found.notes),
+        notes=(*found.notes, *found.caveats),
     )
 
 
