@@ -38,4 +38,4 @@ def export(run_id: str, output: Path, results_dir: Path) -> None:
     found, left_out = trajectory(run, folder, scripted=home.name == "scripted")
     for note in left_out:
         say(note, "warning")
-    deliver(json.dumps(found, indent=1, ensure_ascii=False) + "\n", output)
+    deliver(json.dumps(found, indent=1) + "\n", output)

@@ -14,6 +14,8 @@ from orchestrator.errors import ConfigError
 __all__ = ["Context"]
 
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^}]*))?\})")
+_EXPORT = re.compile(rb': bench report</title>|^\{\n "schema_version": "ATIF-')
+"""How a page and a trajectory of ours begin. Both hold solutions, and may be saved anywhere."""
 
 
 class Context:
@@ -32,6 +34,8 @@ class Context:
         }
         for folder in (root, *(path for path in paths if path.is_dir() and not path.is_symlink())):
             banned.update(_results_in(folder, whole=folder != root))
+        pages = (path for path in paths if path.suffix in (".html", ".htm", ".json"))
+        banned.update(path for path in pages if _EXPORT.search(_start(path)))
         kept = [path for path in paths if banned.isdisjoint([path, *path.parents])]
         self.names = sorted(str(path.relative_to(root)) for path in kept)
         if dockerfile.name not in self.names:
@@ -44,6 +48,9 @@ class Context:
     def parents(self) -> list[str]:
         """Return the images that `FROM` and `COPY --from` name."""
         text = re.sub(r"\\\n", " ", "\n".join(_lines(self.dockerfile)))
+        if re.search(r"""(?ms)<<-?["']?(\w+)\b.*^\1$""", text):
+            advice = "Build it with `docker build`, and name the image instead."
+            raise ConfigError(f"{self.dockerfile} has a heredoc, which needs BuildKit. {advice}")
         values: dict[str, str] = {}
         found, stages = [], {"scratch"}
 

@@ -80,3 +80,11 @@ def test_ignore_rules_that_cannot_be_read_are_refused(tmp_path):
     (tmp_path / ".dockerignore").write_text("secret", encoding="utf-16")
     with pytest.raises(ConfigError, match="Save it as UTF-8"):
         Context(tmp_path / "Dockerfile", [])
+
+
+def test_a_heredoc_is_refused_by_name_and_a_shift_is_not(tmp_path):
+    write_files(tmp_path, {"Dockerfile": "FROM a\nRUN python3 <<'END'\nfrom os import sep\nEND\n"})
+    with pytest.raises(ConfigError, match="heredoc, which needs BuildKit"):
+        Context(tmp_path / "Dockerfile", []).parents()
+    write_files(tmp_path, {"Dockerfile": "FROM a\nRUN echo $((1<<N))\n"})
+    assert Context(tmp_path / "Dockerfile", []).parents() == ["a"]

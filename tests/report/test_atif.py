@@ -3,6 +3,7 @@ from datetime import datetime
 
 import pytest
 
+from orchestrator.engines.context import Context
 from orchestrator.errors import StorageError
 from orchestrator.gateway.ledger import Entry, Ledger
 from orchestrator.gateway.meter import Usage
@@ -94,7 +95,7 @@ def test_a_real_run_with_a_plan_nested_subagents_and_a_limit_agrees_with_the_led
     usage = {"input_tokens": 3, "output_tokens": 50}
     usage |= {"cache_read_input_tokens": 700, "cache_creation_input_tokens": 9000}
     run = project.run(
-        rule({"bash": "echo deep"}, {"text": "Inner done."}, agent="subagent", prompt="INNER"),
+        rule({"bash": "echo deep"}, {"text": "Inner\x9b done."}, agent="subagent", prompt="INNER"),
         rule(delegate("INNER"), {"text": "Outer done."}, agent="subagent"),
         rule({"write": {"{{plan_file}}": "1. Add."}}, tool("ExitPlanMode"), phase="plan"),
         rule(
@@ -103,10 +104,16 @@ def test_a_real_run_with_a_plan_nested_subagents_and_a_limit_agrees_with_the_led
         ),
     )
     assert run["termination_reason"] == "max_turns"
-    root, outer, inner = checked(json.loads(project.bench("export", run["run_id"][-8:]).stdout))
+    exported = project.bench("export", run["run_id"][-8:]).stdout
+    assert "\x9b" not in exported  # A terminal would act on it.
+    project.files({"Dockerfile": "", "run.json": exported})
+    project.bench("report", "bench.yaml", "--output=page.html")
+    built_from = Context(project.folder / "Dockerfile", []).names
+    assert not {"run.json", "page.html"} & set(built_from)  # They hold solutions.
+    root, outer, inner = checked(json.loads(exported))
 
     assert outer["subagent_trajectories"] == [inner]
-    assert [step["message"] for step in inner["steps"]] == ["INNER", "", "Inner done."]
+    assert [step["message"] for step in inner["steps"]] == ["INNER", "", "Inner\x9b done."]
     assert results(inner["steps"][1])[0]["content"] == "deep"
     (step,) = (each for each in root["steps"] if each["message"] == "Two things.")
     assert [each["function_name"] for each in step["tool_calls"]] == ["Write", "Agent"]
