@@ -6,7 +6,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from orchestrator.report import markdown
 from orchestrator.report.comparison import SCRIPTED
@@ -97,11 +97,14 @@ def _markdown(overview: Overview) -> Iterator[str]:
     yield from map(escape, [*found.notes, *overview.caveats])
     rows = found.baselines
     tasks = [{t.task or "(no id)": f"{points(t.mean)} (n={t.n})" for t in r.tasks} for r in rows]
-    yield from _grid("Tasks", rows, tasks)
-    yield from _grid(
-        "Criteria", rows, [{k: points(v) for k, v in r.criteria.items()} for r in rows]
-    )
-    yield from _grid("Rubrics, 1 to 5", rows, list(map(_ratings, rows)))
+    names = dict.fromkeys(name for each in tasks for name in each)
+    grids = {"Tasks": [[name, *(each.get(name, "-") for each in tasks)] for name in names]}
+    for title, grid in (("Criteria", overview.criteria), ("Rubrics, 1 to 5", overview.rubrics)):
+        grids[title] = [[name, *map(points, means)] for name, means in grid.items()]
+    for title, body in grids.items():
+        if body:
+            yield f"## {title}"
+            yield markdown.table(["", *(row.workflow_name for row in rows)], body)
     if moving := [trend for trend in overview.trends if len(trend.batches) > 1]:
         yield "## Trend, over all tasks"
         yield from (escape(note) for trend in moving for note in trend.notes)
@@ -112,21 +115,3 @@ def _summary(row: BaselineRow) -> list[str]:
     counts = [str(row.stats.n), str(row.unscored), percent(row.pass_rate)]
     spent = [dollars(row.mean_cost_usd), duration(row.mean_seconds)]
     return [row.workflow_name, *scores, *counts, *spent]
-
-
-def _ratings(row: BaselineRow) -> dict[str, str]:
-    return {
-        f"{document}: {name}": points(rating)
-        for document, ratings in row.rubrics.items()
-        for name, rating in ratings.items()
-        if rating is not None
-    }
-
-
-def _grid(
-    title: str, rows: Sequence[BaselineRow], columns: Sequence[Mapping[str, str]]
-) -> Iterator[str]:
-    if names := dict.fromkeys(name for cells in columns for name in cells):
-        yield f"## {title}"
-        body = ([name, *(cells.get(name, "-") for cells in columns)] for name in names)
-        yield markdown.table(["", *(row.workflow_name for row in rows)], body)

@@ -23,6 +23,9 @@ __all__ = ["Listed", "Overview", "survey", "verdict_words"]
 
 LAST_BATCHES = 20
 
+Grid = dict[str, list[float | None]]
+"""By name, a mean for each baseline."""
+
 
 @dataclass(frozen=True)
 class Listed:
@@ -58,6 +61,24 @@ class Overview:
     def caveats(self) -> list[str]:
         """Without the one on the scripted model, which a report puts first."""
         return [line for line in self.comparison.caveats if line != SCRIPTED]
+
+    @property
+    def criteria(self) -> Grid:
+        return _grid([row.criteria for row in self.comparison.baselines])
+
+    @property
+    def rubrics(self) -> Grid:
+        """Without the dimensions that no baseline was rated on."""
+        rated = [
+            {
+                f"{document}: {name}": rating
+                for document, ratings in row.rubrics.items()
+                for name, rating in ratings.items()
+                if rating is not None
+            }
+            for row in self.comparison.baselines
+        ]
+        return _grid(rated)
 
     @property
     def headline(self) -> str:
@@ -112,6 +133,10 @@ def verdict_words(row: ComparisonRow) -> str:
     if row.unlike or row.difference is None:
         return "not comparable"
     return "no difference that matters" if row.ruled_out else "inconclusive"
+
+
+def _grid(columns: Sequence[Mapping[str, float | None]]) -> Grid:
+    return {name: [each.get(name) for each in columns] for column in columns for name in column}
 
 
 def _list(side: Side, results: Results, folders: set[str]) -> Iterator[Listed]:

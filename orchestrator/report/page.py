@@ -8,7 +8,6 @@ import hashlib
 from collections.abc import Iterator
 from datetime import UTC
 from pathlib import Path
-from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -56,7 +55,9 @@ def as_html(overview: Overview) -> str:
         tasks=sorted({each.run.task or "" for each in runs}),
         spending=dict(_spending(overview)),
         packed=list(_packed(environment.get_template("run.html"), runs)),
-        **_grids(overview),
+        by_task=[{each.task or "": each for each in row.tasks} for row in found.baselines],
+        criteria=overview.criteria,
+        rubrics=overview.rubrics,
     )
 
 
@@ -94,25 +95,6 @@ def _tokens(count: float | None) -> str:
     if count >= 999_500:
         return f"{count / 1e6:.2f}M"
     return f"{count / 1e3:.3g}k" if count >= 1000 else f"{count:.0f}"
-
-
-def _grids(overview: Overview) -> dict[str, Any]:
-    rows = overview.comparison.baselines
-    ratings = [
-        {
-            f"{document}: {name}": n
-            for document, each in r.rubrics.items()
-            for name, n in each.items()
-        }
-        for r in rows
-    ]
-    rated = dict.fromkeys(name for each in ratings for name, n in each.items() if n is not None)
-    criteria = dict.fromkeys(name for row in rows for name in row.criteria)
-    return {
-        "by_task": [{each.task or "": each for each in row.tasks} for row in rows],
-        "criteria": {name: [row.criteria.get(name) for row in rows] for name in criteria},
-        "rubrics": {name: [each.get(name) for each in ratings] for name in rated},
-    }
 
 
 def _spending(overview: Overview) -> Iterator[tuple[str, dict[str, dict[str, float] | None]]]:
