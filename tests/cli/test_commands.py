@@ -1,14 +1,17 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 import sysconfig
 import venv
 
 import pytest
+from click.testing import CliRunner
 
-from tests.support import BENCH, ROOT, SOLVE, rule, tool
+from orchestrator.cli.main import main
+from tests.support import BENCH, ROOT, SOLVE, Run, rule, tool
 
 
 def test_check(project):
@@ -32,8 +35,10 @@ def test_check(project):
         (["--model-script", "bench.yaml"], "bench.yaml:1: name: unknown key"),
     ],
 )
-def test_bad_options_are_refused(project, args, said):
-    assert said in project.bench(*project.run_args(rule(SOLVE)), *args, code=2).stderr
+def test_bad_options_are_refused(project, monkeypatch, args, said):
+    monkeypatch.chdir(project.folder)
+    refused = CliRunner().invoke(main, [*project.run_args(rule(SOLVE)), *args])
+    assert (refused.exit_code, said in refused.stderr) == (2, True), refused.output
 
 
 def test_a_run_needs_a_credential_and_settings_that_can_be_honoured(project):
@@ -42,21 +47,21 @@ def test_a_run_needs_a_credential_and_settings_that_can_be_honoured(project):
     assert "limit cannot be held" in project.bench(*project.run_args(rule(SOLVE)), code=2).stderr
 
 
-def test_jobs_run_at_once(project):
+def test_jobs_run_at_once_with_plain_progress_in_a_pipe(project):
     meet = (
         f"(cd {project.folder}; touch $$.in; until [ $(ls *.in | wc -l) = 2 ]; do sleep .1; done)"
     )
     project.benchmark(defaults={"timeout_seconds": 60})
-    runs = project.run_all(rule({"bash": meet}, SOLVE), runs=2, more=["--jobs=2"])
-    assert [run.ending for run in runs] == [("completed", "success", 100)] * 2
+    done = project.bench(*project.run_args(rule({"bash": meet}, SOLVE), runs=2), "--jobs=2")
+    endings = [Run(run).ending for run in json.loads(done.stdout)["runs"]]
+    assert endings == [("completed", "success", 100)] * 2
+    assert "Nothing confines a local run" in done.stderr
+    assert re.search(r"\[[12]/2\] direct on calc #1: score 100\.0", done.stderr)
+    assert "\x1b" not in done.stderr
 
 
-def test_progress_is_live_on_a_terminal_and_plain_elsewhere(project):
+def test_progress_is_live_on_a_terminal(project):
     args = project.run_args(rule(SOLVE | {"delay_seconds": 1}))
-    plain = project.bench(*args).stderr
-    assert "Nothing confines a local run" in plain
-    assert "[1/1] direct on calc #1: score 100.0" in plain
-    assert "\x1b" not in plain
     screen, terminal = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}
     process = subprocess.Popen(

@@ -17,34 +17,40 @@ from tests.support import ROOT, rule
 def claude(endpoint, home, *args):
     environment = {"HOME": str(home), "PATH": os.defpath, "ANTHROPIC_API_KEY": "none"}
     environment |= CLAUDE_ENV | {"ANTHROPIC_BASE_URL": endpoint.url}
-    return subprocess.check_output(
-        [bundled_claude(), *args], cwd=home, env=environment, stdin=subprocess.DEVNULL, text=True
-    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    return subprocess.Popen([bundled_claude(), *args], cwd=home, env=environment, **pipes)
 
 
 def test_host_and_image_pin_this_version(endpoint, tmp_path):
-    assert claude(endpoint, tmp_path, "--version").split()[0] == models.CLAUDE_CODE_VERSION
+    said, _ = claude(endpoint, tmp_path, "--version").communicate()
+    assert said.split()[0] == models.CLAUDE_CODE_VERSION
     (pin,) = [line for line in (ROOT / "images/harness.in").read_text().split() if "claude" in line]
     for name in ("pyproject.toml", "requirements.txt", "images/harness.txt"):
         assert pin in (ROOT / name).read_text()
 
 
-@pytest.mark.parametrize(
-    ("model", "scale"), [*((name, 1) for name in [*models.ALIASES, *models.PRICES]), ("haiku", 9)]
-)
-def test_aliases_and_prices(endpoint, tmp_path, model, scale):
-    usage = Usage(input=1009 * scale, output=211, cache_read=13003 * scale, cache_write=517)
-    counts = {
-        "input_tokens": usage.input,
-        "output_tokens": usage.output,
-        "cache_read_input_tokens": usage.cache_read,
-        "cache_creation_input_tokens": usage.cache_write,
-    }
-    endpoint.play(rule({"text": "Hello", "usage": counts}))
-    result = json.loads(
-        claude(endpoint, tmp_path, "-p", "Hi", "--output-format=json", "--model", model)
-    )
-    assert endpoint.requests[0].parsed["model"] == models.resolve(model)
-    assert usage.cost_usd(Prices().of(models.resolve(model))) == pytest.approx(
-        result["total_cost_usd"]
-    )
+def test_aliases_and_prices(endpoint, tmp_path):
+    def ask(kind, until, **message):
+        print(json.dumps({"type": kind, **message}), file=session.stdin, flush=True)
+        return next(line for line in map(json.loads, session.stdout) if line["type"] == until)
+
+    cases = [*((name, 1) for name in [*models.ALIASES, *models.PRICES]), ("haiku", 9)]
+    streams = ["-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json"]
+    spent = 0
+    with claude(endpoint, tmp_path, *streams) as session:
+        for model, scale in cases:
+            usage = Usage(input=1009 * scale, output=211, cache_read=13003 * scale, cache_write=517)
+            counts = {
+                "input_tokens": usage.input,
+                "output_tokens": usage.output,
+                "cache_read_input_tokens": usage.cache_read,
+                "cache_creation_input_tokens": usage.cache_write,
+            }
+            endpoint.play(rule({"text": "Hello", "usage": counts}, loop=True))
+            switch = {"subtype": "set_model", "model": model}
+            ask("control_request", "control_response", request_id=model, request=switch)
+            result = ask("user", "result", message={"role": "user", "content": "Hi"})
+            assert endpoint.requests[-1].parsed["model"] == models.resolve(model)
+            cost = usage.cost_usd(Prices().of(models.resolve(model)))
+            assert cost == pytest.approx(result["total_cost_usd"] - spent), model
+            spent = result["total_cost_usd"]

@@ -1,6 +1,7 @@
 import gzip
 import json
 import secrets
+from contextlib import contextmanager
 
 import pytest
 
@@ -8,14 +9,15 @@ from orchestrator.engines.docker import MAX_PROCESSES, RUN_LABEL
 from tests.support import JUDGED, KEY, SOLVE, Run, rule, wait_for
 
 
-def test_the_container_is_confined(isolated, engine):
+def test_the_container_is_confined_and_its_worker_cannot_end_the_harness(isolated, engine):
     isolated.benchmark(sandbox={"cpus": 64, "memory": "1g"})
     look = (
         "id -u; grep -E 'CapEff|CapBnd|NoNewPrivs' /proc/self/status; ls /sys/class/net/*/ifindex;"
         " ls /proc/1/fd 2>&1; touch /opt/bench/x 2>&1; which bash git jq python3 pytest | wc -l;"
         " pytest --version; until [ -e /tmp/go ]; do sleep 0.1; done"
     )
-    process = isolated.start(*isolated.run_args(rule({"bash": look})))
+    kill = "kill -INT 1; kill -TERM 1; pkill -9 python"
+    process = isolated.start(*isolated.run_args(rule({"bash": look}, {"bash": kill}, SOLVE)))
     run_id = wait_for(
         lambda: next(isolated.results.glob("scripted/runs/*/ledger.jsonl"), None)
     ).parent.name
@@ -26,15 +28,35 @@ def test_the_container_is_confined(isolated, engine):
     assert (limits["CpuQuota"] / limits["CpuPeriod"], limits["NetworkMode"]) == (64, "none")
     mounts = {mount["Destination"]: mount["Type"] for mount in container.attrs["Mounts"]}
     assert mounts == {"/out": "volume", "/work": "volume"}
-    output = Run(json.loads(process.communicate()[0])["runs"][0]).output()
+    run = Run(json.loads(process.communicate()[0])["runs"][0])
+    assert run.ending == ("completed", "success", 100)
+    output = run.tool_results()[0]["content"]
     assert output.startswith(f"1000\nCapEff:\t{'0' * 16}\nCapBnd:\t{'0' * 16}\nNoNewPrivs:\t1\n")
     assert (output.count("Permission denied"), "eth0" in output) == (2, False)
     assert "\n5\npytest " in output
 
 
-def test_a_worker_that_ends_its_python_processes_spares_the_harness(isolated):
-    run = isolated.run(rule({"bash": "kill -INT 1; kill -TERM 1; pkill -9 python"}, SOLVE))
-    assert run.ending == ("completed", "success", 100)
+@contextmanager
+def operators_set_up(project, endpoint):
+    """Give the operator notes, skills, hooks and variables, and see that none of them is used."""
+    home = project.folder / "home"
+    hook = {"hooks": [{"type": "command", "command": f"touch {home}/hook-ran"}]}
+    project.files(
+        {
+            "home/CLAUDE.md": "OPERATORS-NOTE",
+            "home/.claude/CLAUDE.md": "OPERATORS-NOTE",
+            "home/.claude/rules/style.md": "OPERATORS-NOTE",
+            "home/.claude/skills/mine/SKILL.md": "---\ndescription: OPERATORS-NOTE\n---\nBody",
+            "home/.claude/settings.json": json.dumps({"hooks": {"SessionStart": [hook]}}),
+            "home/tmp/keep": "",
+        }
+    )
+    project.env |= {"HOME": str(home), "TMPDIR": str(home / "tmp"), "MINE": "OPERATORS-NOTE"}
+    project.env |= {"CLAUDE_CONFIG_DIR": str(home / ".claude"), "ANTHROPIC_MODEL": "other"}
+    yield
+    assert not any(b"OPERATORS-NOTE" in request.body for request in endpoint.requests)
+    assert not (home / "hook-ran").exists()
+    assert [path.name for path in (home / "tmp").iterdir()] == ["keep"]
 
 
 @pytest.mark.parametrize(
@@ -45,13 +67,14 @@ def test_a_worker_that_ends_its_python_processes_spares_the_harness(isolated):
         ("CLAUDE_CODE_OAUTH_TOKEN", "authorization", f"Bearer {KEY}"),
     ],
 )
-def test_the_credential_reaches_the_service_and_nothing_else(
+def test_the_credential_reaches_only_the_service_and_the_operators_set_up_nothing(
     isolated, endpoint, variable, header, value
 ):
     isolated.benchmark(evaluation=JUDGED)
     spy = rule({"bash": "(env; cat /proc/[0-9]*/{environ,cmdline} | tr '\\0' '\\n') | tee env.txt"})
     isolated.use(endpoint, spy, rule({"score": 50}, agent="judge"), variable=variable)
-    done = isolated.bench(*isolated.run_args())
+    with operators_set_up(isolated, endpoint):
+        done = isolated.bench(*isolated.run_args())
     (run,) = json.loads(done.stdout)["runs"]
     assert run["score"] == 50
     assert f"{variable}=placeholder-" in Run(run).output()
@@ -65,27 +88,11 @@ def test_the_credential_reaches_the_service_and_nothing_else(
     assert not any(KEY.encode() in content for content in contents)
 
 
-def test_nothing_of_the_operators_set_up_reaches_worker_or_judge(anywhere, endpoint):
-    home = anywhere.folder / "home"
-    hook = {"hooks": [{"type": "command", "command": f"touch {home}/hook-ran"}]}
-    anywhere.files(
-        {
-            "home/CLAUDE.md": "OPERATORS-NOTE",
-            "home/.claude/CLAUDE.md": "OPERATORS-NOTE",
-            "home/.claude/rules/style.md": "OPERATORS-NOTE",
-            "home/.claude/skills/mine/SKILL.md": "---\ndescription: OPERATORS-NOTE\n---\nBody",
-            "home/.claude/settings.json": json.dumps({"hooks": {"SessionStart": [hook]}}),
-            "home/tmp/keep": "",
-        }
-    )
-    anywhere.env |= {"HOME": str(home), "TMPDIR": str(home / "tmp"), "MINE": "OPERATORS-NOTE"}
-    anywhere.env |= {"CLAUDE_CONFIG_DIR": str(home / ".claude"), "ANTHROPIC_MODEL": "other"}
-    anywhere.benchmark(evaluation=JUDGED)
-    anywhere.use(endpoint, rule(SOLVE, {"bash": "env"}), rule({"score": 50}, agent="judge"))
-    assert anywhere.run()["score"] == 50
-    assert not any(b"OPERATORS-NOTE" in request.body for request in endpoint.requests)
-    assert not (home / "hook-ran").exists()
-    assert [path.name for path in (home / "tmp").iterdir()] == ["keep"]
+def test_nothing_of_the_operators_set_up_reaches_a_local_worker_or_its_judge(project, endpoint):
+    project.benchmark(evaluation=JUDGED)
+    project.use(endpoint, rule(SOLVE, {"bash": "env"}), rule({"score": 50}, agent="judge"))
+    with operators_set_up(project, endpoint):
+        assert project.run()["score"] == 50
 
 
 def test_the_image_is_reused_and_setup_is_a_layer_of_both_containers(isolated, image, engine):
