@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import os
+import signal
 import socket
 import tarfile
 import threading
@@ -215,6 +216,21 @@ def test_a_killed_hosts_pod_ends_by_itself_and_is_cleaned(pods, namespace, endpo
     wait_for(lambda: time.sleep(1) or namespace.pods()[0]["status"]["phase"] == "Succeeded")
     (pod,) = namespace.pods()
     assert (cleaned(), namespace.pods()) == ([pod["metadata"]["name"]], [])
+
+
+def test_ctrl_c_leaves_no_pod_and_keeps_the_transcript(pods, namespace, endpoint):
+    pods.benchmark(sandbox={"network": "full"})
+    pods.use(endpoint, rule(SOLVE, {"bash": "sleep 600"}))
+    process = pods.start(*pods.run_args())
+    wait_for(lambda: len(endpoint.requests) > 1, 300)
+    process.send_signal(signal.SIGINT)
+    (run,) = json.loads(process.communicate()[0])["runs"]
+    assert (process.returncode, run["termination_reason"], namespace.pods()) == (
+        130,
+        "cancelled",
+        [],
+    )
+    assert "calc.py" in Run(run).file("transcript.jsonl").read_text()
 
 
 def test_a_resume_fetches_finished_work_and_pays_for_nothing(pods, namespace, endpoint):

@@ -130,7 +130,7 @@ def test_a_token_that_stops_working_is_fetched_anew(namespace):
     old = (namespace.folder / "token").read_text()
     namespace.kubectl("delete", "serviceaccount", "bench")
     namespace.sign_in()
-    asks = ["kubectl", "auth", "whoami", f"--token={old}"]
+    asks = ["kubectl", "auth", "whoami", f"--kubeconfig={FOLDER}/admin.yaml", f"--token={old}"]
     wait_for(lambda: subprocess.run(asks, capture_output=True).returncode)
     assert boxes.leftovers(images=False) == []
 
