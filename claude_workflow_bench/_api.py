@@ -74,7 +74,7 @@ def run(
     loaded, script = load_benchmark(benchmark.path), Path(model_script) if model_script else None
     results = Results(Path(results_dir), loaded.name, scripted=script is not None)
     order = Order(
-        runs=runs or (20 if until_decided else loaded.runs or 5),
+        runs=runs or loaded.default_runs(until_decided=until_decided),
         workflows=_names(workflows),
         tasks=_names(tasks),
         tags=_names(tags),

@@ -10,12 +10,15 @@ import tarfile
 from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 
-__all__ = ["Bundle", "collect", "digest", "digest_files", "pack"]
+__all__ = ["Bundle", "collect", "digest", "digest_files", "is_export", "pack", "start_of"]
 
 Bundle = Mapping[PurePosixPath, Path]
 """Files by the path that they get in the box."""
 
 _SKIPPED = re.compile(r"\.git|\.venv|__pycache__|\.\w+_cache|\.DS_Store|\..*\.sw[op]|\.#.*|.*~")
+
+_EXPORT = re.compile(rb': bench report</title>|^\{\n "schema_version": "ATIF-')
+"""How a page and a trajectory of ours begin. Both hold solutions, and may be saved anywhere."""
 
 
 def collect(
@@ -45,6 +48,19 @@ def collect(
 
     visit(source, at, ())
     return found
+
+
+def is_export(path: Path) -> bool:
+    """Tell a page or a trajectory that bench wrote."""
+    return path.suffix in (".html", ".htm", ".json") and bool(_EXPORT.search(start_of(path)))
+
+
+def start_of(path: Path) -> bytes:
+    """Return a file's first bytes, or none if it is no regular file."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(4096)
 
 
 def pack(files: Bundle, archive: Path) -> Path:

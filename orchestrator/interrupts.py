@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import signal
 import threading
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
 __all__ = ["run_interruptibly", "to_its_end", "treat_as_ctrl_c"]
@@ -45,13 +46,17 @@ def run_interruptibly(work: Coroutine[Any, Any, None]) -> None:
             signal.signal(number, handler)
 
 
-async def to_its_end(work: Coroutine[Any, Any, _Result]) -> _Result:
-    """Finish `work` even if cancelled meanwhile, and only then give way."""
-    task = asyncio.create_task(work)
+async def to_its_end(work: Awaitable[_Result]) -> _Result:
+    """Finish `work` however often cancelled meanwhile, and only then give way."""
+    task = asyncio.ensure_future(work)
     try:
         return await asyncio.shield(task)
     except asyncio.CancelledError:
-        await asyncio.gather(task, return_exceptions=True)
+        while not task.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([task])
+        if not task.cancelled():
+            task.exception()  # Or asyncio logs it.
         raise
 
 

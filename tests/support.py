@@ -15,6 +15,7 @@ from aiohttp import web
 from orchestrator.gateway.script import Script
 from orchestrator.gateway.scripted import ScriptedModel
 from orchestrator.gateway.upstream import Caller, Request
+from tests.forked import run_forked
 
 ROOT = Path(__file__).parent.parent
 BENCH = str(Path(sys.executable).with_name("bench"))
@@ -117,11 +118,10 @@ class Project:
         return subprocess.Popen([BENCH, *args], cwd=self.folder, env=os.environ | self.env, **pipes)
 
     def bench(self, *args, code=0):
-        process = self.start(*args)
-        stdout, stderr = process.communicate()
-        assert process.returncode == code, stderr
-        assert "Traceback" not in stderr, stderr
-        return subprocess.CompletedProcess(args, code, stdout, stderr)
+        done = run_forked(args, self.folder, os.environ | self.env)
+        assert done.returncode == code, done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
 
     def run_args(self, *rules, runs=1):
         args = ["run", "bench.yaml", self.place, "--json", f"--runs={runs}"]

@@ -46,7 +46,8 @@ def plugin_files(
             raise ValueError("its marketplaces only name each other.")
     except ValueError as error:
         raise ConfigError(f"The plugin {label}: {error}") from error
-    files = bundles.collect(found, at, without=hidden)
+    collected = bundles.collect(found, at, without=hidden)
+    files = {name: path for name, path in collected.items() if not bundles.is_export(path)}
     if at / _MANIFEST not in files:
         # Claude Code would name it after its folder in the box, and its commands with it.
         own = plugin.name or (Path(plugin.path or label).name.removesuffix(".git"))

@@ -90,12 +90,13 @@ def prune(
     from orchestrator.report.console import say
     from orchestrator.report.removals import as_data, print_removals, removal_sentence
     from orchestrator.store import prune as pruning
+    from orchestrator.store.batches import unfinished_batches
     from orchestrator.store.matching import require_key
 
     _, results, baselines = open_stored(file, results_dir, scripted)
     for key in keys:
         require_key("--baseline", key, baselines)
-    for path in pruning.unfinished_batches(results):
+    for path in unfinished_batches(results):
         say(f"An unfinished batch keeps its runs. `run --resume` ends it, as does removing {path}")
     remove = partial(pruning.prune, results, keep, keys=keys or None, files_only=files_only)
     if as_json:

@@ -193,7 +193,7 @@ def _journal(
     plugins = [
         p if is_remote(p) else str(Path(p).expanduser().resolve()) for p in options["plugins"]
     ]
-    runs = options["runs"] or (20 if options["until_decided"] else benchmark.runs or 5)
+    runs = options["runs"] or benchmark.default_runs(until_decided=options["until_decided"])
     order = Order(**options | {"plugins": plugins, "runs": runs})
     waiting = unfinished(results)
     if not resume:

@@ -78,6 +78,9 @@ class Benchmark:
     runs: int | None = None
     """The file's own default for `--runs`."""
 
+    def default_runs(self, *, until_decided: bool) -> int:
+        return 20 if until_decided else self.runs or 5
+
     def pairs(self) -> list[tuple[Task, Workflow]]:
         """Return what to run, task by task."""
         return [

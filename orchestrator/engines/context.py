@@ -8,14 +8,12 @@ from pathlib import Path, PurePosixPath
 
 from docker.utils.build import exclude_paths
 
-from orchestrator.bundles import digest_files
+from orchestrator.bundles import digest_files, is_export, start_of
 from orchestrator.errors import ConfigError
 
 __all__ = ["Context"]
 
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^}]*))?\})")
-_EXPORT = re.compile(rb': bench report</title>|^\{\n "schema_version": "ATIF-')
-"""How a page and a trajectory of ours begin. Both hold solutions, and may be saved anywhere."""
 
 
 class Context:
@@ -34,8 +32,7 @@ class Context:
         }
         for folder in (root, *(path for path in paths if path.is_dir() and not path.is_symlink())):
             banned.update(_results_in(folder, whole=folder != root))
-        pages = (path for path in paths if path.suffix in (".html", ".htm", ".json"))
-        banned.update(path for path in pages if _EXPORT.search(_start(path)))
+        banned.update(filter(is_export, paths))
         kept = [path for path in paths if banned.isdisjoint([path, *path.parents])]
         self.names = sorted(str(path.relative_to(root)) for path in kept)
         if dockerfile.name not in self.names:
@@ -87,14 +84,7 @@ def _lines(file: Path) -> list[str]:
 
 def _results_in(folder: Path, *, whole: bool) -> list[Path]:
     """Know baselines and runs by their contents, since any `--results-dir` may have made them."""
-    baselines = [path for path in folder.glob("*-v*.json") if b'"workflow_name"' in _start(path)]
+    baselines = [path for path in folder.glob("*-v*.json") if b'"workflow_name"' in start_of(path)]
     if baselines:
         return [folder] if whole else [*baselines, folder / "history.jsonl", folder / "runs"]
-    return [folder / "runs"] if _start(folder / "runs" / ".gitignore") == b"*\n" else []
-
-
-def _start(path: Path) -> bytes:
-    if not path.is_file():
-        return b""
-    with path.open("rb") as file:
-        return file.read(4096)
+    return [folder / "runs"] if start_of(folder / "runs" / ".gitignore") == b"*\n" else []

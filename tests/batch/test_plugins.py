@@ -96,3 +96,9 @@ def test_a_faulty_marketplace_is_named(tmp_path, files, listing, said):
     write_files(tmp_path, {f"m/{MARKET}": listing, "outside/commands/c.md": "C"})
     with pytest.raises(ConfigError, match=said):
         files(str(tmp_path / "m"))
+
+
+def test_a_report_that_was_saved_in_the_plugin_stays_out(tmp_path, files):
+    pages = {"p/report.html": "<title>calc: bench report</title>", "p/own.html": "<title>"}
+    write_files(tmp_path, pages | {f"p/{MANIFEST}": "{}"})
+    assert set(files(str(tmp_path / "p"))) == {MANIFEST, "own.html"}

@@ -1,16 +1,12 @@
-"""Scoring work cheaply: with no Worker, in one box, and without loading `bench` each time."""
+"""Scoring work cheaply: with no Worker, and in one box."""
 
 import asyncio
 import json
-import multiprocessing
-import os
-import subprocess
 import tempfile
 from pathlib import Path
 
 import yaml
 
-from orchestrator.cli.main import main
 from orchestrator.config.load import load_benchmark
 from orchestrator.engines.choice import Engines
 from orchestrator.scoring.checks import open_checker
@@ -24,37 +20,10 @@ WORKS = {"name": "works", "tests": "hidden"}
 NO_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 """As in the image. A local box would load those of this environment."""
 
-_FORKS = multiprocessing.get_context("forkserver")
-_LOADED = ["scoring.manual", "scoring.rescore", "scoring.verify", "engines.docker", "batch.batch"]
-_FORKS.set_forkserver_preload(["pytest", __name__, *(f"orchestrator.{n}" for n in _LOADED)])
-
-
-def _bench(args, folder, environment, streams):
-    os.chdir(folder)
-    os.environ.clear()
-    os.environ.update(environment)
-    for number, path in enumerate(streams, 1):
-        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), number)
-    main(args, "bench")
-
 
 class QuickProject(Project):
-    """Each command is still a process of its own, forked from one that has done the imports."""
-
     def benchmark(self, **keys):
         super().benchmark(**{"sandbox": {"env": NO_PLUGINS}} | keys)
-
-    def bench(self, *args, code=0):
-        with tempfile.TemporaryDirectory() as scratch:
-            streams = [Path(scratch, name) for name in ("stdout", "stderr")]
-            values = (args, self.folder, os.environ | self.env, streams)
-            process = _FORKS.Process(target=_bench, args=values, daemon=True)
-            process.start()
-            process.join()
-            stdout, stderr = (path.read_text() for path in streams)
-        assert process.exitcode == code, stderr
-        assert "Traceback" not in stderr, stderr
-        return subprocess.CompletedProcess(args, code, stdout, stderr)
 
 
 def details(run, number=None):
