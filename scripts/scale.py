@@ -209,13 +209,16 @@ async def measure(options: argparse.Namespace) -> None:
         sys.exit(f"The ledgers hold {used['tokens']} tokens, which is not what was sent.")
 
     share = used["cpu"] / (options.turns * options.seconds)
+    # Pieces that queue are passed on together, for less, so a full core's figure cannot be scaled.
+    full = f"One core would be full at about {workers / share:.0f} Workers (extrapolated)."
+    full = full if share < 0.9 else "The core is full. Use fewer Workers to find where it fills."
     print(
         f"{workers} simulated Workers, each with {options.turns} requests of"
         f" {options.request_kb} KB and replies of {options.rate:g} pieces a second"
         f" for {options.seconds:g} s."
         f"\nLoad average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores."
         f"\n\nHost CPU: {used['cpu']:.1f} s, which is {share:.0%} of a core while all stream."
-        f"\nOne core would be full at about {workers / share:.0f} Workers (extrapolated)."
+        f"\n{full}"
         f"\nHost memory: {used['idle'] >> 20} MiB idle, {used['peak'] >> 20} MiB at the peak."
         f"\n\n{'Delay in ms':28}{'direct':>8}{'relayed':>9}{'added':>8}"
     )

@@ -1,5 +1,6 @@
 """What needs no cluster."""
 
+import os
 import subprocess
 import sys
 
@@ -159,6 +160,15 @@ def test_a_server_that_is_no_cluster_is_named(cluster_file, endpoint):
         "error",
         f"The cluster at {endpoint.url} answered 404: Not Found.",
     )
+
+
+@pytest.mark.skipif("TEST_CLUSTER" in os.environ, reason="Docker cannot reach this loopback")
+def test_a_push_that_fails_says_so_and_leaves_no_tag(cluster_file, endpoint, engine):
+    registry = f"{endpoint.url.removeprefix('http://')}/bench"
+    cluster_file.write_text(f"registry: {registry}")
+    with pytest.raises(EngineError, match=r"(?s)could not be pushed: .*docker login"):
+        Engines("docker").push(SandboxSettings())
+    assert not engine.images.list(registry)
 
 
 def test_without_the_extra_only_this_engine_is_refused(project):

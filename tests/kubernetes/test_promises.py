@@ -22,7 +22,7 @@ def findings(project, code=0):
     return {each["check"]: each for each in json.loads(done.stdout)["checks"]}
 
 
-def test_the_demo_has_the_scores_and_fingerprints_that_it_has_on_docker(pods, image):
+def test_the_demo_has_dockers_scores_and_fingerprints(pods, image):
     def demo(engine):
         pods.bench("demo", f"--engine={engine}", f"--results-dir={engine}", "--runs=2")
         return {
@@ -155,7 +155,7 @@ def test_inside_a_pod_its_own_account_is_used(namespace, monkeypatch):
 
 def test_a_pod_goes_where_its_selector_and_tolerations_allow(namespace):
     namespace.settings(node_selector={"pool": namespace.name}, pending_seconds=2)
-    with pytest.raises(EngineError, match=r"No node takes the pod: .* selector"):
+    with pytest.raises(EngineError, match=r"No node takes the pod: .*selector\.\n"):
         Engines("kubernetes").ready(SandboxSettings())
     assert namespace.pods() == []
     taint = {"key": "pool", "operator": "Exists"}

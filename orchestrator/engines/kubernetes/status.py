@@ -77,7 +77,7 @@ def obstacle(pod: Json) -> Obstacle:
         if each["type"] == "PodScheduled" and each["status"] == "False":
             advice = "Check `sandbox.cpus` and `sandbox.memory`, and the cluster file's `requests`,"
             advice += " `node_selector` and `tolerations`."
-            why = each.get("message", "").partition(" preemption:")[0].rstrip(".")
+            why = re.split(" preemption:| no new claims", each.get("message", ""))[0].rstrip(".")
             return Obstacle(f"No node takes the pod: {why}.", advice, queued=True)
     for each in _containers(pod):
         waiting = each.get("state", {}).get("waiting", {})
