@@ -89,7 +89,7 @@ def run(
         return []
     journal = journals[-1]
     journal.order.max_cost = max_cost or journal.order.max_cost
-    engines = Engines(journal.order.engine, loaded.hidden)
+    engines = Engines.of(journal.order.engine, loaded)
     batch = Batch(loaded, journal, engines, open_gateway(loaded.prices, script), results)
     batch.run(Watcher())
     if batch.stopped:

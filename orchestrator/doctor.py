@@ -35,7 +35,9 @@ def examine(
             found += engines.connect(sandbox).examine()
     except BenchError as error:
         fix = "Start Docker, or set DOCKER_HOST or a context. --local needs no engine."
-        found.append(Finding("engine", "error", str(error), fix))
+        found.append(
+            Finding("engine", "error", str(error), fix if engines.name == "docker" else None)
+        )
     clones = bool(benchmark and any(task.repository for task in benchmark.tasks))
     found += [_git(needed=clones or engines.name == "local"), _credential(environment)]
     found += [_disk(results.resolve()), _disk(Path(tempfile.gettempdir()))]

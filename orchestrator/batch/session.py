@@ -207,7 +207,10 @@ class Session:
             async with asyncio.timeout(WIND_UP_SECONDS):
                 await self._link.ask(c.Stop(), c.Done)
                 gathered = await self._link.ask(c.Gather(max_bytes=MAX_WORK_BYTES), c.Gathered)
-        except (LinkError, TimeoutError):
+        except (LinkError, TimeoutError) as error:
+            elsewhere = self._cell.engine.workdir and not self._cell.task.evaluation.verifier
+            if elsewhere and end.reason not in UNSCORED_REASONS:  # Only a stale copy is in reach.
+                return End("infrastructure", f"The work could not be collected: {error!r}", True)
             # The engine still stops the box, and exports what lies in its volumes.
             self._notes.append("Plans and any work outside /work could not be collected.")
             return end

@@ -71,7 +71,7 @@ def open_engines(
             " the hidden tests included. Of `sandbox`, only `env` applies.",
             "warning",
         )
-    engines = Engines(name, benchmark.hidden)
+    engines = Engines.of(name, benchmark)
     try:
         engines.connect(benchmark.sandbox)
     except EngineError as error:

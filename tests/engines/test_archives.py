@@ -81,7 +81,11 @@ def test_a_huge_header_is_refused_in_little_memory(tmp_path, header, peak):
     assert peak() < 6 << 20
 
 
-@pytest.mark.parametrize("content", [b"", b"text", gzip.compress(entry(content=bytes(9999)))[:-30]])
+@pytest.mark.parametrize(
+    "content",
+    [b"", b"text", gzip.compress(entry(content=bytes(9999)))[:-30]],
+    ids=["empty", "text", "cut"],
+)
 def test_a_broken_archive_is_an_error_of_ours(tmp_path, content):
     (tmp_path / "out.tgz").write_bytes(content)
     with pytest.raises(EngineError, match="malformed"):
