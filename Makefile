@@ -34,6 +34,6 @@ lock:
 
 .venv/.installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
-	$(RUN) $(BIN)/python -m pip install --quiet --require-hashes -r requirements.txt
+	$(RUN) $(BIN)/python -m pip install --quiet --no-compile --require-hashes -r requirements.txt
 	$(RUN) $(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@

@@ -29,6 +29,7 @@ from sandbox.contract.checks import (
     Texts,
 )
 from sandbox.git import git
+from sandbox.workspace import clear
 
 __all__ = ["Checks"]
 
@@ -83,11 +84,7 @@ class Checks:
     def _move(self, workdir: Path) -> None:
         """Leave nothing of the image's copy, which a check could find in place of the work."""
         if not self._layout.workspace.is_relative_to(workdir):
-            for child in (each for each in workdir.iterdir() if each.name != ".git"):
-                if child.is_dir() and not child.is_symlink():
-                    shutil.rmtree(child)
-                else:
-                    child.unlink()
+            clear(workdir)
             git_folders = shutil.ignore_patterns(".git")
             # Not the folder's own mode and dates, which only its owner may set.
             for child in (each for each in self._tree.iterdir() if each.name != ".git"):

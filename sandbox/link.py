@@ -173,6 +173,10 @@ class Link:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
+    @property
+    def alive(self) -> bool:
+        return not self._lost.is_set()
+
     async def lost(self) -> None:
         """Wait until the peer has closed the link, gone silent or broken the protocol."""
         await self._lost.wait()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import shutil
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from sandbox import processes
 from sandbox.contract import Layout, Prepared
 from sandbox.git import LITTER, git
 
-__all__ = ["mirror", "prepare"]
+__all__ = ["clear", "mirror", "prepare"]
 
 SETUP_TIMEOUT_SECONDS = 1800
 _GITCONFIG = """\
@@ -56,12 +57,18 @@ def mirror(workdir: Path, layout: Layout) -> None:
     """Make the workspace's files those of a folder of the image."""
     if layout.workspace.is_relative_to(workdir):
         return
-    for child in (each for each in layout.workspace.iterdir() if each.name != ".git"):
+    clear(layout.workspace)
+    _copy_into(workdir, layout.workspace)
+
+
+def clear(folder: Path) -> None:
+    """Remove all that a folder holds, but for its repository."""
+    for child in (each for each in folder.iterdir() if each.name != ".git"):
         if child.is_dir() and not child.is_symlink():
-            shutil.rmtree(child, ignore_errors=True)
+            subprocess.run(["chmod", "-R", "u+rwX", child], capture_output=True)
+            shutil.rmtree(child)
         else:
             child.unlink()
-    _copy_into(workdir, layout.workspace)
 
 
 def _copy_into(source: Path, target: Path) -> None:

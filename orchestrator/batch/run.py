@@ -74,8 +74,8 @@ class Job:
     async def make(self) -> None:
         resumed = self.run.status != "pending"
         try:
-            if resumed and not self.has_work:
-                await self._pick_up()
+            if resumed and not self.has_work and not await self._pick_up():
+                return
             if not self.has_work:
                 await self._work_until_it_holds()
             if self.has_work and self.run.status != "completed":
@@ -104,12 +104,19 @@ class Job:
             work_fingerprint=digest(cell.fingerprint),
         )
 
-    async def _pick_up(self) -> None:
-        """Take over from a process that was stopped, and fetch finished work from its box."""
+    async def _pick_up(self) -> bool:
+        """Take over a stopped process's box, and fetch finished work. False if that failed."""
         finished = self.run.termination_reason not in (None, *UNSCORED_REASONS)
-        async with self.cell.engine.reopen(self.run.run_id) as box:
-            if box and finished:
-                await save_outputs(box, self.cell, self._folder)
+        try:
+            async with self.cell.engine.reopen(self.run.run_id) as box:
+                if box and finished:
+                    await save_outputs(box, self.cell, self._folder)
+        except EngineError as error:
+            log.warning(
+                f"{self.run.run_id} is left for a later --resume, as it may hold work. {error}"
+            )
+            return False
+        return True
 
     async def _tidy(self, *, resumed: bool) -> None:
         try:

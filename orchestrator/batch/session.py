@@ -209,7 +209,11 @@ class Session:
                 gathered = await self._link.ask(c.Gather(max_bytes=MAX_WORK_BYTES), c.Gathered)
         except (LinkError, TimeoutError) as error:
             elsewhere = self._cell.engine.workdir and not self._cell.task.evaluation.verifier
-            if elsewhere and end.reason not in UNSCORED_REASONS:  # Only a stale copy is in reach.
+            # What is in reach may then be a stale or half-made copy.
+            if (elsewhere or not self._link.alive) and end.reason not in (
+                *UNSCORED_REASONS,
+                "crashed",
+            ):
                 return End("infrastructure", f"The work could not be collected: {error!r}", True)
             # The engine still stops the box, and exports what lies in its volumes.
             self._notes.append("Plans and any work outside /work could not be collected.")

@@ -177,10 +177,12 @@ class Api:
 
     async def _load(self) -> None:
         fresh, context = client.Configuration(), self._settings.context
+        fresh.disable_strict_ssl_verification = True  # Verify as kubectl and Python 3.12 do.
         files = os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
         try:
             if any(Path(file).expanduser().is_file() for file in files.split(os.pathsep)):
-                loader = await _load_files(files, context, fresh, persist_config=False)
+                async with asyncio.timeout(OUTAGE_SECONDS):  # A credential plugin may prompt.
+                    loader = await _load_files(files, context, fresh, persist_config=False)
                 namespace = loader.current_context["context"].get("namespace")
             elif "KUBERNETES_SERVICE_HOST" in os.environ and not context:
                 files = str(Path(SERVICE_TOKEN_FILENAME).parent)
@@ -190,6 +192,8 @@ class Api:
                 raise EngineError(f"There is no kubeconfig at {files}. Set KUBECONFIG to yours.")
         except EngineError:
             raise
+        except TimeoutError:
+            raise EngineError(f"The credential plugin of {files} did not answer.") from None
         except Exception as error:  # The library checks little, so a bad file can raise anything.
             # A YAML error quotes the file, which holds a credential.
             why = (
@@ -198,6 +202,9 @@ class Api:
             raise EngineError(f"{files} cannot be used: {why}. Does `kubectl` work?") from None
         if self.address and fresh.host != self.address:
             raise EngineError(f"{files} no longer leads to {self.address}. Set `context`.")
+        # The library only logs a plugin's failure, and every later call would be anonymous.
+        if self._configuration and self._configuration.api_key and not fresh.api_key:
+            raise ApiError(f"The credential plugin of {files} gave no new token.")
         self._configuration, self.address = fresh, fresh.host
         self.namespace = self.namespace or self._settings.namespace or namespace or "default"
 

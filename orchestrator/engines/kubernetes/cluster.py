@@ -20,6 +20,7 @@ from orchestrator.engines.kubernetes.manifests import KEEPER
 from orchestrator.engines.kubernetes.status import Obstacle
 from orchestrator.engines.owner import RUN_LABEL
 from orchestrator.errors import EngineError
+from orchestrator.interrupts import to_its_end
 
 __all__ = ["Cluster", "NoPlaceError", "blocking"]
 
@@ -61,6 +62,8 @@ class Cluster:
         self._gave_up = False
         self._told: set[str] = set()
         self._undeleted: dict[str, str] = {}
+        if "memory" in settings.requests:
+            log.warning("With `requests.memory` set, a full node can end a run as `memory`.")
         # A run holds about five sockets, and a shell's usual limit is 256 or 1024.
         allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         with suppress(ValueError):
@@ -87,7 +90,7 @@ class Cluster:
                 self._running, self._last_running = self._running - 1, time.monotonic()
         finally:
             try:
-                await _to_the_end(self.delete(name))
+                await to_its_end(self.delete(name))
             except EngineError as error:
                 self._undeleted[run] = name
                 log.warning(f"The pod {name} could not be deleted. {error}")
@@ -108,7 +111,7 @@ class Cluster:
             last, since = obstacle, since if obstacle.is_like(last) else time.monotonic()
             self._bear(obstacle, since, patience)
 
-        while obstacle := await _to_the_end(self._create(manifest)):
+        while obstacle := await to_its_end(self._create(manifest)):
             bear(obstacle)
             await asyncio.sleep(pause := min(2 * pause, 10))
         async with aclosing(self.api.watch(name)) as changes:
@@ -150,17 +153,3 @@ class Cluster:
         if obstacle.text and (kind := obstacle.text.partition(":")[0]) not in self._told:
             self._told.add(kind)
             log.warning(f"Waiting, on no run's clock. {text}")
-
-
-async def _to_the_end(work: Coroutine[Any, Any, _Result]) -> _Result:
-    """Finish a step even if cancelled, so that no pod is lost track of."""
-    task = asyncio.create_task(work)
-    try:
-        return await asyncio.shield(task)
-    except asyncio.CancelledError:
-        while not task.done():
-            with suppress(asyncio.CancelledError):
-                await asyncio.wait([task])
-        if not task.cancelled():
-            task.exception()  # Or asyncio logs it.
-        raise

@@ -21,7 +21,7 @@ __all__ = ["NO_SNAPSHOT", "LostPodError", "Pod"]
 
 NO_SNAPSHOT = "A pod's file system cannot be kept as a snapshot. Use `--engine docker` for this."
 _SILENT_SECONDS = 120
-_PAUSES = (0.5, 2, 5, 15)
+_PAUSES = (0.5, 2, 5, 15, 30, 60, 60, 60, 60)
 _Result = TypeVar("_Result")
 
 
@@ -70,7 +70,8 @@ class Pod:
             wire: Stream | None = getattr(self, "wire", None)
             dropped = wire and wire.ended and not wire.status
             await self.output("stop")
-            out_of_memory = await self._harness_ended() == "OOMKilled"
+            # The node says so too if only a child was killed, long before the stream dropped.
+            out_of_memory = await self._harness_ended() == "OOMKilled" and not dropped
             words = wire.stderr.decode(errors="replace") if wire else ""
             if dropped:
                 words += f"\nThe cluster dropped the stream to the pod {self._name}."

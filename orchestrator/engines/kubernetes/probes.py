@@ -23,6 +23,7 @@ _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _SECOND_POD_SECONDS = 90
 _LATE_POLICY_SECONDS = 2
 _REACH = "so Workers and checks could reach the network"
+_UNKNOWN = "Whether the cluster enforces NetworkPolicy is unknown: the test needs two pods at once."
 
 
 async def require_rights(api: Api) -> None:
@@ -57,15 +58,7 @@ async def network_gap(cluster: Cluster, listener: Json, image: str) -> str | Non
     except ApiError as error:
         if error.reason != "AlreadyExists":
             raise
-    # Policies add up, and the probe tries only one address.
-    for policy in (await api.call("GET", _POLICIES))["items"]:
-        spec, labels = policy["spec"], manifest["metadata"]["labels"]
-        opens = spec.get("egress") and "Egress" in spec["policyTypes"]
-        if opens and manifests.selects(spec.get("podSelector", {}), labels):
-            name = policy["metadata"]["name"]
-            return (
-                f"The NetworkPolicy `{name}` overrides the deny-all one, {_REACH} that it allows."
-            )
+    overridden = await _overriding_policy(api, manifest["metadata"]["labels"])
 
     async def reaches(pod: Json) -> bool:
         source = Pod(api, pod["metadata"]["name"])
@@ -77,7 +70,22 @@ async def network_gap(cluster: Cluster, listener: Json, image: str) -> str | Non
             if await reaches(cut_off):
                 await asyncio.sleep(_LATE_POLICY_SECONDS)
                 if await reaches(cut_off):
+                    if overridden:
+                        return f"{overridden} Or the cluster enforces none: a test pod got out."
                     return f"The cluster does not enforce NetworkPolicy, {_REACH}."
             if listens and await reaches(listener):
-                return None
-    return "Whether the cluster enforces NetworkPolicy is unknown: the test needs two pods at once."
+                return overridden
+    return " ".join(filter(None, [overridden, _UNKNOWN]))
+
+
+async def _overriding_policy(api: Api, labels: Json) -> str | None:
+    """Policies add up, and the probe tries only one address."""
+    for policy in (await api.call("GET", _POLICIES))["items"]:
+        spec = policy["spec"]
+        opens = spec.get("egress") and "Egress" in spec["policyTypes"]
+        if opens and manifests.selects(spec.get("podSelector", {}), labels):
+            name = policy["metadata"]["name"]
+            return (
+                f"The NetworkPolicy `{name}` overrides the deny-all one, {_REACH} that it allows."
+            )
+    return None
