@@ -112,6 +112,7 @@ def test_an_unknown_price_is_null_and_holds_no_limit_until_the_user_gives_one(pr
     assert project.run(script)["metrics"]["total_cost_usd"] == 3
 
 
+@pytest.mark.slow
 def test_until_decided_stops_at_a_verdict_and_a_baseline_limit_prunes(project):
     checks = {"criteria": [{"name": "written", "command": "test -f calc.py"}]}
     workflows = {name: {"type": "direct"} for name in ("direct", "good")}

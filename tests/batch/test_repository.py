@@ -142,6 +142,7 @@ def test_a_clone_that_keeps_failing_is_given_up(flaky_url, check_out, waits):
     assert len(waits) == 3
 
 
+@pytest.mark.slow
 def test_each_run_gets_a_fresh_copy_without_the_benchmarks_secrets(isolated):
     isolated.files({"commands/go.md": "Go", "start.txt": "START"})
     workflows = {"direct": {"type": "direct", "plugins": ["."]}}

@@ -116,7 +116,10 @@ SCRIPT = [
     rule({"text": "All done."}, workflow="nothing"),
     rule(SOLVE),
 ]
-MODES = [pytest.param(m, marks=pytest.mark.xdist_group(f"scenarios-{m}")) for m in ("sdk", "cli")]
+MODES = [
+    pytest.param("sdk", marks=pytest.mark.xdist_group("scenarios-sdk")),
+    pytest.param("cli", marks=[pytest.mark.xdist_group("scenarios-cli"), pytest.mark.slow]),
+]
 
 pytestmark = pytest.mark.timeout(600)
 

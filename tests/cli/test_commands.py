@@ -77,6 +77,7 @@ def test_progress_is_live_on_a_terminal(project):
     assert b"implementation" in shown
 
 
+@pytest.mark.slow
 def test_task_cli_runs_all_three_workflows_against_an_endpoint(isolated, endpoint):
     reference = (ROOT / "benchmarks/task-cli/reference/tasks.py").read_text()
     solve = {"write": {"tasks.py": reference}}
@@ -104,6 +105,7 @@ def demo_means(stdout):
 DEMO_MEANS = {"direct-v1.0.0": "73.0", "native-plan-v1.0.0": "82.0", "spec-first-v1.0.0": "100.0"}
 
 
+@pytest.mark.slow
 def test_without_an_engine_the_demo_says_so_and_runs_locally(project):
     project.env["DOCKER_HOST"] = f"unix://{project.folder}/absent.sock"
     done = project.bench("demo", "--runs=1", "--results-dir=results")

@@ -106,6 +106,7 @@ def test_rewards():
 
 
 @pytest.mark.timeout(400)
+@pytest.mark.slow
 def test_a_task_runs_as_root_and_is_scored_on_a_snapshot(load, isolated, image, engine):
     start = "USER root\nWORKDIR /app\nRUN echo -n 'hi ' > greeting\n"
     load({"environment/Dockerfile": f"FROM {image}\n{start}"})

@@ -57,6 +57,7 @@ def in_box(engine, command):
 
 
 @pytest.mark.timeout(600)  # It copies the runtime into a new image.
+@pytest.mark.slow
 def test_an_image_with_nothing_but_bash_and_glibc(isolated, image, engine, made):
     files = {"Dockerfile": BARE.format(image=image), ".dockerignore": "*.log\n", "a.log": ""}
     isolated.files(files | {"unique": secrets.token_hex()})
@@ -92,6 +93,7 @@ def test_an_image_with_nothing_but_bash_and_glibc(isolated, image, engine, made)
     assert (boxes.image, boxes.workdir) == (run["image"], "/app")
 
 
+@pytest.mark.slow
 def test_root_can_install_packages_and_no_more(image):
     boxes = DockerEngine(SandboxSettings(user="root", workdir="/srv/app"))
     output = in_box(

@@ -95,6 +95,7 @@ def test_nothing_of_the_operators_set_up_reaches_a_local_worker_or_its_judge(pro
         assert project.run()["score"] == 50
 
 
+@pytest.mark.slow
 def test_the_image_is_reused_and_setup_is_a_layer_of_both_containers(isolated, image, engine):
     built = isolated.bench("build", "--json")
     assert (json.loads(built.stdout), built.stderr) == ({"image": image}, "")

@@ -30,6 +30,8 @@ from tests.support import SOLVE, rule
 # Stands in for ssh and its server: it runs the remote command here.
 SSH = '#!/bin/bash\n[ "${@: -2:1}" = ssh://me@far:2222 ] && exec bash -c "${@: -1}"\n'
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def far(engine, image, tmp_path, monkeypatch):

@@ -4,6 +4,8 @@ import functools
 import http.server
 import threading
 
+import pytest
+
 from tests.scoring.helpers import WORKS, details, submit
 from tests.support import RIGHT, SOLVE, rule
 
@@ -50,6 +52,7 @@ def test_a_failure_that_any_work_would_have_gives_no_score(project):
     assert "without this run's work too" in run["scorings"][0]["error"]
 
 
+@pytest.mark.slow
 def test_checks_find_the_work_in_the_tasks_workdir(isolated):
     isolated.files({"hidden/test_where.py": "def test_there(): open('/srv/calc.py')"})
     isolated.benchmark(sandbox={"workdir": "/srv"})
