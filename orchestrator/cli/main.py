@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import gc
 import importlib
+import os
 import pkgutil
 from collections.abc import Callable
 from typing import Any
@@ -42,7 +43,8 @@ def _guarded(callback: Callable[..., Any]) -> Callable[..., Any]:
         from orchestrator.interrupts import treat_as_ctrl_c
         from orchestrator.report.console import route_logs, say
 
-        gc.set_threshold(20_000)  # At the default, collecting takes a tenth of the start-up.
+        gc.set_threshold(100_000)  # At the default, collecting takes a tenth of the start-up.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its threads only slow numpy's import.
         route_logs()
         treat_as_ctrl_c()
         try:

@@ -107,6 +107,7 @@ def compare(
         tasks=tasks,
         tags=tags,
         method=method,
+        details=details or as_json,
     )
     if as_json:
         print_json(found.model_dump())
@@ -143,7 +144,10 @@ def _read_and_keep(results: Results) -> dict[str, Baseline]:
     """Keep the garbage collector off the stored runs, which live as long as the command."""
     gc.disable()
     try:
-        return results.read_all()
+        baselines = results.read_all()
+        cycle: list[object] = [baselines]
+        cycle.append(cycle)  # Frozen, it also spares the exit freeing them one by one.
+        return baselines
     finally:
         gc.freeze()
         gc.enable()

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pathspec import GitIgnoreSpec
 from pydantic import BeforeValidator, NonNegativeFloat, model_validator
 
 from orchestrator.config.document import Keys, Section, nearest
@@ -78,6 +77,8 @@ class Rubric:
 
 
 def require_glob(reader: Reader, keys: Keys, glob: str) -> None:
+    from pathspec import GitIgnoreSpec  # Few files have a glob, and every command loads one.
+
     try:
         GitIgnoreSpec.from_lines([glob])
     except (ValueError, re.error) as error:

@@ -42,12 +42,14 @@ def compare(
     tasks: Sequence[str] = (),
     tags: Sequence[str] = (),
     method: Method = "t",
+    details: bool = True,
 ) -> Comparison:
     """Compare every baseline with `against`: by default `direct`, else the oldest.
 
     Args:
         tasks: Use only these tasks and those with one of the `tags`. By default, all.
         method: How the baselines' own intervals are made. No verdict depends on it.
+        details: Whether to work out the differences in pass rate, criteria, cost and time.
     """
     if against is not None:
         require_key("--against", against, baselines)
@@ -59,7 +61,9 @@ def compare(
     tested = max(1, sum(bool(runs.ours) and not runs.unlike for runs in matches))
     contrasts, notes = [], []
     for side, runs in zip(ordered[1:], matches, strict=True):
-        contrasts.append(contrast(side, ordered[0], runs, tested, benchmark.min_difference))
+        contrasts.append(
+            contrast(side, ordered[0], runs, tested, benchmark.min_difference, details=details)
+        )
         notes += notes_on(contrasts[-1], side, ordered[0], runs)
     _mark_frontier([row for row in rows if _alike(sides[row.workflow_name], ordered[0])])
     return Comparison(

@@ -19,13 +19,19 @@ _Values = Mapping[str | None, Sequence[float]]
 
 
 def contrast(
-    ours: Side, theirs: Side, runs: Match, comparisons: int, min_difference: float
+    ours: Side,
+    theirs: Side,
+    runs: Match,
+    comparisons: int,
+    min_difference: float,
+    *,
+    details: bool = True,
 ) -> ComparisonRow:
     """Return the row of one of so many comparisons."""
     row = ComparisonRow(workflow_name=ours.key, against=theirs.key, unlike=sorted(runs.unlike))
     if runs.ours:
         decision = decide(ours, theirs, runs, comparisons)
-        _add_gaps(row, decision)
+        _add_gaps(row, decision, details=details)
         if not runs.unlike:
             _add_verdict(row, decision, min_difference)
             if row.verdict == "inconclusive" and not row.ruled_out:
@@ -75,7 +81,7 @@ def _hindrances(key: str, against: str, runs: Match) -> Iterator[str]:
         )
 
 
-def _add_gaps(row: ComparisonRow, decision: Decision) -> None:
+def _add_gaps(row: ComparisonRow, decision: Decision, *, details: bool) -> None:
     runs, (our_scores, their_scores) = decision.runs, decision.runs.scores()
 
     def gap(ours: _Values, theirs: _Values, *, scores: bool) -> Gap | None:
@@ -92,10 +98,12 @@ def _add_gaps(row: ComparisonRow, decision: Decision) -> None:
 
     row.difference = decision.found.points
     row.n, row.against_n = sum(map(len, our_scores)), sum(map(len, their_scores))
-    row.pass_rate = measured(measures.passed, scores=True)
-    row.cost_usd, row.seconds = measured(measures.cost), measured(measures.seconds)
     our_cost, their_cost = (measures.mean(side, measures.cost) for side in (runs.ours, runs.theirs))
     row.cost_ratio = our_cost / their_cost if our_cost is not None and their_cost else None
+    if not details:
+        return
+    row.pass_rate = measured(measures.passed, scores=True)
+    row.cost_usd, row.seconds = measured(measures.cost), measured(measures.seconds)
     their_criteria = measures.criteria(runs.theirs)
     for name, values in measures.criteria(runs.ours).items():
         if found := gap(values, their_criteria.get(name, {}), scores=True):

@@ -114,7 +114,7 @@ class Results:
             baseline.updated_at = datetime.now(UTC)
             summary = summarise(list(baseline.scores().values()))
             baseline.stats = json.loads(json.dumps(summary._asdict()))
-            self.write(path, baseline.model_dump_json(indent=2))
+            self.write(path, _as_json(baseline))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -139,6 +139,13 @@ class Results:
                 partial.replace(path)
             finally:
                 partial.unlink(missing_ok=True)
+
+
+def _as_json(baseline: Baseline) -> str:
+    """Give each run one line: the file is half the size, and git shows an added run as one."""
+    head = baseline.model_dump_json(indent=2, exclude={"runs"}).removesuffix("\n}")
+    runs = ",".join(f"\n    {run.model_dump_json()}" for run in baseline.runs)
+    return f'{head},\n  "runs": [{runs}\n  ]\n}}'
 
 
 @contextmanager
