@@ -29,7 +29,7 @@ lint: .venv/.installed
 # Needs uv. Run it after changing a dependency.
 lock:
 	$(LOCK) --universal pyproject.toml --all-extras --group dev -o requirements.txt
-	$(LOCK) --python-platform linux images/harness.in -o images/harness.txt
+	$(LOCK) --python-platform linux images/harness.in --excludes images/harness.excluded -o images/harness.txt
 	$(LOCK) --python-platform linux images/tools.in -o images/tools.txt
 
 .venv/.installed: pyproject.toml requirements.txt

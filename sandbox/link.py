@@ -10,13 +10,15 @@ from __future__ import annotations
 import asyncio
 import itertools
 import json
+import operator
 import struct
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import suppress
 from enum import IntEnum
+from functools import reduce
 from typing import Any, Protocol, Self, TypeVar
 
-from pydantic_core import from_json
+import msgspec
 
 from sandbox.contract import Failed, Message, checks  # noqa: F401  (it defines messages too)
 
@@ -30,7 +32,9 @@ HEARTBEAT_SECONDS = 5.0
 MISSED_HEARTBEATS = 24
 
 _HEADER = struct.Struct("!BII")
-_MESSAGES = {each.model_fields["kind"].default: each for each in Message.__subclasses__()}
+_DECODER: msgspec.json.Decoder[Message] = msgspec.json.Decoder(
+    reduce(operator.or_, Message.__subclasses__())
+)
 _Answer = TypeVar("_Answer", bound=Message)
 
 
@@ -285,18 +289,20 @@ class Link:
 
 
 def _encode(message: Message) -> bytes:
-    # Agents' text can hold lone surrogates, which pydantic's own JSON writer refuses.
-    payload = json.dumps(message.model_dump(), ensure_ascii=False).encode(errors="replace")
+    # Agents' text can hold lone surrogates, which msgspec's own JSON writer refuses.
+    text = json.dumps(msgspec.to_builtins(message), ensure_ascii=False)
+    payload = text.encode(errors="replace")
     if len(payload) > MAX_FRAME_BYTES:
         raise LinkError(f"a `{message.kind}` message is over {MAX_FRAME_BYTES >> 20} MiB")
+    _decode(payload)  # A value of the wrong type fails here. At the peer it would end the link.
     return payload
 
 
 def _decode(payload: bytes) -> Message:
-    match fields := from_json(payload):
-        case {"kind": str(kind)} if kind in _MESSAGES:
-            return _MESSAGES[kind].model_validate(fields)
-    raise ValueError("a frame holds no message")
+    try:
+        return _DECODER.decode(payload)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(f"a frame holds no message: {error}") from error
 
 
 def _take_frames(buffer: bytearray) -> Iterator[tuple[_Kind, int, bytes]]:

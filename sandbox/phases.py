@@ -4,23 +4,19 @@ from __future__ import annotations
 
 import asyncio
 import difflib
-import gc
 import json
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-
-from pydantic import BaseModel
 
 from sandbox import contract as c
 from sandbox.link import Link
 from sandbox.prompts import command_of, render, shell_lines
 from sandbox.recorder import Recorder
+from sandbox.sdk_import import load_sdk_worker
 from sandbox.worker import (
     Decision,
     Launch,
-    Listener,
     TurnResult,
     Worker,
     WorkerDiedError,
@@ -108,7 +104,7 @@ class Conductor:
 
     async def _start_worker(self) -> set[str]:
         """Start Claude Code, and return the names of its slash commands."""
-        kind = _load_sdk() if self._order.mode == "sdk" else CliWorker
+        kind = load_sdk_worker() if self._order.mode == "sdk" else CliWorker
         self._worker = kind(self._launch, self)
         commands = await self._worker.start()
         return {name for each in commands for name in (each["name"], *each.get("aliases", ()))}
@@ -244,14 +240,3 @@ class Conductor:
             return Decision(next_mode=self._phase.permission_mode)
         self._approved_plan = plan
         return Decision()
-
-
-def _load_sdk() -> Callable[[Launch, Listener], Worker]:
-    """Import the SDK, in half the usual second: it defines hundreds of models that no run uses."""
-    BaseModel.model_config["defer_build"] = True
-    gc.disable()
-    from sandbox.worker_sdk import SdkWorker
-
-    gc.freeze()
-    gc.enable()
-    return SdkWorker

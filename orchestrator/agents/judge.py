@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pydantic import Field, ValidationError
 
 from orchestrator.agents.claude import Agent
+from orchestrator.base_schema import BaseSchema
 from orchestrator.config.benchmark import Task
 from orchestrator.config.evaluation import Criterion, JudgeSettings
 from orchestrator.config.rubrics import Rubric
@@ -22,7 +23,6 @@ from orchestrator.scoring.evidence import Evidence
 from orchestrator.store.details import Sample
 from orchestrator.store.scorings import Measures
 from orchestrator.templates import prompt
-from sandbox.contract import BaseSchema
 
 __all__ = ["Judge"]
 

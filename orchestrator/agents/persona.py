@@ -9,6 +9,7 @@ from typing import Literal, TypeVar
 from pydantic import Field, ValidationError
 
 from orchestrator.agents.claude import Agent
+from orchestrator.base_schema import BaseSchema
 from orchestrator.config.benchmark import Task
 from orchestrator.errors import ModelError
 from orchestrator.store.timeline import Decision, clip
@@ -20,10 +21,10 @@ __all__ = ["Answer", "Persona", "Reading", "Review"]
 MAX_TEXT_CHARACTERS = 60_000
 MAX_REMEMBERED = 40
 
-_Form = TypeVar("_Form", bound=c.BaseSchema)
+_Form = TypeVar("_Form", bound=BaseSchema)
 
 
-class Answer(c.BaseSchema):
+class Answer(BaseSchema):
     question: str = Field(default="", description="The question, in a few words.")
     answer: str = Field(min_length=1)
     assumption: str | None = Field(
@@ -31,16 +32,16 @@ class Answer(c.BaseSchema):
     )
 
 
-class _Answers(c.BaseSchema):
+class _Answers(BaseSchema):
     answers: list[Answer] = Field(description="One for each question, in their order.")
 
 
-class Review(c.BaseSchema):
+class Review(BaseSchema):
     approved: bool
     feedback: str = Field(default="", description="What must change, if you do not approve.")
 
 
-class Reading(c.BaseSchema):
+class Reading(BaseSchema):
     state: Literal["question", "approval", "unfinished", "done"]
     answers: list[Answer] = Field(default=[], description="One for each open question.")
 

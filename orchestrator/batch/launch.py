@@ -63,7 +63,8 @@ async def try_out(cell: Cell, credential: Credential) -> None:
         if name == c.EGRESS_CHANNEL:
             await egress.serve(channel)
 
-    order = work_order(cell, credential.placeholder()).model_copy(update={"dry": True})
+    order = work_order(cell, credential.placeholder())
+    order.dry = True
     try:
         async with (
             cell.engine.box(f"trial-{secrets.token_hex(6)}") as box,

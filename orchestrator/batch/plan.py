@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
+import msgspec
+
 from orchestrator import bundles
 from orchestrator.batch.plugins import plugin_files
 from orchestrator.batch.repository import Snapshot, take_snapshot
@@ -92,7 +94,7 @@ def _kit(workflow: Workflow, hidden: list[Path], scratch: Path) -> _Kit:
     everything = plugins | files
     archives = [bundles.pack(everything, scratch / f"{workflow.name}.tgz")] if everything else []
     fingerprint: Fingerprint = {
-        "phases": digest([phase.model_dump() for phase in workflow.phases]),
+        "phases": digest(msgspec.to_builtins(workflow.phases)),
         "plugin contents": digest_files(plugins),
         "files": digest_files(files),
         "setup": digest(workflow.setup),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import functools
 import gc
 import importlib
@@ -44,6 +45,7 @@ def _guarded(callback: Callable[..., Any]) -> Callable[..., Any]:
         from orchestrator.report.console import route_logs, say
 
         gc.set_threshold(100_000)  # At the default, collecting takes a tenth of the start-up.
+        atexit.register(gc.freeze)  # Or Python spends a third of a second on a last collection.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its threads only slow numpy's import.
         route_logs()
         treat_as_ctrl_c()

@@ -13,9 +13,9 @@ import yaml
 from pydantic import ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
 
+from orchestrator.base_schema import BaseSchema
 from orchestrator.config import syntax
 from orchestrator.errors import ConfigError
-from sandbox.contract import BaseSchema
 
 __all__ = ["MAX_PROBLEMS", "Document", "Keys", "Section", "nearest"]
 

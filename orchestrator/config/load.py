@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import yaml
+from msgspec import structs
 
 from orchestrator.bundles import digest
 from orchestrator.config import models, schema
@@ -206,5 +207,5 @@ def _preset(workflow_type: str) -> list[Phase]:
         return [implement]
     return [
         Phase(name="planning", permission_mode="plan", prompt="{task}"),
-        implement.model_copy(update={"prompt": prompt("implement"), "follows_approval": True}),
+        structs.replace(implement, prompt=prompt("implement"), follows_approval=True),
     ]

@@ -6,9 +6,9 @@ from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
+from orchestrator.base_schema import BaseSchema
 from orchestrator.gateway.meter import Usage
 from orchestrator.store.lines import append_line, read_lines
-from sandbox.contract import BaseSchema
 
 __all__ = ["Entry", "Ledger"]
 

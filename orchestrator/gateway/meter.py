@@ -6,8 +6,8 @@ import json
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from orchestrator.base_schema import BaseSchema
 from orchestrator.config.models import Price
-from sandbox.contract import BaseSchema
 
 __all__ = ["Call", "Meter", "Usage"]
 

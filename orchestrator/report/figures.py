@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from orchestrator.base_schema import BaseSchema
 from orchestrator.stats.differences import Verdict
-from sandbox.contract import BaseSchema
 
 __all__ = [
     "BaselineRow",

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Literal
 
+from orchestrator.base_schema import BaseSchema
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.errors import ConfigError
 from orchestrator.report.comparison import SCRIPTED
@@ -15,7 +16,6 @@ from orchestrator.report.figures import ComparisonRow
 from orchestrator.report.units import amount, counted
 from orchestrator.stats.differences import difference
 from orchestrator.store.matching import Match, Side, match, require_key
-from sandbox.contract import BaseSchema
 
 __all__ = ["Gate", "choose_pair", "hold"]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import ConfigDict, Field, JsonValue
 
-from sandbox.contract import BaseSchema
+from orchestrator.base_schema import BaseSchema
 
 __all__ = ["MAX_BYTES", "MAX_LINE_BYTES", "Block", "Line", "Transcript", "text_of"]
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, ConfigDict, Field, JsonValue
 
-from sandbox.contract import BaseSchema
+from orchestrator.base_schema import BaseSchema
 
 __all__ = ["Fingerprint", "Record", "Score", "Time", "changed_fields"]
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from sandbox.contract import BaseSchema
+from orchestrator.base_schema import BaseSchema
 
 __all__ = ["append_line", "read_lines"]
 

@@ -10,13 +10,13 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
+from orchestrator.base_schema import BaseSchema
 from orchestrator.errors import StorageError
 from orchestrator.store.details import read_details
 from orchestrator.store.lines import read_lines
 from orchestrator.store.records import Attempt, Metrics, Reason, Run
 from orchestrator.store.run_folder import RunFolder
 from orchestrator.store.timeline import Decision, Event, clip
-from sandbox.contract import BaseSchema
 
 __all__ = ["RunReport", "ToolCall", "build_report", "write_report"]
 

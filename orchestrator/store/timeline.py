@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from sandbox.contract import BaseSchema
+from orchestrator.base_schema import BaseSchema
 
 __all__ = ["Decision", "Event", "clip"]
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from msgspec import Struct
 
 __all__ = [
     "BASE_CHANNEL",
@@ -20,7 +20,6 @@ __all__ = [
     "UNPACK_CHANNEL",
     "Answers",
     "Approval",
-    "BaseSchema",
     "Done",
     "Failed",
     "Finished",
@@ -39,6 +38,7 @@ __all__ = [
     "Prompted",
     "Question",
     "Questions",
+    "Record",
     "Reply",
     "Stamp",
     "Stamped",
@@ -76,16 +76,19 @@ PROMPT_PLACEHOLDERS = ("prompt", "task", "previous_result")
 PermissionMode = Literal["default", "acceptEdits", "plan", "bypassPermissions", "dontAsk"]
 
 
-class BaseSchema(BaseModel):
-    """The base of every model."""
+class Record(Struct, forbid_unknown_fields=True):
+    """The base of all that crosses the link, which checks the types at both ends.
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+    It is no pydantic model, since loading pydantic would double the time that a box takes to start.
+    """
 
 
-class Message(BaseSchema):
+class Message(Record, tag=True):
     """The base of every control message."""
 
-    kind: str
+    @property
+    def kind(self) -> str:
+        return type(self).__name__
 
 
 @dataclass(frozen=True)
@@ -122,20 +125,18 @@ class Layout:
 
 
 class Done(Message):
-    kind: Literal["done"] = "done"
+    """There is nothing to say."""
 
 
 class Failed(Message):
     """The other side could not answer. The fault is ours, never the workflow's."""
 
-    kind: Literal["failed"] = "failed"
     error: str
 
 
 class OpenProxy(Message):
     """From now on, send every program's HTTP and HTTPS through the gateway."""
 
-    kind: Literal["proxy"] = "proxy"
     own_hosts: list[str]
     """The names that still mean the box itself."""
 
@@ -143,19 +144,17 @@ class OpenProxy(Message):
 class Prepare(Message):
     """Run the workflow's set-up commands and take the base snapshot."""
 
-    kind: Literal["prepare"] = "prepare"
     setup: list[str]
     workdir: str | None = None
     """Where the Worker works instead. The workspace is then kept as a copy of it."""
 
 
 class Prepared(Message):
-    kind: Literal["prepared"] = "prepared"
     base_tree: str = ""
     problem: str | None = None
 
 
-class Phase(BaseSchema):
+class Phase(Record):
     name: str
     permission_mode: PermissionMode
     prompt: str
@@ -167,7 +166,6 @@ class Phase(BaseSchema):
 class Work(Message):
     """Run the phases. Answered with `Finished`."""
 
-    kind: Literal["work"] = "work"
     task: str
     phases: list[Phase]
     model: str
@@ -184,7 +182,6 @@ class Work(Message):
 
 
 class Finished(Message):
-    kind: Literal["finished"] = "finished"
     reason: Literal["completed", "crashed", "setup_error"]
     detail: str = ""
 
@@ -192,17 +189,12 @@ class Finished(Message):
 class Stop(Message):
     """End every process but the harness. Answered once they are gone."""
 
-    kind: Literal["stop"] = "stop"
-
 
 class Stamp(Message):
     """Answered with `Stamped`."""
 
-    kind: Literal["stamp"] = "stamp"
-
 
 class Stamped(Message):
-    kind: Literal["stamped"] = "stamped"
     digest: str
     """The same for as long as no file of the work changes."""
 
@@ -210,61 +202,52 @@ class Stamped(Message):
 class Gather(Message):
     """Bring all that the stopped Worker left into the work folder. Answered with `Gathered`."""
 
-    kind: Literal["gather"] = "gather"
     max_bytes: int
 
 
 class Gathered(Message):
-    kind: Literal["gathered"] = "gathered"
     dropped: list[str]
     """The largest of the files that had to go."""
 
 
 class PhaseStarted(Message):
-    kind: Literal["phase"] = "phase"
     name: str
 
 
 class Prompted(Message):
-    kind: Literal["prompted"] = "prompted"
     text: str
     command: str | None = None
 
 
-class Option(BaseSchema):
+class Option(Record):
     label: str
     description: str = ""
 
 
-class Question(BaseSchema):
+class Question(Record):
     text: str
     options: list[Option]
     several: bool = False
 
 
 class Questions(Message):
-    kind: Literal["questions"] = "questions"
     questions: list[Question]
 
 
 class Answers(Message):
-    kind: Literal["answers"] = "answers"
     answers: dict[str, str]
 
 
 class PlanReview(Message):
-    kind: Literal["plan"] = "plan"
     plan: str
 
 
 class ToolRequest(Message):
-    kind: Literal["tool"] = "tool"
     name: str
     summary: str
 
 
 class Approval(Message):
-    kind: Literal["approval"] = "approval"
     approved: bool
     feedback: str = ""
 
@@ -272,12 +255,10 @@ class Approval(Message):
 class TurnEnded(Message):
     """The Worker stopped talking. Answered with `Reply`."""
 
-    kind: Literal["turn"] = "turn"
     text: str
     edited: bool
 
 
 class Reply(Message):
-    kind: Literal["reply"] = "reply"
     text: str | None
     """None ends the phase."""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Literal
 
-from pydantic import Field
+from msgspec import field
 
-from sandbox.contract import BaseSchema, Message
+from sandbox.contract import Message, Record
 
 __all__ = [
     "MAX_TEXT_BYTES",
@@ -40,11 +40,10 @@ Failure = Literal[
 class FindChange(Message):
     """Find the Worker's work and make it the tree that checks run in. Answered with `Change`."""
 
-    kind: Literal["find_change"] = "find_change"
     base_tree: str
 
 
-class FileChange(BaseSchema):
+class FileChange(Record):
     path: str
     patch: str | None
     """None for a binary file, and for one past the size limits."""
@@ -55,26 +54,23 @@ class FileChange(BaseSchema):
 
 
 class Change(Message):
-    kind: Literal["change"] = "change"
     found_in: str
     files: list[FileChange]
     """Source before data, and small before large."""
-    ignored: dict[str, str] = Field(default_factory=dict)
+    ignored: dict[str, str] = field(default_factory=dict)
     """The new files and folders that are no part of the change, and why."""
-    elsewhere: list[str] = Field(default_factory=list)
+    elsewhere: list[str] = field(default_factory=list)
     """The files in `PAPERS_FOLDER`, and those that were changed in the other worktrees only."""
-    notes: list[str] = Field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 class ReadFiles(Message):
     """Read files that the `Change` names. Answered with `Texts`."""
 
-    kind: Literal["read_files"] = "read_files"
     paths: list[str]
 
 
 class Texts(Message):
-    kind: Literal["texts"] = "texts"
     by_path: dict[str, str]
     """Without what is too large, or no regular file of the work's."""
 
@@ -82,25 +78,21 @@ class Texts(Message):
 class ApplyPatch(Message):
     """Apply a patch to the workspace. Answered with `CommandReport`."""
 
-    kind: Literal["apply_patch"] = "apply_patch"
     patch: str
 
 
 class MoveWork(Message):
     """Make a folder of the image hold the work, and run checks there. Answered with `Done`."""
 
-    kind: Literal["move_work"] = "move_work"
     workdir: str
 
 
 class RunCommand(Message):
-    kind: Literal["command"] = "command"
     command: str
     timeout_seconds: float
 
 
 class RunPython(Message):
-    kind: Literal["python"] = "python"
     source: str
     argument: str
     files: list[str]
@@ -108,7 +100,6 @@ class RunPython(Message):
 
 
 class RunPytest(Message):
-    kind: Literal["pytest"] = "pytest"
     folder: str
     """Relative to the box's root. It is removed afterwards."""
     files: list[str]
@@ -116,18 +107,17 @@ class RunPytest(Message):
     test_timeout_seconds: float
 
 
-class Outcome(BaseSchema):
+class Outcome(Record):
     state: Literal["deselected", "waiting", "started", "ended", "not collected"]
     failure: Failure | None = None
     output: str = ""
 
 
 class CommandReport(Message):
-    kind: Literal["report"] = "report"
     exit_code: int | None
     """None when the time ran out."""
     output: str
-    tests: dict[str, Outcome] = Field(default_factory=dict)
+    tests: dict[str, Outcome] = field(default_factory=dict)
     """By pytest id: each test, and each file or class not collected. The empty id is all."""
     problem: str | None = None
     """Why the tests could not be run, through no fault of the work's."""

@@ -84,10 +84,20 @@ def test_a_cut_or_a_failure_is_never_taken_for_an_answer():
                 await channel.read()
             with pytest.raises(LinkError, match="RuntimeError: no"):
                 await link.ask(c.Stop(), c.Done)
-            with pytest.raises(LinkError, match="answered with `reply`"):
+            with pytest.raises(LinkError, match="answered with `Reply`"):
                 await link.ask(c.PlanReview(plan=""), c.Done)
 
     asyncio.run(scenario())
+
+
+def test_a_value_of_the_wrong_type_fails_its_sender_and_the_link_lives():
+    async def scenario():
+        async with linked() as link:
+            with pytest.raises(ValueError, match="Expected `str`, got `int`"):
+                await link.ask(c.PlanReview(plan=5), c.Reply)
+            return await link.ask(c.PlanReview(plan="5"), c.Reply)
+
+    assert asyncio.run(scenario()).text == "5"
 
 
 def frame(kind, payload, size=None):
@@ -100,10 +110,13 @@ def frame(kind, payload, size=None):
         (b"", "went silent"),
         (b"Traceback, not a frame", "broke"),
         (frame(4, b"", size=1 << 31), "over 32 MiB"),
-        (frame(1, b'{"kind": "format the disk"}'), "broke"),
+        (frame(1, b'{"type": "format the disk"}'), "no message"),
+        (frame(1, b'{"type": "Reply", "text": 1}'), "no message"),
+        (frame(1, b'{"type": "Reply", "text": "\xff"}'), "broke"),
+        (frame(1, b'{"text": ' + b"[" * 500_000), "no message"),
         (frame(3, b"deaf") + frame(4, bytes(links.WINDOW_BYTES + 1)), "overran"),
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_a_silent_or_lawless_peer_loses_the_link(monkeypatch, sent, cause):
     monkeypatch.setattr(links, "HEARTBEAT_SECONDS", 5 if sent else 0.001)
