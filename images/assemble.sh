@@ -15,7 +15,7 @@ carry() {
 
 carry /usr/bin/python3.11 bin/python
 cp -a /usr/lib/python3.11 lib/
-rm -rf lib/python3.11/{sitecustomize.py,__pycache__/sitecustomize.*,config-*,test}
+rm -rf lib/python3.11/{sitecustomize.py,config-*,test}
 mv sitecustomize.py lib/python3.11/
 
 for name in chmod gzip tar; do carry "$(command -v $name)" bin/$name; done
@@ -32,4 +32,8 @@ done
 { ldd real/* $(find lib -name '*.so') 2> /dev/null || true; } | awk '$3 ~ /^\/(usr|lib)/ {print $3}' |
   sort -u | xargs cp -L -t sys
 cp -L /usr/lib/*/ld-linux*.so.? sys/ld.so
-bin/python -I -m compileall -q -j0 lib/python3.11/dist-packages
+
+# Bytecode alone: with half the files to look through, a box starts sooner on a FUSE file system.
+find lib -name __pycache__ -prune -exec rm -r {} +
+/usr/bin/python3.11 -I -m compileall -q -j0 -b lib
+find lib -name '*.py' -delete

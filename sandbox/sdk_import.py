@@ -19,6 +19,7 @@ __all__ = ["load_sdk_worker"]
 _UNUSED = (
     *("jsonschema", "mcp", "mcp.server", "mcp.types"),
     *("mcp.shared", "mcp.shared.memory", "mcp.shared.message"),
+    *("importlib.metadata", "opentelemetry"),  # For a label and a trace, both optional.
 )
 
 
