@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -86,6 +85,7 @@ def check(
 
 
 def _verify(benchmark: Benchmark, engines: Engines, jobs: int) -> list[Trial]:
+    from orchestrator import folders
     from orchestrator.interrupts import run_interruptibly
     from orchestrator.report.console import say
     from orchestrator.report.units import points
@@ -107,8 +107,8 @@ def _verify(benchmark: Benchmark, engines: Engines, jobs: int) -> list[Trial]:
     if rest := [task.id for task in benchmark.tasks if not task.evaluation.checks]:
         say(f"Not verified, for want of tests or commands: {', '.join(rest)}.", "warning")
     results, trials = Results(Path("results"), benchmark.name, scripted=False), []
-    with tempfile.TemporaryDirectory(prefix="bench-inputs-") as scratch:
-        for scheme in freeze_schemes(replace(benchmark, tasks=tasks), results, Path(scratch)):
+    with folders.scratch("inputs") as scratch:
+        for scheme in freeze_schemes(replace(benchmark, tasks=tasks), results, scratch):
             trials += plan_trials(scheme, engines.ready(scheme.task.sandbox))
         run_interruptibly(run_trials(trials, jobs, ended))
     return trials

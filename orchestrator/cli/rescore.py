@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -70,6 +69,7 @@ def rescore(
 
     Example: bench rescore benchmark.yaml --workflow direct --dry-run
     """
+    from orchestrator import folders
     from orchestrator.interrupts import run_interruptibly
     from orchestrator.report.console import say
     from orchestrator.scoring.model import open_judges_gateway
@@ -84,8 +84,8 @@ def rescore(
     known = {task.id for task in benchmark.tasks}
     if strays := sum(run.task not in known for each in baselines.values() for run in each.runs):
         say(f"{strays} run(s) are of tasks that the file does not have. They stay as they are.")
-    with tempfile.TemporaryDirectory(prefix="bench-inputs-") as scratch:
-        schemes = freeze_schemes(chosen, results, Path(scratch))
+    with folders.scratch("inputs") as scratch:
+        schemes = freeze_schemes(chosen, results, scratch)
         gateway = open_judges_gateway(benchmark.prices, model_script, [])
         on_host = local or engine == "local"
         selection = select_runs(results, baselines, schemes, gateway, local=on_host, force=force)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import secrets
 import shutil
-import tempfile
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -79,6 +78,7 @@ def submit(
 
     Example: bench submit benchmark.yaml --workflow by-hand --from solutions/
     """
+    from orchestrator import folders
     from orchestrator.config.fields import check_name
     from orchestrator.report.console import say
     from orchestrator.scoring.manual import ManualBaseline
@@ -98,8 +98,8 @@ def submit(
     work = find_work(source, chosen.tasks, benchmark.tasks) if source else None
     engines = open_engines(benchmark, engine, isolated=isolated, local=local)
     desk = _Desk(benchmark, baseline, engines, model_script, as_is)
-    with tempfile.TemporaryDirectory(prefix="bench-inputs-") as scratch:
-        schemes = freeze_schemes(chosen, results, Path(scratch))
+    with folders.scratch("inputs") as scratch:
+        schemes = freeze_schemes(chosen, results, scratch)
         try:
             if work is None:
                 desk.guide(schemes, restart=restart)
