@@ -1,7 +1,7 @@
 """Makes scripted runs in containers while breaking all that can break, and checks what is stored.
 
-The seed fixes the sequence of faults and the waits between them. What each one hits still depends
-on timing.
+The seed fixes the sequence of faults, the run at which each kill is due and its delay. What each
+one hits still depends on timing.
 """
 
 from __future__ import annotations
@@ -25,6 +25,9 @@ from stand import BENCH, SOLVE, environment, model, trivial_benchmark
 from orchestrator.engines.docker import RUN_LABEL
 
 REQUEST_FAULTS = {429: 0.04, 500: 0.04, "cut": 0.04, None: 0.88}
+RUN_SECONDS = 4
+SPARE_RUNS = 6
+"""No kill is due in the last runs, or the batch could end before it."""
 
 
 class Chaos:
@@ -45,7 +48,11 @@ class Chaos:
 
     def run(self, url: str) -> None:
         """Start and resume the batch until it is done, with one kill for every two runs."""
-        kills = ["container", "host"] * max(2, self._runs // 4)
+        victims = ["container", "host"] * max(2, self._runs // 4)
+        last = max(1, self._runs - SPARE_RUNS)
+        kills = list(
+            zip(sorted(self._kills.randint(1, last) for _ in victims), victims, strict=True)
+        )
         command = [BENCH, "run", str(trivial_benchmark(self._folder)), "--jobs=2"]
         for _ in range(len(kills) + 10):
             how = "--resume" if self._ids() else f"--runs={self._runs}"
@@ -59,20 +66,20 @@ class Chaos:
         if process.returncode:
             sys.exit(f"bench ended with {process.returncode}:\n{self.log()[-3000:]}")
 
-    def _harass(self, process: subprocess.Popen[bytes], kills: list[str]) -> None:
+    def _harass(self, process: subprocess.Popen[bytes], kills: list[tuple[int, str]]) -> None:
         while kills and process.poll() is None:
-            if not (running := self._containers(status="running")):
+            due_at, victim = kills[0]
+            if len(self._ids()) < due_at or not self._containers(status="running"):
                 time.sleep(0.2)
                 continue
-            if kills[0] == "host":
-                time.sleep(self._kills.uniform(0, min(6, self._runs / 3)))
+            time.sleep(self._kills.uniform(0, min(RUN_SECONDS, self._runs / 4)))
+            if victim == "host":
                 process.kill()
                 self.injected["host killed"] += process.wait() == -9
             else:
-                time.sleep(self._kills.uniform(0, min(3, self._runs / 6)))
                 try:
-                    self._docker.api.kill(self._kills.choice(running))
-                except docker.errors.APIError:  # It had ended. Take another.
+                    self._docker.api.kill(self._kills.choice(self._containers(status="running")))
+                except (docker.errors.APIError, IndexError):  # It had ended. Take another.
                     continue
                 self.injected["container killed"] += 1
             kills.pop(0)
@@ -82,7 +89,8 @@ class Chaos:
         ids = self._ids()
         volumes = self._docker.api.volumes({"label": RUN_LABEL})["Volumes"] or []
         tries = [attempt for run in runs for attempt in run["attempts"]]
-        print(f"Stored: {len(runs)} runs, after {len(tries)} failed tries that are on record.")
+        hit = sum(bool(run["attempts"]) for run in runs)
+        print(f"Stored: {len(runs)} runs. {hit} of them have {len(tries)} failed tries on record.")
         endings = Counter((run["termination_reason"], run["score"]) for run in runs)
         checks = {
             f"{len(runs)} runs are stored": len(runs) == len(ids) == self._runs,
