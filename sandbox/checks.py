@@ -28,8 +28,8 @@ from sandbox.contract.checks import (
     RunPython,
     Texts,
 )
+from sandbox.files import mirror
 from sandbox.git import git
-from sandbox.workspace import clear
 
 __all__ = ["Checks"]
 
@@ -83,15 +83,7 @@ class Checks:
 
     def _move(self, workdir: Path) -> None:
         """Leave nothing of the image's copy, which a check could find in place of the work."""
-        if not self._layout.workspace.is_relative_to(workdir):
-            clear(workdir)
-            git_folders = shutil.ignore_patterns(".git")
-            # Not the folder's own mode and dates, which only its owner may set.
-            for child in (each for each in self._tree.iterdir() if each.name != ".git"):
-                if child.is_dir() and not child.is_symlink():
-                    shutil.copytree(child, workdir / child.name, True, git_folders)
-                else:
-                    shutil.copy2(child, workdir, follow_symlinks=False)
+        mirror(self._tree, workdir)
         self._tree = workdir
 
     def _read(self, paths: list[str]) -> Iterator[tuple[str, str]]:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import shutil
 from contextlib import suppress
 from pathlib import Path
 
 from sandbox.contract import Gathered, Layout
+from sandbox.files import copy_into, mirror
 from sandbox.git import git
-from sandbox.workspace import mirror
 
 __all__ = ["far_worktrees", "gather"]
 
@@ -31,12 +30,13 @@ def gather(layout: Layout, workdir: Path | None, max_bytes: int) -> Gathered:
     """Bring in the work that lies elsewhere, then drop the largest files if need be."""
     kept = layout.work / ".bench"
     if workdir:
-        mirror(workdir, layout)
-    with suppress(OSError):
-        shutil.copytree(layout.home / ".claude" / "plans", kept / "plans", symlinks=True)
+        mirror(workdir, layout.workspace)
+    if (plans := layout.home / ".claude" / "plans").is_dir():
+        copy_into(plans, kept / "plans")
     for pointer, folder in far_worktrees(layout).items():
-        with suppress(OSError):  # The Worker may have deleted the worktree.
-            copy = shutil.copytree(folder, kept / pointer.parent.name, symlinks=True)
+        if folder.is_dir():  # The Worker may have deleted the worktree.
+            copy_into(folder, copy := kept / pointer.parent.name)
+            (copy / ".git").write_text(f"gitdir: {pointer.parent}\n")
             pointer.write_text(f"{copy / '.git'}\n")
     with suppress(OSError, ValueError):  # The Worker may have broken its repository.
         _revive_pushed_branches(layout.workspace)

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import asyncio
-import shutil
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 
 from sandbox import processes
 from sandbox.contract import Layout, Prepared
+from sandbox.files import copy_into, mirror
 from sandbox.git import LITTER, git
 
-__all__ = ["clear", "mirror", "prepare"]
+__all__ = ["prepare"]
 
 SETUP_TIMEOUT_SECONDS = 1800
 _GITCONFIG = """\
@@ -39,7 +38,7 @@ async def prepare(layout: Layout, setup: list[str], workdir: Path | None = None)
     layout.workspace.mkdir(exist_ok=True)
     (layout.home / ".gitconfig").write_text(_GITCONFIG)
     if workdir:
-        await asyncio.to_thread(_copy_into, layout.workspace, workdir)
+        await asyncio.to_thread(copy_into, layout.workspace, workdir)
     git(layout.workspace, "init", "--quiet", "--template=")
     for command in setup:
         argv = ["bash", "-c", command]
@@ -49,32 +48,8 @@ async def prepare(layout: Layout, setup: list[str], workdir: Path | None = None)
             detail = f"The setup command `{command}` {end}:\n{ran.output[-2000:]}"
             return Prepared(problem=detail.strip())
     if workdir:
-        await asyncio.to_thread(mirror, workdir, layout)
+        await asyncio.to_thread(mirror, workdir, layout.workspace)
     return Prepared(base_tree=await asyncio.to_thread(_commit_base, layout))
-
-
-def mirror(workdir: Path, layout: Layout) -> None:
-    """Make the workspace's files those of a folder of the image."""
-    if layout.workspace.is_relative_to(workdir):
-        return
-    clear(layout.workspace)
-    _copy_into(workdir, layout.workspace)
-
-
-def clear(folder: Path) -> None:
-    """Remove all that a folder holds, but for its repository."""
-    for child in (each for each in folder.iterdir() if each.name != ".git"):
-        if child.is_dir() and not child.is_symlink():
-            subprocess.run(["chmod", "-R", "u+rwX", child], capture_output=True)
-            shutil.rmtree(child)
-        else:
-            child.unlink()
-
-
-def _copy_into(source: Path, target: Path) -> None:
-    with suppress(shutil.Error):  # It lists the sockets and unreadable files that were passed over.
-        git_folders = shutil.ignore_patterns(".git")
-        shutil.copytree(source, target, symlinks=True, ignore=git_folders, dirs_exist_ok=True)
 
 
 def _commit_base(layout: Layout) -> str:

@@ -287,6 +287,8 @@ def _workdir(setting: str, config: dict[str, Any]) -> str:
     if folder == folder.parent:
         why = "the image sets no WORKDIR" if setting == "." else "it is the whole file system"
         raise ConfigError(f"`sandbox.workdir` is `{setting}`, but {why}. Name a folder, like /app.")
+    if PurePosixPath("/work/workspace") in folder.parents:
+        raise ConfigError(f"`sandbox.workdir` {folder} lies in the workspace. Name another folder.")
     for taken in ("/opt/bench", "/inputs", "/out", *(config.get("Volumes") or ())):
         if folder.is_relative_to(taken) or PurePosixPath(taken).is_relative_to(folder):
             raise ConfigError(

@@ -29,6 +29,7 @@ __all__ = [
     "Message",
     "OpenProxy",
     "Option",
+    "Part",
     "PermissionMode",
     "Phase",
     "PhaseStarted",
@@ -38,7 +39,6 @@ __all__ = [
     "Prompted",
     "Question",
     "Questions",
-    "Record",
     "Reply",
     "Stamp",
     "Stamped",
@@ -76,14 +76,14 @@ PROMPT_PLACEHOLDERS = ("prompt", "task", "previous_result")
 PermissionMode = Literal["default", "acceptEdits", "plan", "bypassPermissions", "dontAsk"]
 
 
-class Record(Struct, forbid_unknown_fields=True):
-    """The base of all that crosses the link, which checks the types at both ends.
+class Part(Struct, forbid_unknown_fields=True):
+    """A message, or a part of one. The link checks the types at both ends.
 
     It is no pydantic model, since loading pydantic would double the time that a box takes to start.
     """
 
 
-class Message(Record, tag=True):
+class Message(Part, tag=True):
     """The base of every control message."""
 
     @property
@@ -154,7 +154,7 @@ class Prepared(Message):
     problem: str | None = None
 
 
-class Phase(Record):
+class Phase(Part):
     name: str
     permission_mode: PermissionMode
     prompt: str
@@ -219,12 +219,12 @@ class Prompted(Message):
     command: str | None = None
 
 
-class Option(Record):
+class Option(Part):
     label: str
     description: str = ""
 
 
-class Question(Record):
+class Question(Part):
     text: str
     options: list[Option]
     several: bool = False

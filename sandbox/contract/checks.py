@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import field
 
-from sandbox.contract import Message, Record
+from sandbox.contract import Message, Part
 
 __all__ = [
     "MAX_TEXT_BYTES",
@@ -43,7 +43,7 @@ class FindChange(Message):
     base_tree: str
 
 
-class FileChange(Record):
+class FileChange(Part):
     path: str
     patch: str | None
     """None for a binary file, and for one past the size limits."""
@@ -107,7 +107,7 @@ class RunPytest(Message):
     test_timeout_seconds: float
 
 
-class Outcome(Record):
+class Outcome(Part):
     state: Literal["deselected", "waiting", "started", "ended", "not collected"]
     failure: Failure | None = None
     output: str = ""

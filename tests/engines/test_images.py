@@ -165,7 +165,13 @@ def test_an_unfit_image_is_refused_with_the_reason(tiny, files, words):
 
 
 @pytest.mark.parametrize(
-    ("workdir", "words"), [(".", "sets no WORKDIR"), ("/a/..", "whole"), ("/opt", "/opt/bench")]
+    ("workdir", "words"),
+    [
+        (".", "sets no WORKDIR"),
+        ("/a/..", "whole"),
+        ("/opt", "/opt/bench"),
+        ("/work/workspace/a", "in the workspace"),
+    ],
 )
 def test_a_workdir_that_cannot_serve_is_refused(image, workdir, words):
     with pytest.raises(BenchError, match=words):

@@ -164,7 +164,7 @@ def test_a_helper_that_hides_the_workers_module_gives_no_score(project):
 
 
 def test_work_in_a_far_off_worktree_is_found(anywhere):
-    work = f"git worktree add -q ~/far; printf '{RIGHT}' > ~/far/calc.py"
+    work = f"git worktree add -q ~/far; printf '{RIGHT}' > ~/far/calc.py; mkfifo ~/far/pipe"
     assert anywhere.run(rule({"bash": work})).ending == ("completed", "success", 100)
 
 

@@ -1,0 +1,57 @@
+"""Copying and clearing folders that a Worker, or an image, has filled."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+__all__ = ["copy_into", "mirror"]
+
+
+def copy_into(source: Path, target: Path) -> None:
+    """Lay a folder's files over another's, without repositories.
+
+    Sockets, pipes and what cannot be read are passed over. Any other failure, such as a full disk,
+    is raised: part of the work must never be scored as the whole.
+    """
+    target.mkdir(parents=True, exist_ok=True)
+    for child in _children(source):
+        copy = target / child.name
+        if child in (target, copy):  # The target lies in the source, or is the source.
+            continue
+        if _is_folder(child) and os.access(child, os.R_OK | os.X_OK):
+            new = not copy.is_dir()
+            if new:
+                copy.unlink(missing_ok=True)
+            copy_into(child, copy)
+            if new:
+                shutil.copystat(child, copy)
+        elif child.is_symlink() or (child.is_file() and os.access(child, os.R_OK)):
+            _remove(copy)
+            shutil.copy2(child, copy, follow_symlinks=False)
+
+
+def mirror(source: Path, target: Path) -> None:
+    """Make a folder's files those of another. It keeps its own repository, mode and dates."""
+    if not source.is_relative_to(target):
+        for child in _children(target):
+            _remove(child)
+    copy_into(source, target)
+
+
+def _children(folder: Path) -> list[Path]:
+    return [each for each in folder.iterdir() if each.name != ".git"]
+
+
+def _is_folder(path: Path) -> bool:
+    return not path.is_symlink() and path.is_dir()
+
+
+def _remove(path: Path) -> None:
+    if _is_folder(path):
+        subprocess.run(["chmod", "-R", "u+rwX", path], capture_output=True)
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
