@@ -105,8 +105,6 @@ class Project:
             "developer": {"mode": "rules"},
             "workflows": {"direct": {"type": "direct"}},
         }
-        # The SDK takes a second to load. The scenarios run in both modes, and the demo in `sdk`.
-        keys["defaults"] = {"execution_mode": "cli"} | keys.get("defaults", {})
         self.files({"bench.yaml": yaml.safe_dump(content | keys, sort_keys=False)})
 
     def use(self, endpoint, *rules, variable="ANTHROPIC_API_KEY"):
