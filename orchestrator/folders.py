@@ -22,7 +22,6 @@ __all__ = [
     "bundled",
     "cache",
     "cache_path",
-    "held",
     "is_free",
     "locked",
     "purge",
@@ -62,22 +61,15 @@ def scratch(name: str, inside: Path | None = None) -> Iterator[Path]:
     """
     folder = scratch_path(f"{name}-{secrets.token_hex(4)}", inside)
     folder.mkdir(mode=0o700)
-    with held(folder):
-        yield folder
+    with locked(folder):
+        try:
+            yield folder
+        finally:
+            remove(folder)
 
 
 def scratch_path(name: str, inside: Path | None = None) -> Path:
     return Path(inside or tempfile.gettempdir()).resolve() / f"{_PREFIX}{name}"
-
-
-@contextmanager
-def held(folder: Path) -> Iterator[None]:
-    """Lock a scratch folder, and remove it afterwards."""
-    with locked(folder):
-        try:
-            yield
-        finally:
-            remove(folder)
 
 
 def abandoned(inside: Path | None = None) -> list[Path]:

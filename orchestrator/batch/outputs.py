@@ -16,8 +16,20 @@ __all__ = ["discard_snapshot", "save_outputs"]
 _LAYOUT = Layout()
 
 
-async def save_outputs(box: Box, cell: Cell, folder: RunFolder) -> Ending:
-    """Stop the box and export it. The work's archive appears last, and only when it is whole."""
+async def save_outputs(box: Box, cell: Cell, folder: RunFolder, *, keep: bool = False) -> Ending:
+    """Stop the box and export it. The work's archive appears last, and only when it is whole.
+
+    Args:
+        keep: The work is worth another try, so a failure of the engine or the disk spares the box.
+    """
+    try:
+        return await _save(box, cell, folder)
+    except Exception as error:
+        box.spared = keep and not isinstance(error, ExportTooLargeError)
+        raise
+
+
+async def _save(box: Box, cell: Cell, folder: RunFolder) -> Ending:
     ending = await box.stop()
     wanted = {
         f"{_LAYOUT.out}/transcript.jsonl": folder.transcript,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -23,7 +24,7 @@ from orchestrator.interrupts import to_its_end
 from orchestrator.scoring.score import score_run
 from orchestrator.store.attempts import read_run, set_aside
 from orchestrator.store.batches import Slot
-from orchestrator.store.records import UNSCORED_REASONS, Run
+from orchestrator.store.records import Run
 from orchestrator.store.results import Results
 from orchestrator.store.run_report import write_report
 from sandbox.link import LinkError
@@ -68,8 +69,7 @@ class Job:
 
     @property
     def has_work(self) -> bool:
-        ended = self.run.termination_reason not in (None, *UNSCORED_REASONS)
-        return ended and self._folder.work_archive.exists()
+        return self.run.worker_finished and self._folder.work_archive.exists()
 
     async def make(self) -> None:
         resumed = self.run.status != "pending"
@@ -80,7 +80,7 @@ class Job:
                 await self._work_until_it_holds()
             if self.has_work and self.run.status != "completed":
                 await self._score()
-            if self.run.status == "completed" or not self.has_work:
+            if self.run.status == "completed" or not self.run.worker_finished:
                 await self._tidy(resumed=resumed)
         finally:
             if self.run.status != "completed":
@@ -105,15 +105,18 @@ class Job:
         )
 
     async def _pick_up(self) -> bool:
-        """Take over a stopped process's box, and fetch finished work. False if that failed."""
-        finished = self.run.termination_reason not in (None, *UNSCORED_REASONS)
+        """Take over a box that was left, and fetch finished work. False if that may yet succeed."""
         try:
             async with self.cell.engine.reopen(self.run.run_id) as box:
-                if box and finished:
-                    await save_outputs(box, self.cell, self._folder)
+                if box and self.run.worker_finished:
+                    with suppress(ExportTooLargeError):
+                        await save_outputs(box, self.cell, self._folder)
         except EngineError as error:
+            if self.has_work:  # Only the removal failed.
+                return True
             log.warning(
-                f"{self.run.run_id} is left for a later --resume, as it may hold work. {error}"
+                f"{self.run.run_id} is left for --resume, as its box may hold work. To give that"
+                f" up, run `bench clean` first. {error}"
             )
             return False
         return True
@@ -161,14 +164,22 @@ class Job:
                 describe(error),
                 not isinstance(error, ExportTooLargeError),
             )
-            if self.has_work:  # It struck too late to matter.
+            if self.run.worker_finished and not await self._is_lost(error):
                 end = End(self.run.termination_reason or end.reason, self.run.detail or "")
             self._end(end)
+            if isinstance(error, StorageError) and self.run.worker_finished:
+                raise StorageError(f"{error} Mend that, and --resume fetches the work.") from error
             if isinstance(error, _ENDS_THE_BATCH):
                 raise
         else:
             self._end(end)
         return end
+
+    async def _is_lost(self, error: BaseException) -> bool:
+        """Tell whether finished work is gone for good, after one more try at fetching it."""
+        if self.has_work or isinstance(error, _ENDS_THE_BATCH):
+            return False
+        return await self._pick_up() and not self.has_work
 
     def _end(self, end: End) -> None:
         """Write down how the Worker ended, so that no later failure has it paid for again."""
@@ -179,7 +190,7 @@ class Job:
         run.duration_seconds = (run.metrics.total_runtime_ms or 0) / 1000
         run.notes = [*self.session.notes, *self.cell.engine.notes]
         run.refused_hosts = sorted(self.session.egress.refused)
-        scored = end.reason not in UNSCORED_REASONS
+        scored = run.worker_finished
         run.outcome = "success" if end.reason == "completed" else "partial" if scored else "failure"
         self._shared.results.save(run)
 

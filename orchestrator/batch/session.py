@@ -45,6 +45,11 @@ class End(NamedTuple):
     may_pass: bool = False
     """Whether this is a failure of ours that another try might not meet."""
 
+    @property
+    def stands(self) -> bool:
+        """Whether the work is scored whatever the engine has seen. A crash may be its doing."""
+        return self.reason not in (*UNSCORED_REASONS, "crashed")
+
 
 class Session:
     """Sends the Worker its order, serves it the model and the Developer, and holds its limits."""
@@ -109,13 +114,26 @@ class Session:
         metrics.subagents = dict(self._relay.subagents)
         return metrics
 
-    async def run(self, finished: Callable[[End], None]) -> End:
+    async def run(self, ended: Callable[[End], None]) -> End:
         """Run the Worker, stop it, and save what it left, however it ended.
 
+        If finished work cannot be saved, its box is left for `Engine.reopen`.
+
         Args:
-            finished: Told as soon as the paid part is over and has left work to score.
+            ended: Told as soon as the paid part is over and has left work to score, and again
+                after the wind-up, which can change that.
         """
-        lost = False
+        lost = finished = False
+
+        async def wind_up(end: End) -> End:
+            nonlocal finished
+            if finished := end.stands and not self._fault():
+                ended(end)
+            if (last := await self._wind_up(end)) != end and finished:
+                finished = last.stands
+                ended(last)
+            return last
+
         async with (
             self._relay,
             self._thinking(),
@@ -123,15 +141,14 @@ class Session:
         ):
             try:
                 async with Link(box.wire, self._answer, self._serve, host=True) as self._link:
-                    end = await self._drive()
-                    if end.reason not in (*UNSCORED_REASONS, "crashed") and not self._fault():
-                        finished(end)
-                    end = await to_its_end(self._wind_up(end))
+                    end = await to_its_end(wind_up(await self._drive()))
             except LinkError as error:
                 end, lost = End("infrastructure", f"The harness failed: {error}", True), True
             finally:
                 self._tally.clock.stop()
-                ending = await to_its_end(save_outputs(box, self._cell, self._folder))
+                ending = await to_its_end(
+                    save_outputs(box, self._cell, self._folder, keep=finished)
+                )
         if lost:
             end = end._replace(detail=f"{end.detail}\n{ending.stderr}".strip())
         return self._fault() or self._blame(end, out_of_memory=ending.out_of_memory, lost=lost)
@@ -210,10 +227,7 @@ class Session:
         except (LinkError, TimeoutError) as error:
             elsewhere = self._cell.engine.workdir and not self._cell.task.evaluation.verifier
             # What is in reach may then be a stale or half-made copy.
-            if (elsewhere or not self._link.alive) and end.reason not in (
-                *UNSCORED_REASONS,
-                "crashed",
-            ):
+            if (elsewhere or not self._link.alive) and end.stands:
                 return End("infrastructure", f"The work could not be collected: {error!r}", True)
             # The engine still stops the box, and exports what lies in its volumes.
             self._notes.append("Plans and any work outside /work could not be collected.")

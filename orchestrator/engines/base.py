@@ -73,6 +73,9 @@ class Ending:
 class Box(Protocol):
     """One place for a harness to run in, used once."""
 
+    spared: bool
+    """Set this to have the box outlast `Engine.box`, for `Engine.reopen`."""
+
     @property
     def wire(self) -> Wire:
         """The harness's stdin and stdout."""

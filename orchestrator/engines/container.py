@@ -58,6 +58,7 @@ def run_once(api: docker.APIClient, image: str, command: list[str]) -> tuple[int
 
 class Container:
     wire: AttachedWire
+    spared = False
 
     def __init__(self, api: docker.APIClient, run_id: str, known_id: str = "") -> None:
         self._api = api
@@ -127,7 +128,7 @@ class Container:
     def destroy(self) -> None:
         if hasattr(self, "wire"):
             self.wire.close()
-        if self._id:
+        if self._id and not self.spared:
             with suppress(docker.errors.NotFound):
                 self._api.remove_container(self._id, v=True, force=True)
 

@@ -52,12 +52,15 @@ class LocalEngine:
             pass  # A run that is made again starts afresh.
         layout = _layout(run_id)
         layout.root.mkdir(mode=0o700)
-        with folders.held(layout.root):
-            box = await self._start(layout)
+        box = None
+        with folders.locked(layout.root):
             try:
-                yield box
+                yield (box := await self._start(layout))
             finally:
-                await box.stop()
+                if box:
+                    await box.stop()
+                if not (box and box.spared):
+                    folders.remove(layout.root)
 
     @asynccontextmanager
     async def reopen(self, run_id: str) -> AsyncIterator[Box | None]:
@@ -116,6 +119,7 @@ class _LeftBox:
     """The folder of a harness that has ended."""
 
     wire: Wire
+    spared = False
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout

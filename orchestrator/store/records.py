@@ -92,5 +92,10 @@ class Run(Record):
     scorings: list[Scoring] = Field(default_factory=list)
 
     @property
+    def worker_finished(self) -> bool:
+        """Whether the paid part is over, and ended in a way that is scored."""
+        return self.termination_reason not in (None, *UNSCORED_REASONS)
+
+    @property
     def scoring_fingerprint(self) -> str | None:
         return self.scorings[-1].fingerprint if self.scorings else None

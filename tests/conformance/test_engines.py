@@ -178,6 +178,20 @@ def test_a_killed_hosts_work_is_fetched_once_and_a_live_ones_box_is_no_leftover(
     assert not is_left()
 
 
+def test_a_spared_box_is_there_to_be_reopened(boxes, run_id, export):
+    async def run():
+        async with boxes.box(run_id) as box:
+            await shell(box, "echo first > paid")
+            box.spared = True
+        async with boxes.reopen(run_id) as box:
+            await box.stop()
+            files = await export(box)
+        async with boxes.reopen(run_id) as box:
+            return files["work/workspace/paid"], box
+
+    assert asyncio.run(run()) == (b"first\n", None)
+
+
 def test_a_snapshot_works_or_is_refused(boxes, run_id):
     async def run():
         async with boxes.box(run_id) as box:

@@ -6,7 +6,7 @@ import asyncio
 import math
 import resource
 import time
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any, TypeVar
@@ -70,12 +70,18 @@ class Cluster:
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, min(most, 10_240)), most))
 
     @asynccontextmanager
-    async def pod(self, manifest: Json, patience: float | None = None) -> AsyncIterator[Json]:
+    async def pod(
+        self,
+        manifest: Json,
+        patience: float | None = None,
+        spared: Callable[[], bool] = lambda: False,
+    ) -> AsyncIterator[Json]:
         """Give a pod once it runs, and delete it afterwards.
 
         Args:
             manifest: The pod.
             patience: How long to wait at most, even behind our own pods.
+            spared: Asked afterwards whether to leave the pod.
         """
         name, run = manifest["metadata"]["name"], manifest["metadata"]["labels"][RUN_LABEL]
         if run in self._undeleted:  # Or a resume could take the last try's work for this one's.
@@ -90,7 +96,8 @@ class Cluster:
                 self._running, self._last_running = self._running - 1, time.monotonic()
         finally:
             try:
-                await to_its_end(self.delete(name))
+                if not spared():
+                    await to_its_end(self.delete(name))
             except EngineError as error:
                 self._undeleted[run] = name
                 log.warning(f"The pod {name} could not be deleted. {error}")

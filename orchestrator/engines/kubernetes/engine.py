@@ -66,8 +66,12 @@ class KubernetesEngine:
     async def box(self, run_id: str, snapshot: str | None = None) -> AsyncIterator[Box]:
         if snapshot:
             raise EngineError(NO_SNAPSHOT)
-        async with self._cluster.pod(self._manifest(run_id)) as pod, AsyncExitStack() as stack:
-            box = Pod(self._api, pod["metadata"]["name"])
+        manifest = self._manifest(run_id)
+        box = Pod(self._api, manifest["metadata"]["name"])
+        async with (
+            self._cluster.pod(manifest, spared=lambda: box.spared),
+            AsyncExitStack() as stack,
+        ):
             await box.attach(stack, self._settings.env | {"HOME": str(Layout(Path("/")).home)})
             yield box
 

@@ -31,6 +31,7 @@ class LostPodError(EngineError):
 
 class Pod:
     wire: Stream
+    spared = False
 
     def __init__(self, api: Api, name: str) -> None:
         self._api = api

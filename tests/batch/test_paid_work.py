@@ -1,0 +1,72 @@
+"""Work that a Worker has finished is fetched, whatever fails afterwards, or is never scored."""
+
+import json
+
+import pytest
+
+import claude_workflow_bench as bench
+from orchestrator.engines import archives
+from orchestrator.errors import EngineError
+from sandbox.contract import Gather
+from sandbox.link import Link
+from tests.support import SOLVE, rule
+
+
+def run_here(project, monkeypatch, **options):
+    for name, value in project.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(project.folder)
+    engine = "local" if project.place == "--local" else "docker"
+    (run,) = bench.run(bench.load("bench.yaml"), runs=1, engine=engine, **options)
+    return run
+
+
+def test_a_disk_that_fills_during_the_export_costs_no_second_run(anywhere, endpoint):
+    def fill(_):
+        (folder,) = anywhere.results.glob("runs/direct-*")
+        (folder / ".export.partial").unlink(missing_ok=True)
+        (folder / ".export.partial").symlink_to("/dev/full")
+
+    anywhere.use(endpoint, rule(SOLVE))
+    endpoint.on_request = fill
+    said = anywhere.bench(*anywhere.run_args(), code=2).stderr
+    assert "No space left on device" in said
+    assert "--resume" in said
+    run = anywhere.run(more=["--resume"])
+    assert (run["score"], run["attempts"], len(endpoint.requests)) == (100, [], 2)
+
+
+@pytest.mark.parametrize("failures", [1, 2])
+def test_an_export_that_fails_is_tried_again_and_then_left_for_a_resume(
+    project, endpoint, monkeypatch, failures
+):
+    save, left = archives.save, iter(range(failures, 0, -1))
+
+    def flaky(*args):
+        if next(left, 0):
+            raise EngineError("The engine is away.")
+        save(*args)
+
+    monkeypatch.setattr(archives, "save", flaky)
+    project.use(endpoint, rule(SOLVE))
+    run = run_here(project, monkeypatch)
+    if failures == 2:
+        assert (run.status, run.score) == ("failed", None)
+        run = run_here(project, monkeypatch, resume=True)
+    assert (run.status, run.score, len(endpoint.requests)) == ("completed", 100, 2)
+
+
+def test_work_that_a_lost_link_left_half_gathered_is_made_again(project, endpoint, monkeypatch):
+    ask, cuts = Link.ask, iter([True])
+
+    async def cutting(link, message, expected):
+        if isinstance(message, Gather) and next(cuts, False):
+            await link._lose("it was cut")
+        return await ask(link, message, expected)
+
+    monkeypatch.setattr(Link, "ask", cutting)
+    project.use(endpoint, rule(SOLVE))
+    run = run_here(project, monkeypatch)
+    (attempt,) = json.loads((run.dir / "run.json").read_text())["attempts"]
+    assert (run.score, attempt["termination_reason"]) == (100, "infrastructure")
+    assert "could not be collected" in attempt["detail"]
