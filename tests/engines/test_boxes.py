@@ -1,4 +1,4 @@
-"""What every engine's boxes do."""
+"""What Docker's and local boxes do beyond the conformance suite."""
 
 import asyncio
 import secrets
@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.engines.base import ExportTooLargeError
 from orchestrator.engines.choice import Engines
 from orchestrator.engines.threads import in_thread
 from tests.engines.boxes import KILLED, shell
@@ -70,17 +69,6 @@ def test_a_snapshot_holds_all_but_the_volumes(engine):
         return snapshot
 
     assert not engine.images.list(asyncio.run(twice()))
-
-
-def test_a_sparse_file_past_the_limit_is_refused_unread(name, tmp_path):
-    async def export():
-        async with Engines(name).ready(SandboxSettings()).box(secrets.token_hex(6)) as box:
-            await shell(box, "truncate -s 1T big")
-            await box.stop()
-            await box.export(Path("work"), tmp_path / "work.tgz")
-
-    with pytest.raises(ExportTooLargeError, match="over 5 GiB in /work"):
-        asyncio.run(export())
 
 
 def test_the_kill_of_a_child_for_memory_is_reported(image):
