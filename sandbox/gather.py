@@ -52,6 +52,7 @@ def gather(layout: Layout, workdir: Path | None, max_bytes: int) -> Gathered:
             path.unlink()
             excess -= sizes[path]
             dropped.append(str(path.relative_to(layout.work)))
+    layout.gathered.write_text("")
     return Gathered(dropped=dropped[:20])
 
 

@@ -10,7 +10,8 @@ import importlib.metadata
 import json
 import os
 import subprocess
-from contextlib import suppress
+import time
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,7 +27,7 @@ from orchestrator.gateway.relay import Relay
 from orchestrator.gateway.upstream import Caller
 from sandbox.contract import CLAUDE_ENV
 
-__all__ = ["Agent", "bundled_claude"]
+__all__ = ["Agent", "BusyError", "bundled_claude"]
 
 TIMEOUT_SECONDS = 900
 SERVICE_ATTEMPTS = 3
@@ -38,8 +39,12 @@ def bundled_claude() -> Path:
     return Path(str(sdk.locate_file("claude_agent_sdk/_bundled/claude")))
 
 
-class _BusyError(ModelError):
+class BusyError(ModelError):
     """The service failed in a way that may pass."""
+
+
+def _excuse(state: tenacity.RetryCallState) -> None:
+    state.args[0].clock.excuse(state.start_time, time.monotonic() + state.upcoming_sleep)
 
 
 @dataclass(frozen=True)
@@ -51,13 +56,14 @@ class Agent:
     caller: Caller
     ledger: Ledger
     limits: Limits = field(default_factory=Limits)
-    clock: Clock | None = None
+    clock: Clock = field(default_factory=Clock)
 
     # The gateway cannot send again a request whose reply had begun, and the run is paid for.
     @tenacity.retry(
-        retry=tenacity.retry_if_exception_type(_BusyError),
+        retry=tenacity.retry_if_exception_type(BusyError),
         wait=tenacity.wait_exponential(multiplier=2, exp_base=4),
         stop=tenacity.stop_after_attempt(SERVICE_ATTEMPTS),
+        before_sleep=_excuse,
         reraise=True,
     )
     async def ask(self, system: str, text: str, schema: object) -> object:
@@ -72,7 +78,10 @@ class Agent:
             raise ModelError(f"The script has no rule for `agent: {name}`.")
         seconds = TIMEOUT_SECONDS + gateway.pace.patience_seconds
         relay = Relay(gateway, self.ledger, self.limits, self.caller, self.clock)
-        async with gateway.seats, relay:
+        async with AsyncExitStack() as stack:
+            with self.clock.excusing():  # Or a run's time would depend on the runs beside it.
+                await stack.enter_async_context(gateway.seats)
+            await stack.enter_async_context(relay)
             try:
                 return await _ask(relay, self.model, system, text, schema, seconds)
             except ModelError as error:
@@ -84,7 +93,7 @@ class Agent:
                     raise ConfigError(
                         f"The {name}'s model is {self.model}. {fault.text}"
                     ) from error
-                kind = _BusyError if fault and fault.may_pass else ModelError
+                kind = BusyError if fault and fault.may_pass else ModelError
                 raise kind(f"The {name} failed. {fault.text if fault else error}") from error
 
 

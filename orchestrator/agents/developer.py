@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from orchestrator.agents import rules
-from orchestrator.agents.claude import Agent
+from orchestrator.agents.claude import Agent, BusyError
 from orchestrator.agents.persona import Answer, Persona
 from orchestrator.config.benchmark import Task
 from orchestrator.config.schema import DeveloperSettings
-from orchestrator.errors import BenchError
+from orchestrator.errors import BenchError, ConfigError
+from orchestrator.gateway.faults import Fault
 from orchestrator.store.lines import append_line
 from orchestrator.store.timeline import Decision, clip
 from orchestrator.templates import prompt
@@ -32,6 +33,9 @@ class Developer:
     def __init__(self, settings: DeveloperSettings, task: Task, agent: Agent, log: Path) -> None:
         self.notes: dict[str, str] = {}
         """What the run's reader must know, by its kind."""
+        self.fault: Fault | None = None
+        """Set if the service's failure kept the brief from a Worker that asked."""
+        self._outage: Fault | None = None
         self._settings = settings
         self._agent = agent
         self._persona = Persona(task)
@@ -73,6 +77,7 @@ class Developer:
                 answers[text] = thought.answer
                 self._note("question", text, thought.answer, "model", thought.assumption)
             else:
+                self.fault = self.fault or self._outage
                 answers[text] = rules.choose(question)
                 assumption = f"The recommended or first option will do: {answers[text]}"
                 self._note("question", text, answers[text], "rules", assumption)
@@ -101,11 +106,13 @@ class Developer:
         if reading is None:
             # After edits, a statement is a summary and a question is an offer of more work.
             if known and len(asked) > 1:
+                self.fault = self.fault or self._outage
                 rest = [Answer(question=q, answer=prompt("decide")) for q in asked]
                 return self._tell(text, rest, "rules")
             if configured and (asked or not turn.edited):
                 return self._say(text, configured, "answers")
             if asked and not turn.edited:
+                self.fault = self.fault or self._outage
                 return self._say(text, prompt("decide"), "rules", "The Worker's choice will do.")
         elif reading.state != "done" and configured and len(reading.answers) < 2:
             return self._say(text, configured, "answers")
@@ -148,9 +155,13 @@ class Developer:
         if self._settings.mode == "rules":
             return None
         agent = replace(self._agent, caller=replace(self._agent.caller, phase=self._phase))
+        self._outage = None
         try:
             return await ask(agent)
         except (BenchError, OSError) as error:
+            if self._has_brief and isinstance(error, BusyError | ConfigError):
+                text = f"The Worker asked, and only the Developer's model knows the brief. {error}"
+                self._outage = Fault(text, None if isinstance(error, BusyError) else 404)
             self._note("fallback", str(error), "The rules answer instead.", "rules")
             if agent.gateway.upstream.serves(agent.caller):
                 risk = ", which know no brief, so the score may be too low" * self._has_brief

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from orchestrator.batch.plan import Cell
 from orchestrator.engines import transfer
@@ -11,42 +13,63 @@ from orchestrator.engines.base import Box, Ending, ExportTooLargeError
 from orchestrator.store.run_folder import RunFolder
 from sandbox.contract import Layout
 
-__all__ = ["discard_snapshot", "save_outputs"]
+__all__ = ["discard_snapshot", "rescue_outputs", "save_outputs"]
 
 _LAYOUT = Layout()
 
 
-async def save_outputs(box: Box, cell: Cell, folder: RunFolder, *, keep: bool = False) -> Ending:
+async def save_outputs(box: Box, cell: Cell, folder: RunFolder, *, keep: bool) -> Ending:
     """Stop the box and export it. The work's archive appears last, and only when it is whole.
 
     Args:
         keep: The work is worth another try, so a failure of the engine or the disk spares the box.
     """
     try:
-        return await _save(box, cell, folder)
+        ending = await box.stop()
+        await _save_logs(box, folder)
+        await _save_work(box, cell, folder)
     except Exception as error:
         box.spared = keep and not isinstance(error, ExportTooLargeError)
         raise
+    return ending
 
 
-async def _save(box: Box, cell: Cell, folder: RunFolder) -> Ending:
-    ending = await box.stop()
-    wanted = {
-        f"{_LAYOUT.out}/transcript.jsonl": folder.transcript,
-        f"{_LAYOUT.out}/metrics.json": folder.harness_metrics,
-    }
-    partial = folder.path / ".export.partial"
-    try:
+async def rescue_outputs(box: Box, cell: Cell, folder: RunFolder) -> None:
+    """Export a reopened box. Its work is left out unless the harness had gathered all of it."""
+    if await _save_logs(box, folder):
+        with suppress(ExportTooLargeError):
+            await _save_work(box, cell, folder)
+
+
+async def _save_logs(box: Box, folder: RunFolder) -> bool:
+    """Copy the files of `/out`, and tell whether they say that the work was gathered."""
+    with _partial(folder, "export") as archive, _partial(folder, "gathered") as mark:
+        wanted = {
+            f"{_LAYOUT.out}/transcript.jsonl": folder.transcript,
+            f"{_LAYOUT.out}/metrics.json": folder.harness_metrics,
+            str(_LAYOUT.gathered): mark,
+        }
         with suppress(ExportTooLargeError):  # The work can be scored without its transcript.
-            await box.export(_LAYOUT.out, partial)
-            await asyncio.to_thread(transfer.copy_members, partial, wanted)
-        await box.export(_LAYOUT.work, partial)
+            await box.export(_LAYOUT.out, archive)
+            await asyncio.to_thread(transfer.copy_members, archive, wanted)
+        return mark.exists()
+
+
+async def _save_work(box: Box, cell: Cell, folder: RunFolder) -> None:
+    with _partial(folder, "export") as archive:
+        await box.export(_LAYOUT.work, archive)
         if cell.task.evaluation.verifier:
             folder.snapshot.write_text(await box.snapshot())
-        partial.replace(folder.work_archive)
+        archive.replace(folder.work_archive)
+
+
+@contextmanager
+def _partial(folder: RunFolder, name: str) -> Iterator[Path]:
+    path = folder.path / f".{name}.partial"
+    try:
+        yield path
     finally:
-        partial.unlink(missing_ok=True)
-    return ending
+        path.unlink(missing_ok=True)
 
 
 async def discard_snapshot(cell: Cell, folder: RunFolder) -> None:

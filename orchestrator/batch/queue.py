@@ -113,10 +113,10 @@ class Queue:
         run, gave_up = job.run, self._shared.gateway.pace.gave_up
         self._costs.learn(job.cell.workflow.key, run)
         self._failures = self._failures + 1 if run.termination_reason == "infrastructure" else 0
-        if run.termination_reason == "setup_error" and run.metrics.total_tokens:
+        if job.would_recur:
             self._doomed.append(job.cell)
             log.warning("Its repeats would pay for the same error, so they are skipped.")
-        elif run.status != "completed" and gave_up:
+        if run.status != "completed" and gave_up:
             self.stopped = f"A rate limit did not pass. {gave_up.text}"
         elif self._failures >= MAX_FAILURES_IN_A_ROW:
             self.stopped = f"{self._failures} runs in a row failed through no fault of theirs."

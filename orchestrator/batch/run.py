@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from structlog import get_logger
 
-from orchestrator.batch.outputs import discard_snapshot, save_outputs
+from orchestrator.batch.outputs import discard_snapshot, rescue_outputs
 from orchestrator.batch.plan import Cell
 from orchestrator.batch.session import End, Session
 from orchestrator.batch.tally import ledger_metrics
@@ -54,6 +53,8 @@ class Job:
         self.cell = cell
         self.repeat = slot.repeat
         self.session: Session | None = None
+        self.would_recur = False
+        """Whether it paid for an error that its repeats would meet too."""
         self._shared = shared
         self._folder = shared.results.run_folder(slot.run_id)
         self._caller = Caller(cell.workflow.name, cell.task.id, slot.repeat)
@@ -85,6 +86,7 @@ class Job:
         finally:
             if self.run.status != "completed":
                 self.run.status = "failed"
+                self.run.termination_reason = self.run.termination_reason or "cancelled"
             await to_its_end(asyncio.to_thread(self._store))
 
     def _fresh(self, run_id: str) -> Run:
@@ -109,8 +111,7 @@ class Job:
         try:
             async with self.cell.engine.reopen(self.run.run_id) as box:
                 if box and self.run.worker_finished:
-                    with suppress(ExportTooLargeError):
-                        await save_outputs(box, self.cell, self._folder)
+                    await rescue_outputs(box, self.cell, self._folder)
         except EngineError as error:
             if self.has_work:  # Only the removal failed.
                 return True
@@ -133,6 +134,8 @@ class Job:
     async def _work_until_it_holds(self) -> None:
         for tries in range(self._shared.retries + 1):
             end = await self._work()
+            lasting = end.reason in ("setup_error", "infrastructure") and not end.may_pass
+            self.would_recur = lasting and bool(self.run.metrics.total_tokens)
             if not (end.may_pass and await self._wait_to_retry(tries, end.detail)):
                 return
 

@@ -18,6 +18,7 @@ from orchestrator.batch.plan import Cell
 from orchestrator.batch.tally import Tally, ledger_metrics
 from orchestrator.config.schema import DeveloperSettings
 from orchestrator.engines import transfer
+from orchestrator.engines.base import Ending
 from orchestrator.errors import EngineError
 from orchestrator.gateway.activity import TEXT_CHARACTERS, Activity
 from orchestrator.gateway.gateway import Gateway
@@ -142,6 +143,7 @@ class Session:
             try:
                 async with Link(box.wire, self._answer, self._serve, host=True) as self._link:
                     end = await to_its_end(wind_up(await self._drive()))
+                    lost = end.reason == "infrastructure" and not self._link.alive
             except LinkError as error:
                 end, lost = End("infrastructure", f"The harness failed: {error}", True), True
             finally:
@@ -151,7 +153,7 @@ class Session:
                 )
         if lost:
             end = end._replace(detail=f"{end.detail}\n{ending.stderr}".strip())
-        return self._fault() or self._blame(end, out_of_memory=ending.out_of_memory, lost=lost)
+        return self._fault() or self._blame(end, ending, lost=lost)
 
     @asynccontextmanager
     async def _thinking(self) -> AsyncIterator[None]:
@@ -166,15 +168,21 @@ class Session:
             await asyncio.gather(*self._thoughts, return_exceptions=True)
 
     def _fault(self) -> End | None:
-        fault = self._relay.faults.standing
+        fault = self._relay.faults.standing or self._developer.fault
         return End("infrastructure", fault.text, fault.may_pass) if fault else None
 
-    def _blame(self, end: End, *, out_of_memory: bool, lost: bool) -> End:
+    def _blame(self, end: End, ending: Ending, *, lost: bool) -> End:
         """Overrule an ending that looks like the workflow's and is not, or the other way round."""
-        if out_of_memory and (lost or end.reason in ("crashed", "setup_error")):
-            if self.ledger.turns:
-                return End("memory", "The container ran out of memory.")
-            return End("setup_error", "Memory ran out at the start. Raise `sandbox.memory`.")
+        unexplained = not ending.survived if lost else end.reason in ("crashed", "setup_error")
+        if ending.out_of_memory and unexplained:
+            if not self.ledger.turns:
+                return End("setup_error", "Memory ran out at the start. Raise `sandbox.memory`.")
+            if lost and self._cell.engine.workdir and not self._cell.task.evaluation.verifier:
+                problem = "Memory ran out, and the work in `sandbox.workdir` was lost with the box."
+                return End("infrastructure", f"{problem} Raise `sandbox.memory`.")
+            if lost:
+                self._notes.append("Plans and any work outside /work could not be collected.")
+            return End("memory", "The container ran out of memory.")
         if end.reason == "crashed" and not self.ledger.turns:
             return End("setup_error", end.detail)
         return end
@@ -225,13 +233,10 @@ class Session:
                 await self._link.ask(c.Stop(), c.Done)
                 gathered = await self._link.ask(c.Gather(max_bytes=MAX_WORK_BYTES), c.Gathered)
         except (LinkError, TimeoutError) as error:
-            elsewhere = self._cell.engine.workdir and not self._cell.task.evaluation.verifier
-            # What is in reach may then be a stale or half-made copy.
-            if (elsewhere or not self._link.alive) and end.stands:
-                return End("infrastructure", f"The work could not be collected: {error!r}", True)
-            # The engine still stops the box, and exports what lies in its volumes.
-            self._notes.append("Plans and any work outside /work could not be collected.")
-            return end
+            if end.reason in UNSCORED_REASONS:
+                return end
+            # What is in reach may be a stale or half-made copy.
+            return End("infrastructure", f"The work could not be collected: {error!r}", True)
         if gathered.dropped and end.reason not in UNSCORED_REASONS:
             excess = f"The run left over {MAX_WORK_BYTES >> 30} GiB"
             return End("output_limit", f"{excess}. Dropped: {', '.join(gathered.dropped)}")
@@ -256,7 +261,10 @@ class Session:
                         thought := asyncio.create_task(self._developer.answer(message))
                     )
                     thought.add_done_callback(self._thoughts.discard)
-                    return await asyncio.shield(thought)
+                    answer = await asyncio.shield(thought)
+                if fault := self._developer.fault:  # The rest of the run would be paid for in vain.
+                    self._relay.halt(Halt("infrastructure", fault.text))
+                return answer
         return c.Done()
 
     def _note(self, event: Event) -> None:

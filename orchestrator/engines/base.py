@@ -68,6 +68,8 @@ class Ending:
 
     out_of_memory: bool
     stderr: str
+    survived: bool = False
+    """Whether the box went on after memory had run out, so that something else ended it."""
 
 
 class Box(Protocol):

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import secrets
+import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -34,6 +36,7 @@ PYTHON = [
 """The runtime's Python, with no shell before it that could add to the environment."""
 
 _CPU_PERIOD = 100_000
+_MEMORY_SECONDS = 3
 _LAYOUT = Layout(Path("/"))
 _Result = TypeVar("_Result")
 
@@ -92,16 +95,25 @@ class Container:
         self.wire = AttachedWire(self._api.attach_socket(self._id, streams))
         self._api.start(self._id)
 
-    async def stop(self) -> Ending:
-        def kill() -> bool:
-            with suppress(docker.errors.APIError):  # It has stopped by itself.
-                self._api.kill(self._id)
-            self._api.wait(self._id, timeout=60)
-            return bool(self._api.inspect_container(self._id)["State"]["OOMKilled"])
+    async def stop(self, grace_seconds: float = 0) -> Ending:
+        return await call(lambda: self._stop(grace_seconds))
 
-        out_of_memory = await call(kill)
-        stderr = self.wire.stderr if hasattr(self, "wire") else b""
-        return Ending(out_of_memory, stderr.decode(errors="replace"))
+    def _stop(self, grace_seconds: float) -> Ending:
+        api, deadline = self._api, time.monotonic() + grace_seconds
+        while time.monotonic() < deadline and api.inspect_container(self._id)["State"]["Running"]:
+            time.sleep(0.2)
+        with suppress(docker.errors.APIError):  # It has stopped by itself.
+            api.kill(self._id)
+        api.wait(self._id, timeout=60)
+        state = api.inspect_container(self._id)["State"]
+        stderr = (self.wire.stderr if hasattr(self, "wire") else b"").decode(errors="replace")
+        if not state["OOMKilled"]:
+            return Ending(out_of_memory=False, stderr=stderr)
+        # The flag stays set once any process was killed, so only the time shows what ended the box.
+        ended = int(datetime.fromisoformat(state["FinishedAt"]).timestamp())
+        kills = {"container": self._id, "event": "oom"}
+        with closing(api.events(ended - _MEMORY_SECONDS, ended + 2, kills, decode=True)) as recent:
+            return Ending(out_of_memory=True, stderr=stderr, survived=not any(recent))
 
     async def snapshot(self) -> str:
         tag = f"snapshot-{secrets.token_hex(8)}"

@@ -22,6 +22,8 @@ from orchestrator.errors import BenchError, EngineError
 
 __all__ = ["MAX_PROCESSES", "RUN_LABEL", "DockerEngine"]
 
+_GATHER_SECONDS = 120
+"""A harness that has lost its host gathers the work, and then ends by itself."""
 _OLDEST_API = "1.41"
 _LIMITS = {
     "MemoryLimit": "`sandbox.memory`",
@@ -86,7 +88,7 @@ class DockerEngine:
             await call(partial(leftovers.claim_container, api, each))
         boxes = [Container(api, run_id, each["Id"]) for each in left]
         for box in boxes:
-            await box.stop()
+            await box.stop(grace_seconds=_GATHER_SECONDS)
         yield boxes[-1] if boxes else None
         for box in boxes:
             await call(box.destroy)

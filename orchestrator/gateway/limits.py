@@ -21,6 +21,7 @@ class Halt(NamedTuple):
         "loop",
         "cancelled",
         "setup_error",
+        "infrastructure",
         "credential",
         "ledger",
     ]

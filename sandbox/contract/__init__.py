@@ -102,6 +102,11 @@ class Layout:
         return self.root / "out"
 
     @property
+    def gathered(self) -> Path:
+        """Made once `work` holds all that the Worker left."""
+        return self.out / "gathered"
+
+    @property
     def work(self) -> Path:
         """Exported whole, so that worktrees beside the workspace come along."""
         return self.root / "work"

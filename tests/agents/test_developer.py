@@ -141,6 +141,42 @@ def test_if_its_model_fails_the_rules_answer_and_that_is_logged(talk, reply):
     assert "fell back on the rules" in notes["fallback"]
 
 
+@pytest.mark.parametrize(("brief", "score"), [(None, 100), ("THE-BRIEF", None)])
+def test_a_run_has_no_score_if_the_services_failure_kept_the_brief_from_it(project, brief, score):
+    project.benchmark(brief=brief, developer={})
+    script = (
+        rule({"status": 404}, agent="developer", loop=True),
+        rule({"text": "Which name?"}, SOLVE),
+    )
+    run = project.run(*script, code=0 if score else 3)
+    assert run["score"] == score
+    assert score or "only the Developer's model knows the brief" in run["detail"]
+
+
+def test_waiting_for_a_seat_and_between_tries_is_not_the_runs_time(endpoint, tmp_path):
+    endpoint.play(rule({"status": 500}, agent="judge"))
+    gateway = Gateway(ModelService({"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": endpoint.url}))
+    agent = Agent(gateway, "claude-haiku-5-5", Caller(agent="judge"), Ledger(tmp_path / "ledger"))
+
+    async def scenario():
+        while not gateway.seats.locked():
+            await gateway.seats.acquire()
+        agent.clock.start()
+        asking = asyncio.create_task(agent.ask("System", "Text", {"type": "object"}))
+        await asyncio.sleep(1)
+        for_a_seat = agent.clock.waited
+        gateway.seats.release()
+        while len(endpoint.requests) < 2:
+            await asyncio.sleep(0.1)
+        asking.cancel()
+        await asyncio.gather(asking, gateway.close(), return_exceptions=True)
+        return for_a_seat, agent.clock.waited
+
+    for_a_seat, in_all = asyncio.run(scenario())
+    assert for_a_seat > 0.5
+    assert in_all > for_a_seat + 2
+
+
 def test_its_tokens_count_and_its_brief_stays_out_of_the_box(isolated, endpoint):
     isolated.benchmark(brief="THE-BRIEF", developer={})
     search = {"bash": "grep -rs 'THE-BRIE[F]' /work /inputs /home /out /tmp; env"}

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from orchestrator.engines.docker import RUN_LABEL
-from tests.support import KEY, SOLVE, lines, rule, tool, wait_for
+from tests.support import KEY, SOLVE, Run, lines, rule, tool, wait_for
 
 
 def test_a_run_that_ends_on_its_last_allowed_turn_is_complete(project):
@@ -96,10 +96,10 @@ def test_with_no_criteria_a_run_has_metrics_and_no_score(project):
     assert (run.ending, run["status"]) == (("completed", "success", None), "completed")
 
 
-def start_stuck(project, runs=1):
+def start_stuck(project, runs=1, before=SOLVE):
     """Start a batch whose last run sleeps, and return once it does."""
     marker = f"sleep 200 # {project.folder}"
-    stuck = rule(SOLVE, {"bash": marker}, run=[runs])
+    stuck = rule(before, {"bash": marker}, run=[runs])
     process = project.start(*project.run_args(stuck, rule(SOLVE), runs=runs), "--retries=0")
     wait_for(lambda: running(marker))
     return process, marker
@@ -166,3 +166,14 @@ def test_a_killed_container_is_our_failure_and_keeps_its_transcript(isolated, en
     assert any(m["type"] == "assistant" for m in lines(f"{run['dir']}/transcript.jsonl"))
     assert containers(engine, isolated) == []
     assert engine.volumes.list(filters={"label": f"{RUN_LABEL}={run['run_id']}"}) == []
+
+
+def test_a_killed_container_is_not_put_down_to_memory_that_ran_out_earlier(isolated, engine):
+    isolated.benchmark(sandbox={"memory": "500m"})
+    hog = "choom -n 1000 -- python3 -c \"b'x' * (1 << 30)\"; sleep 5"
+    process, _ = start_stuck(isolated, before={"bash": hog})
+    (container,) = containers(engine, isolated)
+    container.kill()
+    (run,) = map(Run, json.loads(process.communicate()[0])["runs"])
+    assert "Killed" in run.output()
+    assert run.ending == ("infrastructure", "failure", None)

@@ -1,6 +1,7 @@
 """Work that a Worker has finished is fetched, whatever fails afterwards, or is never scored."""
 
 import json
+import tempfile
 
 import pytest
 
@@ -9,7 +10,7 @@ from orchestrator.engines import archives
 from orchestrator.errors import EngineError
 from sandbox.contract import Gather
 from sandbox.link import Link
-from tests.support import SOLVE, rule
+from tests.support import RIGHT, SOLVE, rule, wait_for
 
 
 def run_here(project, monkeypatch, **options):
@@ -70,3 +71,30 @@ def test_work_that_a_lost_link_left_half_gathered_is_made_again(project, endpoin
     (attempt,) = json.loads((run.dir / "run.json").read_text())["attempts"]
     assert (run.score, attempt["termination_reason"]) == (100, "infrastructure")
     assert "could not be collected" in attempt["detail"]
+
+
+def test_a_left_box_whose_work_was_not_all_gathered_is_not_scored(project, endpoint, monkeypatch):
+    def away(*_):
+        raise EngineError("The engine is away.")
+
+    project.use(endpoint, rule(SOLVE))
+    monkeypatch.setattr(tempfile, "tempdir", str(project.folder))
+    with monkeypatch.context() as patch:
+        patch.setattr(archives, "save", away)
+        assert run_here(project, patch).score is None
+    (mark,) = project.folder.glob("bench-tmp-*/out/gathered")
+    mark.unlink()
+    assert (run_here(project, monkeypatch, resume=True).score, len(endpoint.requests)) == (100, 4)
+
+
+def test_a_resume_waits_for_a_harness_that_is_still_gathering(isolated, endpoint):
+    far = "git worktree add -q /tmp/far; cd /tmp/far; mkdir .tox; (cd .tox; touch {1..4000})"
+    isolated.env["TMPDIR"] = str(isolated.folder)
+    isolated.use(endpoint, rule({"bash": f"{far}; printf '{RIGHT}' > calc.py"}))
+    process = isolated.start(*isolated.run_args())
+    record = wait_for(lambda: next(isolated.results.glob("runs/*/run.json"), None))
+    wait_for(lambda: json.loads(record.read_text())["termination_reason"])
+    process.kill()
+    process.communicate()
+    assert not record.with_name("work.tar.gz").exists()
+    assert (isolated.run(more=["--resume"])["score"], len(endpoint.requests)) == (100, 2)
