@@ -19,7 +19,7 @@ from orchestrator.errors import ConfigError, StorageError
 from orchestrator.gateway.gateway import open_gateway
 from orchestrator.report import comparison
 from orchestrator.report.console import route_logs
-from orchestrator.store.batches import Journal, Order, unfinished
+from orchestrator.store.batches import Journal, Order, to_resume
 from orchestrator.store.results import Results
 
 __all__ = ["compare", "load", "run"]
@@ -49,8 +49,8 @@ def run(
     tasks: Sequence[str] = (),
     tags: Sequence[str] = (),
     version: str | None = None,
-    jobs: int = 1,
-    engine: Literal["docker", "kubernetes", "local"] = "docker",
+    jobs: int | None = None,
+    engine: Literal["docker", "kubernetes", "local"] | None = None,
     until_decided: bool = False,
     max_cost: float | None = None,
     resume: bool = False,
@@ -67,7 +67,7 @@ def run(
     """
     if not all(each is None or 0 < each < math.inf for each in (runs, jobs, max_cost)):
         raise ConfigError("`runs`, `jobs` and `max_cost` must be above 0.")
-    if engine not in ("docker", "kubernetes", "local"):
+    if engine not in (None, "docker", "kubernetes", "local"):
         raise ConfigError(f"`engine` is `{engine}`, not `docker`, `kubernetes` or `local`.")
     if not structlog.is_configured():
         route_logs()
@@ -79,16 +79,18 @@ def run(
         tasks=_names(tasks),
         tags=_names(tags),
         version=version,
-        jobs=jobs,
-        engine=engine,
+        jobs=jobs or 1,
+        engine=engine or "docker",
         until_decided=until_decided,
         max_cost=max_cost,
     )
-    journals = unfinished(results) if resume else [Journal(order=order)]
+    journals = to_resume(results) if resume else [Journal(order=order)]
     if not journals:
         return []
     journal = journals[-1]
     journal.order.max_cost = max_cost or journal.order.max_cost
+    journal.order.jobs = jobs or journal.order.jobs
+    journal.order.engine = engine or journal.order.engine
     engines = Engines.of(journal.order.engine, loaded)
     batch = Batch(loaded, journal, engines, open_gateway(loaded.prices, script), results)
     batch.run(Watcher())

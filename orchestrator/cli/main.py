@@ -41,6 +41,8 @@ def _guarded(callback: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(callback)
     def guarded(*args: Any, **options: Any) -> Any:
+        import traceback
+
         from orchestrator.interrupts import treat_as_ctrl_c
         from orchestrator.report.console import route_logs, say
 
@@ -57,6 +59,12 @@ def _guarded(callback: Callable[..., Any]) -> Callable[..., Any]:
         except KeyboardInterrupt:
             say("Interrupted. Runs that had finished are stored.")
             raise SystemExit(INTERRUPTED) from None
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except Exception as error:  # Python and click would exit with 1, which means a regression.
+            known = isinstance(error, OSError | click.Abort)
+            say(str(error) or "Aborted." if known else traceback.format_exc().strip(), "error")
+            raise SystemExit(BAD_INPUT) from None
 
     return guarded
 

@@ -188,19 +188,18 @@ def _journal(
 ) -> Journal | None:
     from orchestrator.config.plugins import is_remote
     from orchestrator.report.console import say
-    from orchestrator.store.batches import Journal, Order, unfinished
+    from orchestrator.store.batches import Journal, Order, to_resume, unfinished
 
     plugins = [
         p if is_remote(p) else str(Path(p).expanduser().resolve()) for p in options["plugins"]
     ]
     runs = options["runs"] or benchmark.default_runs(until_decided=options["until_decided"])
     order = Order(**options | {"plugins": plugins, "runs": runs})
-    waiting = unfinished(results)
     if not resume:
-        if waiting:
+        if unfinished(results):
             say("An earlier batch is unfinished. This is a new one; --resume finishes the newest.")
         return Journal(order=order)
-    if not waiting:
+    if not (waiting := to_resume(results)):
         return None
     journal, source = waiting[-1], click.get_current_context().get_parameter_source
     for name in (each for each in options if source(each) is ParameterSource.COMMANDLINE):

@@ -15,7 +15,7 @@ from orchestrator.errors import StorageError
 from orchestrator.store.fields import Fingerprint, Record
 from orchestrator.store.results import Results
 
-__all__ = ["Journal", "Order", "Slot", "unfinished", "unfinished_batches"]
+__all__ = ["Journal", "Order", "Slot", "to_resume", "unfinished", "unfinished_batches"]
 
 
 class Order(Record):
@@ -99,6 +99,23 @@ def unfinished(results: Results) -> list[Journal]:
         with suppress(Timeout), _lock(path):
             journals.append(journal)
     return journals
+
+
+def to_resume(results: Results) -> list[Journal]:
+    """Return the batches that can be resumed, the newest last, or none if all are finished.
+
+    Raises:
+        StorageError: If there is none, and that does not show that the work is done.
+    """
+    if journals := unfinished(results):
+        return journals
+    for journal in unfinished_batches(results).values():
+        raise StorageError(f"Another bench is at work on the batch {journal.id}.")
+    if not results.scripted and unfinished_batches(results.scripted_twin()):
+        raise StorageError("The unfinished batch is scripted. Give its --model-script again.")
+    if not results.keys():
+        raise StorageError(f"No batch has begun in {results.folder}. Run it without --resume.")
+    return []
 
 
 def _folder(results: Results) -> Path:

@@ -41,6 +41,9 @@ class Results:
         self._runs = self.folder / "runs"
         self._lock = FileLock(self._runs / ".lock")
 
+    def scripted_twin(self) -> Results:
+        return Results(self.places[0], self.places[1].name, scripted=True)
+
     def keys(self) -> list[str]:
         return sorted(path.stem for path in self.folder.glob("[!.]*.json"))
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.support import JUDGED, ROOT, SOLVE, lines, rule, wait_for
+from tests.support import JUDGED, ROOT, SOLVE, lines, rule, tool, wait_for
 
 DOLLAR = {"usage": {"output_tokens": 100_000}}
 FREE = {"usage": {}}
@@ -35,6 +35,26 @@ def test_a_limit_that_persists_stops_the_batch_which_can_then_resume(project, en
     assert project.run_all(more=["--resume"]) == []
 
 
+def test_a_resume_that_finds_nothing_does_not_pass_for_a_finished_batch(project):
+    resume = ["run", "bench.yaml", "--local", "--resume"]
+    assert "No batch has begun" in project.bench(*resume, code=2).stderr
+    project.run(rule({"status": 404}, loop=True), code=3)
+    assert "Give its --model-script again" in project.bench(*resume, code=2).stderr
+
+
+def test_an_error_that_would_recur_is_paid_for_once_beside_a_healthy_workflow(project):
+    project.benchmark(workflows={name: {"type": "direct"} for name in ("direct", "spawns")})
+    spawn = tool("Agent", description="Look", prompt="Look", run_in_background=False)
+    gone = rule({"status": 404}, agent="subagent", loop=True)
+    script = gone, rule(spawn, workflow="spawns"), rule(SOLVE)
+    runs = project.run_all(*script, runs=2, code=3)
+    assert [(run["workflow_name"], run["score"]) for run in runs] == [
+        ("direct", 100),
+        ("spawns", None),
+        ("direct", 100),
+    ]
+
+
 def test_our_failure_is_retried_so_often_and_its_spending_recorded(project, endpoint):
     project.use(endpoint, rule(SOLVE | DOLLAR, *[{"status": 500}] * 9))
     run = project.run(code=3, more=["--retries=1"])
@@ -50,7 +70,9 @@ def test_a_run_that_was_killed_while_it_was_scored_is_not_paid_for_again(project
     project.use(endpoint, rule(SOLVE), rule({"score": 80, "delay_seconds": 200}, agent="judge"))
     process = project.start(*project.run_args())
     wait_for(lambda: endpoint.bodies("judge"))
-    assert project.run_all(more=["--resume"]) == [], "a live batch is left alone"
+    assert (
+        "Another bench is at work" in project.bench(*project.run_args(), "--resume", code=2).stderr
+    )
     process.kill()
     process.communicate()
     endpoint.play(rule({"score": 80}, agent="judge"))

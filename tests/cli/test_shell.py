@@ -87,3 +87,14 @@ def test_the_evaluator_runs_with_nobody_reading_and_then_lists_and_compares(proj
     compared = evaluator("--compare", "--json", "--runs", "3", capture_output=True)
     assert json.loads(compared.stdout)["baselines"][0]["stats"]["mean"] == 100
     assert "--runs has no effect with --compare" in compared.stderr
+
+
+def test_a_fault_of_our_own_does_not_exit_as_a_regression_does(project):
+    source = (
+        "import orchestrator.config.load as it; it.load_benchmark = None\n"
+        "from orchestrator.cli.main import main; main(['check', 'bench.yaml'])"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", source], cwd=project.folder, capture_output=True, text=True
+    )
+    assert (done.returncode, "TypeError" in done.stderr) == (2, True)
