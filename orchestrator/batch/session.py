@@ -183,6 +183,9 @@ class Session:
             if lost:
                 self._notes.append("Plans and any work outside /work could not be collected.")
             return End("memory", "The container ran out of memory.")
+        if ending.out_of_memory:
+            limit = self._cell.task.sandbox.memory
+            self._notes.append(f"A process was killed for passing `sandbox.memory` ({limit}).")
         if end.reason == "crashed" and not self.ledger.turns:
             return End("setup_error", end.detail)
         return end

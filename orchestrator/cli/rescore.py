@@ -129,6 +129,8 @@ def _announce(selection: Selection, judge: str) -> None:
     from orchestrator.report.console import say
 
     say(f"{len(selection.due)} run(s) to score, {selection.current} up to date.")
+    if selection.current and not selection.due:
+        say("After a change to `sandbox`, --force scores them again.")
     for (key, why), count in Counter((redo.key, redo.why) for redo in selection.due).items():
         say(f"  {key}: {count} ({why})")
     if judged := sum(redo.scheme.needs_model for redo in selection.due):

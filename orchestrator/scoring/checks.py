@@ -114,6 +114,10 @@ class Checker:
         await self._box.stop()
         await self._box.export(_LAYOUT.work, folder.work_archive)
 
+    async def ran_out_of_memory(self) -> bool:
+        """Tell whether any process was killed for its memory. That ends the box."""
+        return (await self._box.stop()).out_of_memory
+
     async def upload(self, archive: Path) -> None:
         await upload(self._link, archive)
 
@@ -196,7 +200,7 @@ async def open_checker(
                 yield Checker(box, link, egress, engine.workdir)
         except LinkError as error:
             stderr = (await box.stop()).stderr
-            raise EngineError(f"The checking box failed: {error}\n{stderr}".strip()) from error
+            raise EngineError(f"The checks were cut off: {error}\n{stderr}".strip()) from error
 
 
 def _folder(tests: HiddenTests) -> PurePosixPath:

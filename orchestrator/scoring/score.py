@@ -146,6 +146,10 @@ class Scorecard:
             measuring = asyncio.create_task(asyncio.to_thread(measure, evidence.work, sources))
             try:
                 await self._check(checker, engine)
+                if not task.evaluation.verifier:
+                    await self._note_memory(
+                        checker, [self._criteria[c.name] for c in task.evaluation.checks]
+                    )
             finally:
                 details.notes += filter(None, [checker.egress.advice])
         details.measures = await measuring
@@ -180,9 +184,19 @@ class Scorecard:
         async with open_checker(engine, sandbox, folder.path.name, snapshot) as checker:
             await checker.upload(folder.work_archive)  # A snapshot holds no volume.
             try:
-                return await check_reward(checker, criterion, archive, engine.workdir)
+                result = await check_reward(checker, criterion, archive, engine.workdir)
+                await self._note_memory(checker, [result])
+                return result
             finally:
                 self.details.notes += filter(None, [checker.egress.advice])
+
+    async def _note_memory(self, checker: Checker, results: list[CriterionDetails]) -> None:
+        """The work may be greedy, or the limit too low. Only the user can tell."""
+        if any(each.score != 100 for each in results) and await checker.ran_out_of_memory():
+            self.details.notes.append(
+                f"The checks ran out of memory ({self._scheme.task.sandbox.memory}). If that is too"
+                " little, raise `sandbox.memory` and run `bench rescore --force`."
+            )
 
     async def _set_up(self, checker: Checker, engine: Engine) -> None:
         """Blame the work only for a failure that repeats, and that known good work lacks."""

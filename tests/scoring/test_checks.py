@@ -2,7 +2,7 @@ import pytest
 
 from orchestrator.errors import ScoringError
 from tests.scoring.helpers import check, check_each, details, submit
-from tests.support import HALF_RIGHT, RIGHT, TESTS, rule
+from tests.support import HALF_RIGHT, RIGHT, SOLVE, TESTS, rule
 
 WRONG = "def add(a, b):\n    return 0\n"
 FORCE_PASS = """\
@@ -178,3 +178,13 @@ def test_a_solution_beside_the_tests_is_never_tested_in_place_of_the_work(projec
 def test_work_that_git_refuses_to_read_is_still_scored(project):
     files = {"calc.py": HALF_RIGHT, ".gitattributes": "*.py working-tree-encoding=UTF-16"}
     assert submit(project, files)["score"] == 50
+
+
+def test_memory_that_runs_out_is_noted_for_the_worker_and_for_the_checks(isolated):
+    hog = "choom -n 1000 -- python3 -c \"b'x' * (1 << 30)\""
+    checks = {"criteria": [{"name": "builds", "command": hog}]}
+    isolated.benchmark(sandbox={"memory": "500m"}, evaluation=checks)
+    run = isolated.run(rule(SOLVE, {"bash": hog}))
+    assert run.ending == ("completed", "success", 0)
+    assert run["notes"] == ["A process was killed for passing `sandbox.memory` (500m)."]
+    assert run["scorings"][0]["notes"][0].startswith("The checks ran out of memory (500m).")
