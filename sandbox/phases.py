@@ -5,6 +5,8 @@ from __future__ import annotations
 import asyncio
 import difflib
 import json
+import re
+import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -197,11 +199,17 @@ class Conductor:
             name = server["name"]
             is_the_workflows = name in self._order.mcp_servers or name.startswith("plugin:")
             if is_the_workflows and server["status"] == "failed":
-                problems.append(f"The MCP server `{name}` did not start. Does it need a network?")
+                problems.append(f"The MCP server `{name}` did not start. {self._hint(name)}")
         if problems:
             self._cut_short.set_result(c.Finished(reason="setup_error", detail="\n".join(problems)))
         elif self._order.dry:
             self._cut_short.set_result(c.Finished(reason="completed"))
+
+    def _hint(self, server: str) -> str:
+        command = str(self._order.mcp_servers.get(server, {}).get("command", ""))
+        if re.fullmatch(r"[\w.+-]+", command) and not shutil.which(command):
+            return f"There is no command `{command}`. To install it, use `sandbox.setup`."
+        return "Does it need a network?"
 
     async def decide(self, tool: str, tool_input: dict[str, Any]) -> Decision:
         if tool == "AskUserQuestion":
@@ -211,7 +219,9 @@ class Conductor:
         if self._mode == "plan" and not await only_reads(tool, self._worker.mcp_servers):
             # Plan mode blocks nothing by itself: it asks, and a yes writes the file.
             return Decision(refusal="Nothing may be changed until the plan is approved.")
-        request = c.ToolRequest(name=tool, summary=json.dumps(tool_input)[:2000])
+        request = c.ToolRequest(
+            name=tool, summary=json.dumps(tool_input, ensure_ascii=False)[:2000]
+        )
         approval = await self._link.ask(request, c.Approval)
         return Decision(refusal=None if approval.approved else approval.feedback)
 

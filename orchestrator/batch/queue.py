@@ -117,6 +117,6 @@ class Queue:
             self._doomed.append(job.cell)
             log.warning("Its repeats would pay for the same error, so they are skipped.")
         if run.status != "completed" and gave_up:
-            self.stopped = f"A rate limit did not pass. {gave_up.text}"
+            self.stopped = f"A rate limit did not pass within --patience. {gave_up.text}"
         elif self._failures >= MAX_FAILURES_IN_A_ROW:
             self.stopped = f"{self._failures} runs in a row failed through no fault of theirs."

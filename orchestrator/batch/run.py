@@ -78,6 +78,8 @@ class Job:
             if resumed and not self.has_work and not await self._pick_up():
                 return
             if not self.has_work:
+                if self.run.worker_finished:
+                    log.warning(f"The finished work of {self.run.run_id} is gone, so it is redone.")
                 await self._work_until_it_holds()
             if self.has_work and self.run.status != "completed":
                 await self._score()

@@ -70,5 +70,7 @@ def clean(
             line = f"{row['kind']:10} {row['name']} {row['run_id'] or ''}".rstrip()
             console(stderr=False).print(text(line), soft_wrap=True)
         say(f"{'Would remove' if dry_run else 'Removed'} {len(gone)} leftover(s).")
+        if dry_run and any(row["run_id"] for row in gone):
+            say("A run's leftovers may hold paid work. `bench run --resume` fetches it.")
     if problems:
         raise BenchError("\n".join(problems))

@@ -137,7 +137,13 @@ def open_stored(
 
 
 def nothing_stored(results: Results) -> str:
-    return f"No baselines in {results.folder}. `bench run` makes them."
+    from orchestrator.store.batches import unfinished_batches
+
+    begun = unfinished_batches(results) or unfinished_batches(results.scripted_twin())
+    advice = (
+        "A batch is unfinished: see `bench run --resume`." if begun else "`bench run` makes them."
+    )
+    return f"No baselines in {results.folder}. {advice}"
 
 
 def _read_and_keep(results: Results) -> dict[str, Baseline]:

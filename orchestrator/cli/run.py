@@ -254,5 +254,5 @@ def _run(benchmark: Benchmark, batch: Batch, *, as_json: bool) -> None:
             f"{batch.missing} of {len(batch.journal.slots)} run(s) could not be made or scored."
         )
         advice = "--resume finishes them, and pays for no finished run again."
-        say(" ".join(filter(None, [batch.stopped, failed, advice])), "error")
+        say("\n".join(filter(None, [batch.stopped, f"{failed} {advice}"])), "error")
         raise SystemExit(RUNS_FAILED)

@@ -126,7 +126,10 @@ def _arguments(text: str) -> tuple[str, str]:
     """Return a call's input laid out for reading, and its first value."""
     gist = text
     with suppress(ValueError, AttributeError, RecursionError):
-        given = {k: v if isinstance(v, str) else json.dumps(v) for k, v in json.loads(text).items()}
+        given = {
+            k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)
+            for k, v in json.loads(text).items()
+        }
         text = "\n".join(f"{name}: {value}" for name, value in given.items())
         gist = next(iter(given.values()), "")
     return clip(text, _STEP_CHARACTERS), " ".join(gist.split())[:120]

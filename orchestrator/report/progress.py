@@ -57,7 +57,7 @@ class Progress(Watcher):
         if self._live:
             self._live.start()
         else:
-            say(f"started {_label(job)}")
+            say(f"{'resumed' if job.run.worker_finished else 'started'} {_label(job)}")
 
     def ended(self, job: Job) -> None:
         run = job.run

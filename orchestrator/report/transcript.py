@@ -98,7 +98,7 @@ def text_of(content: JsonValue) -> str:
             return "\n".join(map(text_of, content))
         case {"type": str(kind)}:
             return f"[{kind}]"
-    return json.dumps(content)
+    return json.dumps(content, ensure_ascii=False)
 
 
 def _parse(raw: bytes) -> Line:

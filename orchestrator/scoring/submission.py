@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import difflib
 import re
 import tarfile
 import warnings
@@ -83,7 +84,7 @@ def find_work(folder: Path, tasks: Sequence[Task], every: Sequence[Task]) -> dic
             strays.append(entry)
         elif found.setdefault(name, entry) != entry:
             raise ConfigError(f"Both {found[name]} and {entry} are work on `{name}`. Keep one.")
-    if len(tasks) == 1 and not found:
+    if len(tasks) == 1 and not found and not _is_misspelt(strays, ids):
         return {tasks[0].id: Submission(folder, {})}
     for entry in strays:
         if entry.is_dir() or entry.suffix in PATCH_SUFFIXES:
@@ -93,6 +94,13 @@ def find_work(folder: Path, tasks: Sequence[Task], every: Sequence[Task]) -> dic
     if not (work := {t.id: Submission(found[t.id], {}) for t in tasks if t.id in found}):
         raise ConfigError(f"{folder} has no work on these tasks. {_LAY_OUT}")
     return work
+
+
+def _is_misspelt(entries: Sequence[Path], ids: Sequence[str]) -> bool:
+    """Tell whether all that a folder holds is one folder, no package, named nearly as a task."""
+    if len(entries) != 1 or not entries[0].is_dir() or (entries[0] / "__init__.py").exists():
+        return False
+    return bool(difflib.get_close_matches(entries[0].name, ids, cutoff=0.8))
 
 
 def read_document(path: Path) -> str:

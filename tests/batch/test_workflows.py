@@ -96,7 +96,11 @@ def test_phases_share_a_conversation_unless_told_otherwise(project, endpoint, mo
     [
         ("/mine:specfy", {}, "Did you mean /mine:specify?"),
         ("/specify", {}, "Did you mean /mine:specify?"),
-        ("Go", {"mcp_servers": {"docs": {"command": "absent"}}}, "`docs` did not start"),
+        (
+            "Go",
+            {"mcp_servers": {"docs": {"command": "absent"}}},
+            "`docs` did not start. There is no command `absent`",
+        ),
         ("Go", {"plugins": ["broken"]}, "A plugin did not load"),
         ("Go", {"setup": ["echo oh no; exit 4"]}, "exited with 4:\noh no"),
     ],

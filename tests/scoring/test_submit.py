@@ -93,6 +93,7 @@ def test_a_folder_is_taken_whole_or_not_at_all_and_only_once(two_tasks):
 @pytest.mark.parametrize(
     ("files", "chosen", "found"),
     [
+        (["neww/calc.py"], 1, "Did you mean"),
         (["calc.py"], 1, "."),
         (["new/__init__.py", "setup.py"], 1, "."),
         (["new/calc.py", "fix/calc.py"], 1, "new"),
