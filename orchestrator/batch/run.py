@@ -135,6 +135,9 @@ class Job:
 
     async def _work_until_it_holds(self) -> None:
         for tries in range(self._shared.retries + 1):
+            # A box that the last try could not remove would later pass for this one's.
+            if tries and not await self._pick_up():
+                return
             end = await self._work()
             lasting = end.reason in ("setup_error", "infrastructure") and not end.may_pass
             self.would_recur = lasting and bool(self.run.metrics.total_tokens)

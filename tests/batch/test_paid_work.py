@@ -1,5 +1,6 @@
 """Work that a Worker has finished is fetched, whatever fails afterwards, or is never scored."""
 
+import itertools
 import json
 import tempfile
 
@@ -7,10 +8,11 @@ import pytest
 
 import claude_workflow_bench as bench
 from orchestrator.engines import archives
+from orchestrator.engines.container import Container
 from orchestrator.errors import EngineError
 from sandbox.contract import Gather
 from sandbox.link import Link
-from tests.support import RIGHT, SOLVE, rule, wait_for
+from tests.support import HALF_RIGHT, RIGHT, SOLVE, rule, wait_for
 
 
 def run_here(project, monkeypatch, **options):
@@ -98,3 +100,30 @@ def test_a_resume_waits_for_a_harness_that_is_still_gathering(isolated, endpoint
     process.communicate()
     assert not record.with_name("work.tar.gz").exists()
     assert (isolated.run(more=["--resume"])["score"], len(endpoint.requests)) == (100, 2)
+
+
+def test_a_failed_trys_container_that_stayed_is_not_taken_for_the_next_ones(
+    isolated, endpoint, monkeypatch
+):
+    destroy, save = Container.destroy, archives.save
+    stays, exports = iter([True]), itertools.count(1)
+
+    def staying(box):
+        box.spared = next(stays, box.spared)
+        destroy(box)
+
+    def flaky(*args):
+        if next(exports) == 3:  # The first of the second try.
+            raise EngineError("The engine is away.")
+        save(*args)
+
+    def recover(_):
+        if len(endpoint.requests) == 3:
+            endpoint.play(rule(SOLVE))
+
+    monkeypatch.setattr(Container, "destroy", staying)
+    monkeypatch.setattr(archives, "save", flaky)
+    isolated.use(endpoint, rule({"write": {"calc.py": HALF_RIGHT}}, {"status": 500}))
+    endpoint.on_request = recover
+    run = run_here(isolated, monkeypatch)
+    assert (run.score, len(endpoint.requests)) == (100, 4)
