@@ -67,7 +67,8 @@ def harness() -> None:
 
 def keep(seconds: str) -> None:
     """Hold the harness's lifeline. Once it has ended, keep its files readable for a while."""
-    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+    # With 0, an evicted pod would count as a success, and its status would lose the reason.
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(128 + signal.SIGTERM))
     signal.pthread_sigmask(signal.SIG_BLOCK, {_STOP, _STAY})  # They wait until they can be met.
     _HEEDS_SIGNALS.touch()
     lifeline = _dial(_LIFELINE)
