@@ -111,8 +111,9 @@ class Developer:
                 return self._tell(text, rest, "rules")
             if configured and (asked or not turn.edited):
                 return self._say(text, configured, "answers")
-            if asked and not turn.edited:
+            if asked and not (turn.edited and self._persona.last_phase):
                 self.fault = self.fault or self._outage
+            if asked and not turn.edited:
                 return self._say(text, prompt("decide"), "rules", "The Worker's choice will do.")
         elif reading.state != "done" and configured and len(reading.answers) < 2:
             return self._say(text, configured, "answers")

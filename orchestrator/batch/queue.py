@@ -112,7 +112,9 @@ class Queue:
     def _learn(self, job: Job) -> None:
         run, gave_up = job.run, self._shared.gateway.pace.gave_up
         self._costs.learn(job.cell.workflow.key, run)
-        self._failures = self._failures + 1 if run.termination_reason == "infrastructure" else 0
+        unfetched = run.worker_finished and not job.has_work
+        failed = unfetched or run.termination_reason == "infrastructure"
+        self._failures = self._failures + 1 if failed else 0
         if job.would_recur:
             self._doomed.append(job.cell)
             log.warning("Its repeats would pay for the same error, so they are skipped.")

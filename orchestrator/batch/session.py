@@ -19,7 +19,7 @@ from orchestrator.batch.tally import Tally, ledger_metrics
 from orchestrator.config.schema import DeveloperSettings
 from orchestrator.engines import transfer
 from orchestrator.engines.base import Ending
-from orchestrator.errors import EngineError
+from orchestrator.errors import EngineError, StorageError
 from orchestrator.gateway.activity import TEXT_CHARACTERS, Activity
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
@@ -36,7 +36,8 @@ from sandbox.link import Channel, Link, LinkError
 
 __all__ = ["End", "Session"]
 
-WIND_UP_SECONDS = 120
+STOP_SECONDS = 120
+GATHER_SECONDS = 1800
 MAX_WORK_BYTES = 4 << 30
 
 
@@ -129,7 +130,8 @@ class Session:
         async def wind_up(end: End) -> End:
             nonlocal finished
             if finished := end.stands and not self._fault():
-                ended(end)
+                with suppress(StorageError):  # The work must still be gathered. A later save tells.
+                    ended(end)
             if (last := await self._wind_up(end)) != end and finished:
                 finished = last.stands
                 ended(last)
@@ -179,7 +181,7 @@ class Session:
                 return End("setup_error", "Memory ran out at the start. Raise `sandbox.memory`.")
             if lost and self._cell.engine.workdir and not self._cell.task.evaluation.verifier:
                 problem = "Memory ran out, and the work in `sandbox.workdir` was lost with the box."
-                return End("infrastructure", f"{problem} Raise `sandbox.memory`.")
+                return End("infrastructure", f"{problem} Raise `sandbox.memory`.", True)
             if lost:
                 self._notes.append("Plans and any work outside /work could not be collected.")
             return End("memory", "The container ran out of memory.")
@@ -232,8 +234,9 @@ class Session:
 
     async def _wind_up(self, end: End) -> End:
         try:
-            async with asyncio.timeout(WIND_UP_SECONDS):
+            async with asyncio.timeout(STOP_SECONDS):
                 await self._link.ask(c.Stop(), c.Done)
+            async with asyncio.timeout(GATHER_SECONDS):
                 gathered = await self._link.ask(c.Gather(max_bytes=MAX_WORK_BYTES), c.Gathered)
         except (LinkError, TimeoutError) as error:
             if end.reason in UNSCORED_REASONS:

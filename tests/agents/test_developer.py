@@ -9,7 +9,7 @@ from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.upstream import Caller, ModelService
 from sandbox import contract as c
-from tests.support import KEY, SOLVE, lines, rule
+from tests.support import KEY, SOLVE, lines, phases, rule
 
 ANSWERS = [{"match": "database", "reply": "SQLite"}]
 
@@ -151,6 +151,18 @@ def test_a_run_has_no_score_if_the_services_failure_kept_the_brief_from_it(proje
     run = project.run(*script, code=0 if score else 3)
     assert run["score"] == score
     assert score or "only the Developer's model knows the brief" in run["detail"]
+
+
+@pytest.mark.parametrize(("more", "score"), [([], 100), (["build"], None)])
+def test_a_question_after_edits_needs_the_brief_unless_it_closes_the_run(project, more, score):
+    steps = [
+        {"name": n, "permission_mode": "acceptEdits", "prompt": "{{prompt}}"}
+        for n in ("spec", *more)
+    ]
+    project.benchmark(brief="THE-BRIEF", developer={}, workflows=phases(*steps))
+    down = rule({"status": 404}, agent="developer", loop=True)
+    run = project.run(down, rule(SOLVE, {"text": "Which name?"}), code=0 if score else 3)
+    assert run["score"] == score
 
 
 def test_waiting_for_a_seat_and_between_tries_is_not_the_runs_time(endpoint, tmp_path):

@@ -9,7 +9,8 @@ import pytest
 import claude_workflow_bench as bench
 from orchestrator.engines import archives
 from orchestrator.engines.container import Container
-from orchestrator.errors import EngineError
+from orchestrator.errors import EngineError, StorageError
+from orchestrator.store.results import Results
 from sandbox.contract import Gather
 from sandbox.link import Link
 from tests.support import HALF_RIGHT, RIGHT, SOLVE, rule, wait_for
@@ -127,3 +128,29 @@ def test_a_failed_trys_container_that_stayed_is_not_taken_for_the_next_ones(
     endpoint.on_request = recover
     run = run_here(isolated, monkeypatch)
     assert (run.score, len(endpoint.requests)) == (100, 4)
+
+
+def test_three_exports_in_a_row_that_fail_stop_the_batch(project, monkeypatch):
+    def away(*_):
+        raise EngineError("The engine is away.")
+
+    monkeypatch.setattr(tempfile, "tempdir", str(project.folder))
+    monkeypatch.setattr(archives, "save", away)
+    monkeypatch.chdir(project.folder)
+    project.run_args(rule(SOLVE))
+    runs = bench.run(bench.load("bench.yaml"), runs=5, engine="local", model_script="script.yaml")
+    assert [run.score for run in runs] == [None] * 3
+
+
+def test_work_is_gathered_even_if_its_record_could_not_be_saved(project, endpoint, monkeypatch):
+    save, full = Results.save, iter([True])
+
+    def flaky(results, run):
+        if run.worker_finished and next(full, False):
+            raise StorageError("The disk is full.")
+        save(results, run)
+
+    monkeypatch.setattr(Results, "save", flaky)
+    far = f"git worktree add -q ~/far; printf '{RIGHT}' > ~/far/calc.py"
+    project.use(endpoint, rule({"bash": far}))
+    assert (run_here(project, monkeypatch).score, len(endpoint.requests)) == (100, 2)
