@@ -129,7 +129,7 @@ def open_stored(
     results = Results(results_dir, benchmark.name, scripted=scripted)
     baselines = _read_and_keep(results)
     if not baselines and not scripted:
-        rehearsals = Results(results_dir, benchmark.name, scripted=True)
+        rehearsals = results.scripted_twin()
         if baselines := _read_and_keep(rehearsals):
             say("There are no runs of a real model, so these are the scripted ones.")
             results = rehearsals
