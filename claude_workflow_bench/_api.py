@@ -11,15 +11,15 @@ from typing import Literal
 import structlog
 
 from claude_workflow_bench._types import Baseline, Benchmark, Comparison, Run, Verdict
+from orchestrator.analysis import comparison
 from orchestrator.batch.batch import Batch
 from orchestrator.batch.queue import Watcher
 from orchestrator.config.load import load_benchmark
 from orchestrator.engines.choice import Engines
 from orchestrator.errors import ConfigError, StorageError
 from orchestrator.gateway.gateway import open_gateway
-from orchestrator.report import comparison
 from orchestrator.report.console import route_logs
-from orchestrator.store.batches import Journal, Order, to_resume
+from orchestrator.store.batches import BatchOptions, Journal, to_resume
 from orchestrator.store.results import Results
 
 __all__ = ["compare", "load", "run"]
@@ -73,7 +73,7 @@ def run(
         route_logs()
     loaded, script = load_benchmark(benchmark.path), Path(model_script) if model_script else None
     results = Results(Path(results_dir), loaded.name, scripted=script is not None)
-    order = Order(
+    order = BatchOptions(
         runs=runs or loaded.default_runs(until_decided=until_decided),
         workflows=_names(workflows),
         tasks=_names(tasks),

@@ -11,7 +11,7 @@ from orchestrator.cli.main import main
 
 _FORKS = multiprocessing.get_context("forkserver")
 _LOADED = ["scoring.manual", "scoring.rescore", "scoring.verify", "engines.docker", "batch.batch"]
-_LOADED += ["report.comparison", "report.tables", "report.progress", "config.load"]
+_LOADED += ["analysis.comparison", "report.tables", "report.progress", "config.load"]
 _FORKS.set_forkserver_preload(
     ["pytest", "scipy.special", __name__, *(f"orchestrator.{name}" for name in _LOADED)]
 )

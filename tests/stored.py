@@ -7,10 +7,10 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
+from orchestrator.analysis.comparison import compare
 from orchestrator.bundles import digest
 from orchestrator.cli.main import main
 from orchestrator.config.load import load_benchmark
-from orchestrator.report.comparison import compare
 from orchestrator.store.records import Metrics, Run
 from orchestrator.store.results import Results
 from orchestrator.store.scorings import CriterionScore, Scoring

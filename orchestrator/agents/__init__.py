@@ -1,1 +1,1 @@
-"""The Developer and the judge."""
+"""The Developer, and the model client that the judge shares with it."""

@@ -76,7 +76,7 @@ class Agent:
         gateway, name = self.gateway, self.caller.agent
         if not gateway.upstream.serves(self.caller):
             raise ModelError(f"The script has no rule for `agent: {name}`.")
-        seconds = TIMEOUT_SECONDS + gateway.pace.patience_seconds
+        seconds = TIMEOUT_SECONDS + gateway.retry_policy.patience_seconds
         relay = Relay(gateway, self.ledger, self.limits, self.caller, self.clock)
         async with AsyncExitStack() as stack:
             with self.clock.excusing():  # Or a run's time would depend on the runs beside it.
@@ -93,7 +93,7 @@ class Agent:
                     raise ConfigError(
                         f"The {name}'s model is {self.model}. {fault.text}"
                     ) from error
-                kind = BusyError if fault and fault.may_pass else ModelError
+                kind = BusyError if fault and fault.retryable else ModelError
                 raise kind(f"The {name} failed. {fault.text if fault else error}") from error
 
 

@@ -1,1 +1,1 @@
-"""What to run, in which order, and the life of one run."""
+"""Which runs to make, in which order, and when to stop."""

@@ -12,17 +12,18 @@ from structlog import get_logger
 from orchestrator import folders
 from orchestrator.batch.costs import Costs, spent_on
 from orchestrator.batch.deciding import UntilDecided
-from orchestrator.batch.plan import Cell, plan_cells
+from orchestrator.batch.plan import plan_cells
 from orchestrator.batch.queue import Queue, Watcher
 from orchestrator.batch.readiness import hold_against_stored, require_prices, try_everything
-from orchestrator.batch.run import Shared
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.engines.choice import Engines
 from orchestrator.errors import ConfigError, WorkflowError
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.interrupts import run_interruptibly
+from orchestrator.run.cell import Cell
+from orchestrator.run.lifecycle import BatchContext
 from orchestrator.store.baseline import Baseline
-from orchestrator.store.batches import Journal, Slot
+from orchestrator.store.batches import Journal, PlannedRun
 from orchestrator.store.history import record_batch
 from orchestrator.store.prune import Removal, prune
 from orchestrator.store.records import Run
@@ -95,18 +96,18 @@ class Batch:
         """See that new runs fit with those stored, and count what this batch has had already."""
         hold_against_stored(list(self._cells.values()), baselines, self.journal)
         stored = {run.run_id: run for baseline in baselines.values() for run in baseline.runs}
-        purse = self._gateway.purse
-        purse.limit_usd = self.journal.order.max_cost
+        budget = self._gateway.budget
+        budget.limit_usd = self.journal.order.max_cost
         for slot in self.journal.slots:
             run = stored.get(slot.run_id)
             if run and run.status == "completed":
                 self._done[slot.run_id] = run
-            purse.spent_usd += spent_on(self.results.run_folder(slot.run_id))
+            budget.spent_usd += spent_on(self.results.run_folder(slot.run_id))
         return Costs(baselines)
 
     async def _run(self, costs: Costs, watcher: Watcher) -> None:
         journal, order = self.journal, self.journal.order
-        shared = Shared(
+        shared = BatchContext(
             journal.id, self.benchmark.developer, self._gateway, self.results, order.retries
         )
         queue = Queue(shared, order.jobs, costs, watcher, self._done)
@@ -143,17 +144,17 @@ class Batch:
             if self.missing:
                 return
 
-    def _want(self, pairs: Iterable[tuple[str, str]]) -> Sequence[tuple[Cell, Slot]]:
+    def _want(self, pairs: Iterable[tuple[str, str]]) -> Sequence[tuple[Cell, PlannedRun]]:
         repeats = Counter((slot.key, slot.task) for slot in self.journal.slots)
         for key, task in pairs:
             repeats[key, task] += 1
             run_id = f"{key}-{secrets.token_hex(6)}"
             self.journal.slots.append(
-                Slot(run_id=run_id, key=key, task=task, repeat=repeats[key, task])
+                PlannedRun(run_id=run_id, key=key, task=task, repeat=repeats[key, task])
             )
             self.journal.work[f"{key} {task}"] = self._cells[key, task].fingerprint
         return self._open()
 
-    def _open(self) -> list[tuple[Cell, Slot]]:
+    def _open(self) -> list[tuple[Cell, PlannedRun]]:
         done = {run.run_id for run in self.runs if run.status == "completed"}
         return [(self._cells[s.key, s.task], s) for s in self.journal.slots if s.run_id not in done]

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from orchestrator.batch.plan import Cell
 from orchestrator.gateway.ledger import Ledger
+from orchestrator.run.cell import Cell
 from orchestrator.store.baseline import Baseline
 from orchestrator.store.records import Run
 from orchestrator.store.run_folder import RunFolder

@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
-from orchestrator.batch.plan import Cell
-from orchestrator.bundles import digest
-from orchestrator.config.benchmark import Benchmark
-from orchestrator.errors import ConfigError
-from orchestrator.stats.looks import level_per_look, plan_looks, settles
-from orchestrator.store.baseline import Baseline, Schedule, readings
-from orchestrator.store.decision import decide, is_replayable
-from orchestrator.store.matching import (
-    TASK_FIELDS,
+from orchestrator.analysis.decision import decide, is_replayable
+from orchestrator.analysis.matching import (
     Side,
     default_reference,
     match,
     require_key,
     sides_of,
 )
+from orchestrator.bundles import digest
+from orchestrator.config.benchmark import Benchmark
+from orchestrator.errors import ConfigError
+from orchestrator.run.cell import Cell
+from orchestrator.stats.looks import level_per_look, plan_looks, settles
+from orchestrator.store.baseline import Baseline, Schedule, readings
+from orchestrator.store.fields import TASK_FIELDS
 from orchestrator.store.results import Results
 
 __all__ = ["UntilDecided"]
@@ -51,7 +51,7 @@ class UntilDecided:
     ) -> None:
         self._benchmark, self._results, self._cap = benchmark, results, cap
         self._workflows = {workflow.key: workflow for workflow in benchmark.workflows}
-        self._scorings = {cell.task.id: digest(cell.scheme.fingerprint) for cell in cells}
+        self._scorings = {cell.task.id: digest(cell.scoring_plan.fingerprint) for cell in cells}
         baselines = results.read_all()
         self._known = {run.run_id for each in baselines.values() for run in each.runs}
         sides = sides_of(benchmark, baselines)

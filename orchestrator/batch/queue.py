@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from structlog import get_logger
 
 from orchestrator.batch.costs import Costs, Forecast
-from orchestrator.batch.plan import Cell
-from orchestrator.batch.run import Job, Shared
 from orchestrator.errors import BenchError
-from orchestrator.store.batches import Slot
+from orchestrator.run.cell import Cell
+from orchestrator.run.lifecycle import BatchContext, Job
+from orchestrator.store.batches import PlannedRun
 from orchestrator.store.records import Run
 
 __all__ = ["Queue", "Watcher"]
@@ -35,7 +35,7 @@ class Queue:
     """Makes runs, `jobs` at a time, and puts each into `done` however it ends."""
 
     def __init__(
-        self, shared: Shared, jobs: int, costs: Costs, watcher: Watcher, done: dict[str, Run]
+        self, shared: BatchContext, jobs: int, costs: Costs, watcher: Watcher, done: dict[str, Run]
     ) -> None:
         self._done = done
         self.stopped: str | None = None
@@ -49,7 +49,7 @@ class Queue:
         self._doomed: list[Cell] = []
         self._failures = 0
 
-    async def make(self, wanted: Sequence[tuple[Cell, Slot]]) -> None:
+    async def make(self, wanted: Sequence[tuple[Cell, PlannedRun]]) -> None:
         """Make the runs in this order.
 
         Raises:
@@ -63,7 +63,7 @@ class Queue:
         except* BenchError as errors:
             raise errors.exceptions[0] from None
 
-    async def _take(self, queue: Iterator[tuple[Cell, Slot]]) -> None:
+    async def _take(self, queue: Iterator[tuple[Cell, PlannedRun]]) -> None:
         for cell, slot in queue:
             if cell in self._doomed:
                 continue
@@ -72,7 +72,7 @@ class Queue:
                 while self._active and not self._affords(job):
                     await self._changed.wait()
                 if not self.stopped and not self._affords(job):
-                    limit = self._shared.gateway.purse.limit_usd
+                    limit = self._shared.gateway.budget.limit_usd
                     self.stopped = f"Another run would pass the --max-cost of ${limit:g}."
                 if self.stopped:
                     return
@@ -93,8 +93,8 @@ class Queue:
 
         A run that the cap cuts short is paid for and has no score, so it is better not begun.
         """
-        purse = self._shared.gateway.purse
-        if purse.limit_usd is None:
+        budget = self._shared.gateway.budget
+        if budget.limit_usd is None:
             return True
 
         def still_to_pay(each: Job) -> float:
@@ -102,15 +102,15 @@ class Queue:
                 return 0
             expected = self._costs.expected(each.cell)
             if expected is None and self._active:  # Until one has ended, allow for the worst.
-                expected = each.cell.workflow.settings.max_budget_usd or purse.limit_usd
+                expected = each.cell.workflow.settings.max_budget_usd or budget.limit_usd
             paid = each.session.ledger.known_cost_usd if each.session else 0
             return max(0, (expected or 0) - paid)
 
         promised = sum(map(still_to_pay, [*self._active, job]))
-        return not purse.empty and purse.spent_usd + promised <= purse.limit_usd
+        return not budget.exhausted and budget.spent_usd + promised <= budget.limit_usd
 
     def _learn(self, job: Job) -> None:
-        run, gave_up = job.run, self._shared.gateway.pace.gave_up
+        run, gave_up = job.run, self._shared.gateway.retry_policy.gave_up
         self._costs.learn(job.cell.workflow.key, run)
         unfetched = run.worker_finished and not job.has_work
         failed = unfetched or run.termination_reason == "infrastructure"

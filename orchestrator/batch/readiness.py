@@ -8,11 +8,11 @@ from functools import partial
 
 from structlog import get_logger
 
-from orchestrator.batch.launch import try_out
-from orchestrator.batch.plan import Cell
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.errors import BenchError, ConfigError
 from orchestrator.gateway.credential import Credential
+from orchestrator.run.cell import Cell
+from orchestrator.run.launch import try_out
 from orchestrator.scoring.preflight import preflight
 from orchestrator.store.baseline import Baseline
 from orchestrator.store.batches import Journal
@@ -47,8 +47,8 @@ async def try_everything(cells: Sequence[Cell], credential: Credential, jobs: in
     firsts = {cell.workflow.name: cell for cell in reversed(cells)}
     checks = [partial(try_out, cell, credential) for cell in reversed(firsts.values())]
     for engine in dict.fromkeys(cell.engine for cell in cells):
-        schemes = {cell.task.id: cell.scheme for cell in cells if cell.engine is engine}
-        checks.append(partial(preflight, list(schemes.values()), engine))
+        plans = {cell.task.id: cell.scoring_plan for cell in cells if cell.engine is engine}
+        checks.append(partial(preflight, list(plans.values()), engine))
     try:
         async with asyncio.TaskGroup() as group:
             for check in checks:
@@ -71,13 +71,13 @@ def hold_against_stored(
     for cell in cells:
         if baseline := baselines.get(cell.workflow.key):
             require_same_work(cell.workflow.key, baseline, cell.task.id, cell.fingerprint)
-    schemes = {cell.task.id: cell.scheme.fingerprint for cell in cells}
+    plans = {cell.task.id: cell.scoring_plan.fingerprint for cell in cells}
     for key, baseline in baselines.items():
         fields: set[str] = set()
         for task, runs in baseline.scored_alike().items():
             stored = baseline.fingerprints.get(runs[0].scoring_fingerprint or "")
-            if task in schemes and stored is not None:
-                fields.update(changed_fields(stored, schemes[task]))
+            if task in plans and stored is not None:
+                fields.update(changed_fields(stored, plans[task]))
         if fields:
             log.warning(
                 f"The stored runs of {key} will not count with the new ones or against them,"

@@ -69,13 +69,13 @@ def check(
         engines = open_engines(benchmark, engine, isolated=isolated, local=local)
         trials = _verify(benchmark, engines, jobs)
         result["verification"] = [
-            {"task": t.scheme.task.id, "solution": t.name, "should_pass": t.should_pass}
+            {"task": t.plan.task.id, "solution": t.name, "should_pass": t.should_pass}
             | {"score": t.score, "ok": t.problem is None, "problem": t.problem}
             for t in trials
         ]
     if as_json:
         print_json(result)
-    if failed := [f"{t.scheme.task.id} ({t.name})" for t in trials if t.problem]:
+    if failed := [f"{t.plan.task.id} ({t.name})" for t in trials if t.problem]:
         raise ConfigError(f"{len(failed)} of {len(trials)} trials failed: {', '.join(failed)}.")
     if not as_json:
         click.echo(f"{benchmark.name} is valid: {len(listed)} task(s), for {', '.join(workflows)}.")
@@ -88,16 +88,16 @@ def _verify(benchmark: Benchmark, engines: Engines, jobs: int) -> list[Trial]:
     from orchestrator import folders
     from orchestrator.interrupts import run_interruptibly
     from orchestrator.report.console import say
-    from orchestrator.report.units import points
-    from orchestrator.scoring.scheme import freeze_schemes
+    from orchestrator.scoring.plan import plan_all_scoring
     from orchestrator.scoring.verify import plan_trials, run_trials
     from orchestrator.store.results import Results
+    from orchestrator.units import points
 
     def ended(trial: Trial) -> None:
         facts = [] if trial.score is None else [f"score {points(trial.score)}"]
         facts += [f"failed: {trial.failures}"] if trial.failures else []
         verdict = "FAIL" if trial.problem else "ok  "
-        say(f"{verdict} {trial.scheme.task.id}, {trial.name}: {'; '.join(facts) or 'not run'}")
+        say(f"{verdict} {trial.plan.task.id}, {trial.name}: {'; '.join(facts) or 'not run'}")
         for line in (trial.problem or "").splitlines():
             say(f"       {line}")
 
@@ -108,7 +108,7 @@ def _verify(benchmark: Benchmark, engines: Engines, jobs: int) -> list[Trial]:
         say(f"Not verified, for want of tests or commands: {', '.join(rest)}.", "warning")
     results, trials = Results(Path("results"), benchmark.name, scripted=False), []
     with folders.scratch("inputs") as scratch:
-        for scheme in freeze_schemes(replace(benchmark, tasks=tasks), results, scratch):
-            trials += plan_trials(scheme, engines.ready(scheme.task.sandbox))
+        for plan in plan_all_scoring(replace(benchmark, tasks=tasks), results, scratch):
+            trials += plan_trials(plan, plan.engine(engines))
         run_interruptibly(run_trials(trials, jobs, ended))
     return trials

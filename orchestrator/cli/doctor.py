@@ -42,7 +42,7 @@ def doctor(
 
     Example: bench doctor benchmark.yaml
     """
-    from orchestrator.doctor import examine
+    from orchestrator.app.doctor import examine
     from orchestrator.engines.choice import Engines, engine_name
     from orchestrator.report.console import console, text
 

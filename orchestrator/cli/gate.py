@@ -58,9 +58,9 @@ def gate(
 
     Example: bench gate bench.yaml --candidate spec-v1.1.0 --markdown gate.md
     """
-    from orchestrator.report.gate import choose_pair, hold
+    from orchestrator.analysis.gate import choose_pair, hold
+    from orchestrator.analysis.matching import sides_of
     from orchestrator.report.gate_formats import as_junit, as_markdown, print_gate
-    from orchestrator.store.matching import sides_of
     from orchestrator.store.results import reported
 
     if tolerance is not None and math.isnan(tolerance):

@@ -15,7 +15,7 @@ import click
 from orchestrator.errors import ConfigError
 
 if TYPE_CHECKING:
-    from orchestrator.scoring.scheme import Scheme
+    from orchestrator.scoring.plan import ScoringPlan
     from orchestrator.scoring.submission import Submission
 
 __all__ = ["Guide"]
@@ -28,20 +28,20 @@ class Guide:
     """Asks a person for their work on one task.
 
     Args:
-        scheme: The task's.
+        plan: The task's.
         folder: Where the answers are kept until they are a stored run.
         as_is: Whether to take Python that does not parse.
     """
 
-    def __init__(self, scheme: Scheme, folder: Path, *, as_is: bool) -> None:
-        self._scheme = scheme
+    def __init__(self, plan: ScoringPlan, folder: Path, *, as_is: bool) -> None:
+        self._plan = plan
         self._folder = folder
         self._as_is = as_is
         self._workspace = folder / "workspace"
 
     def begin(self, heading: str) -> None:
         """Show the task, lay out its starting files, and ask for the documents."""
-        task = self._scheme.task
+        task = self._plan.task
         self._unpack_start()
         _say(f"\n== {heading} ==\n\n{task.prompt.strip()}\n")
         if task.brief:
@@ -102,7 +102,7 @@ class Guide:
         self._folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
             (unpacked := Path(scratch, Layout().workspace)).mkdir(parents=True)
-            if start := self._scheme.untouched().start:
+            if start := self._plan.untouched().start:
                 shutil.unpack_archive(start, scratch, "gztar")
             unpacked.rename(self._workspace)
 

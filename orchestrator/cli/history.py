@@ -41,9 +41,9 @@ def history(
 
     Example: bench history bench.yaml --workflow spec-first
     """
+    from orchestrator.analysis.comparison import SCRIPTED
+    from orchestrator.analysis.trend import print_trend, trends
     from orchestrator.config.document import nearest
-    from orchestrator.report.comparison import SCRIPTED
-    from orchestrator.report.trend import print_trend, trends
     from orchestrator.store.history import read_history
 
     benchmark, results, baselines = open_stored(file, results_dir, scripted)
@@ -87,11 +87,11 @@ def prune(
 
     Example: bench prune bench.yaml --keep 20 --dry-run
     """
+    from orchestrator.analysis.matching import require_key
     from orchestrator.report.console import say
     from orchestrator.report.removals import as_data, print_removals, removal_sentence
     from orchestrator.store import prune as pruning
     from orchestrator.store.batches import unfinished_batches
-    from orchestrator.store.matching import require_key
 
     _, results, baselines = open_stored(file, results_dir, scripted)
     for key in keys:

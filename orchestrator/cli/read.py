@@ -18,8 +18,8 @@ from orchestrator.cli.common import (
 from orchestrator.errors import StorageError
 
 if TYPE_CHECKING:
+    from orchestrator.analysis.figures import Method
     from orchestrator.config.benchmark import Benchmark
-    from orchestrator.report.figures import Method
     from orchestrator.store.baseline import Baseline
     from orchestrator.store.results import Results
 
@@ -56,7 +56,7 @@ def list_baselines(
 
     Example: bench list bench.yaml
     """
-    from orchestrator.report import comparison
+    from orchestrator.analysis import comparison
     from orchestrator.report.tables import print_list
 
     benchmark, results, baselines = open_stored(file, results_dir, scripted)
@@ -94,7 +94,7 @@ def compare(
 
     Example: bench compare bench.yaml --against direct-v1.0.0
     """
-    from orchestrator.report import comparison
+    from orchestrator.analysis import comparison
 
     benchmark, results, baselines = open_stored(file, results_dir, scripted)
     if not baselines:

@@ -73,8 +73,8 @@ def rescore(
     from orchestrator.interrupts import run_interruptibly
     from orchestrator.report.console import say
     from orchestrator.scoring.model import open_judges_gateway
+    from orchestrator.scoring.plan import plan_all_scoring
     from orchestrator.scoring.rescore import select_runs
-    from orchestrator.scoring.scheme import freeze_schemes
     from orchestrator.store.results import Results
 
     benchmark = load(file)
@@ -85,17 +85,17 @@ def rescore(
     if strays := sum(run.task not in known for each in baselines.values() for run in each.runs):
         say(f"{strays} run(s) are of tasks that the file does not have. They stay as they are.")
     with folders.scratch("inputs") as scratch:
-        schemes = freeze_schemes(chosen, results, scratch)
+        plans = plan_all_scoring(chosen, results, scratch)
         gateway = open_judges_gateway(benchmark.prices, model_script, [])
         on_host = local or engine == "local"
-        selection = select_runs(results, baselines, schemes, gateway, local=on_host, force=force)
+        selection = select_runs(results, baselines, plans, gateway, local=on_host, force=force)
         _announce(selection, benchmark.judge.model)
         due = selection.due
         if due and not dry_run:
-            gateway = open_judges_gateway(benchmark.prices, model_script, [r.scheme for r in due])
+            gateway = open_judges_gateway(benchmark.prices, model_script, [r.plan for r in due])
             engines = open_engines(benchmark, engine, isolated=isolated, local=local)
             for redo in due:
-                engines.ready(redo.scheme.task.sandbox)
+                redo.plan.engine(engines)
             run_interruptibly(_score(due, results, engines, gateway, jobs))
     failed = sum(redo.problem is not None for redo in due)
     if as_json:
@@ -133,7 +133,7 @@ def _announce(selection: Selection, judge: str) -> None:
         say("After a change to `sandbox`, --force scores them again.")
     for (key, why), count in Counter((redo.key, redo.why) for redo in selection.due).items():
         say(f"  {key}: {count} ({why})")
-    if judged := sum(redo.scheme.needs_model for redo in selection.due):
+    if judged := sum(redo.plan.needs_model for redo in selection.due):
         say(f"The judge, {judge}, is asked about up to {judged} of them.")
     for reason, ids in selection.refused.items():
         say(f"{len(ids)} run(s), such as {ids[0]}, are refused: {reason}.", "warning")
@@ -143,18 +143,18 @@ async def _score(
     due: list[Redo], results: Results, engines: Engines, gateway: Gateway, jobs: int
 ) -> None:
     from orchestrator.report.console import say
-    from orchestrator.report.units import points
     from orchestrator.scoring.pool import each_of
     from orchestrator.scoring.preflight import preflight
+    from orchestrator.units import points
 
     async def make(redo: Redo) -> None:
-        await redo.make(results, engines.ready(redo.scheme.task.sandbox), gateway)
+        await redo.make(results, redo.plan.engine(engines), gateway)
         change = f"{points(redo.run.score)} -> {points(redo.score)}"
         say(f"{redo.run.run_id} on {redo.run.task}: {redo.problem or change}")
 
     try:
-        for scheme in {redo.run.task: redo.scheme for redo in due}.values():
-            await preflight([scheme], engines.ready(scheme.task.sandbox))
+        for plan in {redo.run.task: redo.plan for redo in due}.values():
+            await preflight([plan], plan.engine(engines))
         await each_of(due, jobs, make)
     finally:
         await gateway.close()

@@ -142,7 +142,7 @@ def demo(runs: int, results_dir: Path | None, **place: Any) -> None:
     from orchestrator.batch.batch import Batch
     from orchestrator.gateway.gateway import open_gateway
     from orchestrator.report.console import say
-    from orchestrator.store.batches import Journal, Order
+    from orchestrator.store.batches import BatchOptions, Journal
     from orchestrator.store.results import Results
 
     folder = folders.bundled("benchmarks") / "demo"
@@ -156,7 +156,7 @@ def demo(runs: int, results_dir: Path | None, **place: Any) -> None:
         engines = open_engines(benchmark, local=True)
     results_dir = results_dir or Path(tempfile.mkdtemp(prefix="bench-demo-"))
     results = Results(results_dir, benchmark.name, scripted=True)
-    journal = Journal(order=Order(runs=runs, jobs=2, engine=engines.name))
+    journal = Journal(order=BatchOptions(runs=runs, jobs=2, engine=engines.name))
     gateway = open_gateway(benchmark.prices, folder / "script.yaml")
     _run(benchmark, Batch(benchmark, journal, engines, gateway, results), as_json=False)
     page = ["bench", "report", str(folder / "benchmark.yaml"), "--results-dir", str(results_dir)]
@@ -188,13 +188,13 @@ def _journal(
 ) -> Journal | None:
     from orchestrator.config.plugins import is_remote
     from orchestrator.report.console import say
-    from orchestrator.store.batches import Journal, Order, to_resume, unfinished
+    from orchestrator.store.batches import BatchOptions, Journal, to_resume, unfinished
 
     plugins = [
         p if is_remote(p) else str(Path(p).expanduser().resolve()) for p in options["plugins"]
     ]
     runs = options["runs"] or benchmark.default_runs(until_decided=options["until_decided"])
-    order = Order(**options | {"plugins": plugins, "runs": runs})
+    order = BatchOptions(**options | {"plugins": plugins, "runs": runs})
     if not resume:
         if unfinished(results):
             say("An earlier batch is unfinished. This is a new one; --resume finishes the newest.")
@@ -243,7 +243,7 @@ def _run(benchmark: Benchmark, batch: Batch, *, as_json: bool) -> None:
     if batch.runs:
         say(f"To read the last run: bench show {batch.runs[-1].run_id}\n")
     if not as_json and results.keys():
-        from orchestrator.report.comparison import compare
+        from orchestrator.analysis.comparison import compare
         from orchestrator.report.tables import print_comparison
 
         stored = results.read_all()

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from orchestrator.config.benchmark import Benchmark
     from orchestrator.engines.choice import Engines
     from orchestrator.scoring.manual import ManualBaseline
-    from orchestrator.scoring.scheme import Scheme
+    from orchestrator.scoring.plan import ScoringPlan
     from orchestrator.scoring.solutions import Solution
     from orchestrator.scoring.submission import Submission
     from orchestrator.store.records import Run
@@ -82,7 +82,7 @@ def submit(
     from orchestrator.config.fields import check_name
     from orchestrator.report.console import say
     from orchestrator.scoring.manual import ManualBaseline
-    from orchestrator.scoring.scheme import freeze_schemes
+    from orchestrator.scoring.plan import plan_all_scoring
     from orchestrator.scoring.submission import find_work
     from orchestrator.store.results import Results
 
@@ -99,12 +99,12 @@ def submit(
     engines = open_engines(benchmark, engine, isolated=isolated, local=local)
     desk = _Desk(benchmark, baseline, engines, model_script, as_is)
     with folders.scratch("inputs") as scratch:
-        schemes = freeze_schemes(chosen, results, scratch)
+        plans = plan_all_scoring(chosen, results, scratch)
         try:
             if work is None:
-                desk.guide(schemes, restart=restart)
+                desk.guide(plans, restart=restart)
             else:
-                desk.take_all(schemes, work)
+                desk.take_all(plans, work)
         except click.Abort:
             say("\nThe input ended. The same command goes on from here.")
             raise KeyboardInterrupt from None
@@ -134,35 +134,35 @@ class _Desk:
     as_is: bool
     runs: list[Run] = field(default_factory=list)
 
-    def take_all(self, schemes: list[Scheme], work: dict[str, Submission]) -> None:
+    def take_all(self, plans: list[ScoringPlan], work: dict[str, Submission]) -> None:
         """Score finished work. Nothing is stored unless all of it is well formed."""
         from orchestrator.interrupts import run_interruptibly
         from orchestrator.report.console import say
         from orchestrator.scoring.manual import require_applies
 
-        if absent := [each.task.id for each in schemes if each.task.id not in work]:
+        if absent := [each.task.id for each in plans if each.task.id not in work]:
             say(f"There is no work on {', '.join(absent)}.", "warning")
-        schemes = [each for each in schemes if each.task.id in work]
-        solutions = [self._solution(each, work[each.task.id]) for each in schemes]
-        self._make_ready(schemes)
-        for scheme, solution in zip(schemes, solutions, strict=True):
+        plans = [each for each in plans if each.task.id in work]
+        solutions = [self._solution(each, work[each.task.id]) for each in plans]
+        self._make_ready(plans)
+        for plan, solution in zip(plans, solutions, strict=True):
             if solution.patch:
-                engine = self.engines.ready(scheme.task.sandbox)
-                run_interruptibly(require_applies(scheme, solution, engine))
+                engine = plan.engine(self.engines)
+                run_interruptibly(require_applies(plan, solution, engine))
         batch_id = _batch_id()
-        for scheme, solution in zip(schemes, solutions, strict=True):
-            if twin := self.baseline.holding(scheme, solution):
-                say(f"{scheme.task.id}: this work is stored already, as {twin.run_id}.")
+        for plan, solution in zip(plans, solutions, strict=True):
+            if twin := self.baseline.holding(plan, solution):
+                say(f"{plan.task.id}: this work is stored already, as {twin.run_id}.")
                 if twin.status != "completed":
-                    self._score(scheme, twin)
+                    self._score(plan, twin)
             else:
-                self._score(scheme, self._take(scheme, solution, batch_id))
+                self._score(plan, self._take(plan, solution, batch_id))
 
-    def guide(self, schemes: list[Scheme], *, restart: bool) -> None:
+    def guide(self, plans: list[ScoringPlan], *, restart: bool) -> None:
         """Ask for each task's work, from the checkpoint on."""
         from orchestrator.report.console import say
 
-        self._make_ready(schemes)
+        self._make_ready(plans)
         folder = self.baseline.results.run_folder(f".submit-{self.baseline.key}").path
         if restart and folder.exists():
             say(f"The checkpoint is now in {folder.rename(f'{folder}-{_batch_id()}')}")
@@ -173,67 +173,67 @@ class _Desk:
         done = {run.task: run for run in self.baseline.runs() if run.evaluation_id == batch_id}
         if done:
             say(f"Going on from the checkpoint: {len(done)} task(s) are submitted.")
-        for number, scheme in enumerate(schemes, 1):
-            own = folder / scheme.task.id
-            run = done.get(scheme.task.id)
+        for number, plan in enumerate(plans, 1):
+            own = folder / plan.task.id
+            run = done.get(plan.task.id)
             if run is None:
-                guide = Guide(scheme, own, as_is=self.as_is)
-                guide.begin(f"Task {number} of {len(schemes)}: {scheme.task.id}")
-                run = self._ask(guide, scheme, batch_id)
+                guide = Guide(plan, own, as_is=self.as_is)
+                guide.begin(f"Task {number} of {len(plans)}: {plan.task.id}")
+                run = self._ask(guide, plan, batch_id)
             if run is None:
                 skipped = True
                 continue
             if own.exists():  # The workspace may hold more than was submitted.
                 own.rename(self.baseline.results.run_folder(run.run_id).path / "submitted")
             if run.status != "completed":
-                self._score(scheme, run)
+                self._score(plan, run)
         if skipped:
             say("The same command asks again for the tasks that were skipped.")
         elif list(folder.iterdir()) == [marker]:
             shutil.rmtree(folder)
 
-    def _ask(self, guide: Guide, scheme: Scheme, batch_id: str) -> Run | None:
+    def _ask(self, guide: Guide, plan: ScoringPlan, batch_id: str) -> Run | None:
         while submission := guide.ask_code():
             try:
-                return self._take(scheme, self._solution(scheme, submission), batch_id)
+                return self._take(plan, self._solution(plan, submission), batch_id)
             except ConfigError as error:
                 guide.reject(error)
         return None
 
-    def _make_ready(self, schemes: list[Scheme]) -> None:
+    def _make_ready(self, plans: list[ScoringPlan]) -> None:
         from orchestrator.interrupts import run_interruptibly
         from orchestrator.scoring.model import open_judges_gateway
         from orchestrator.scoring.preflight import preflight
 
-        open_judges_gateway(self.benchmark.prices, self.script, schemes)
-        self.baseline.require_room(schemes)
-        for scheme in schemes:
-            run_interruptibly(preflight([scheme], self.engines.ready(scheme.task.sandbox)))
+        open_judges_gateway(self.benchmark.prices, self.script, plans)
+        self.baseline.require_room(plans)
+        for plan in plans:
+            run_interruptibly(preflight([plan], plan.engine(self.engines)))
         self.baseline.results.make_ready()
 
-    def _solution(self, scheme: Scheme, submission: Submission) -> Solution:
+    def _solution(self, plan: ScoringPlan, submission: Submission) -> Solution:
         without = [*self.benchmark.hidden, *self.baseline.results.places]
-        return submission.solution(scheme.untouched(), scheme.scratch, without, as_is=self.as_is)
+        return submission.solution(plan.untouched(), plan.scratch, without, as_is=self.as_is)
 
-    def _take(self, scheme: Scheme, solution: Solution, batch_id: str) -> Run:
+    def _take(self, plan: ScoringPlan, solution: Solution, batch_id: str) -> Run:
         from orchestrator.interrupts import run_interruptibly
 
-        run = self.baseline.new_run(scheme, solution, batch_id)
-        engine = self.engines.ready(scheme.task.sandbox)
-        run_interruptibly(self.baseline.take(run, scheme, solution, engine))
+        run = self.baseline.new_run(plan, solution, batch_id)
+        engine = plan.engine(self.engines)
+        run_interruptibly(self.baseline.take(run, plan, solution, engine))
         return run
 
-    def _score(self, scheme: Scheme, run: Run) -> None:
+    def _score(self, plan: ScoringPlan, run: Run) -> None:
         from orchestrator.interrupts import run_interruptibly
         from orchestrator.report.console import say
-        from orchestrator.report.units import points
         from orchestrator.scoring.model import open_judges_gateway
+        from orchestrator.units import points
 
         self.runs.append(run)
         # A gateway belongs to one event loop.
-        gateway = open_judges_gateway(self.benchmark.prices, self.script, [scheme])
-        engine = self.engines.ready(scheme.task.sandbox)
-        run_interruptibly(self.baseline.score(run, scheme, engine, gateway))
+        gateway = open_judges_gateway(self.benchmark.prices, self.script, [plan])
+        engine = plan.engine(self.engines)
+        run_interruptibly(self.baseline.score(run, plan, engine, gateway))
         scoring = run.scorings[-1]
         say(f"{run.task}: {'no score' if run.score is None else f'score {points(run.score)}'}")
         for remark in filter(None, [scoring.error, *scoring.notes]):

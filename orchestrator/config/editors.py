@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema as core
 
-from orchestrator.config.foreign import Foreign
+from orchestrator.config.formats.foreign import Foreign
 from orchestrator.config.schema import BenchmarkFile
 from orchestrator.config.tasks import FORMS
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.config import forms, manifest
 from orchestrator.config.benchmark import Task
 from orchestrator.config.document import Document, Keys, Section
 from orchestrator.config.evaluation import Evaluation, read_evaluation
-from orchestrator.config.harbor import read_harbor
+from orchestrator.config.formats import forms, manifest
+from orchestrator.config.formats.harbor import read_harbor
 from orchestrator.config.plugins import is_remote
 from orchestrator.config.reader import Reader
 from orchestrator.config.sandbox import SandboxSettings

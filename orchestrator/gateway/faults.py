@@ -15,7 +15,7 @@ class Fault(NamedTuple):
     status: int | None = None
 
     @property
-    def may_pass(self) -> bool:
+    def retryable(self) -> bool:
         return self.status is None or self.status == 429 or self.status >= 500
 
 

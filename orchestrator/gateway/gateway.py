@@ -9,7 +9,7 @@ from pathlib import Path
 
 from orchestrator import folders
 from orchestrator.config.models import Prices
-from orchestrator.gateway.pace import PATIENCE_SECONDS, Pace
+from orchestrator.gateway.retries import PATIENCE_SECONDS, RetryPolicy
 from orchestrator.gateway.script import load_script
 from orchestrator.gateway.scripted import ScriptedModel
 from orchestrator.gateway.upstream import ModelService, Upstream
@@ -20,14 +20,14 @@ AGENTS_AT_ONCE = 4
 
 
 @dataclass
-class Purse:
+class BatchBudget:
     """What a batch has spent, over all its runs, tries and judges."""
 
     limit_usd: float | None = None
     spent_usd: float = 0
 
     @property
-    def empty(self) -> bool:
+    def exhausted(self) -> bool:
         return self.limit_usd is not None and self.spent_usd >= self.limit_usd
 
 
@@ -35,8 +35,8 @@ class Purse:
 class Gateway:
     upstream: Upstream
     prices: Prices = field(default_factory=Prices)
-    pace: Pace = field(default_factory=Pace)
-    purse: Purse = field(default_factory=Purse)
+    retry_policy: RetryPolicy = field(default_factory=RetryPolicy)
+    budget: BatchBudget = field(default_factory=BatchBudget)
     seats: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(AGENTS_AT_ONCE))
     """Each Developer or judge at work is a Claude Code on the host, of 150 MB."""
 
@@ -51,4 +51,4 @@ def open_gateway(
     if script == Path("bundled") and not script.exists():
         script = folders.bundled("benchmarks") / "suite" / "script.yaml"
     upstream = ScriptedModel(load_script(script)) if script else ModelService(os.environ)
-    return Gateway(upstream, prices, Pace(patience_seconds))
+    return Gateway(upstream, prices, RetryPolicy(patience_seconds))

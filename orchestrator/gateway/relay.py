@@ -161,12 +161,12 @@ class Relay:
             return loop
         if halt := self._limits.reached(self._ledger, turn=_is_turn(request)):
             return halt
-        purse, model = self._gateway.purse, request.parsed["model"]
+        budget, model = self._gateway.budget, request.parsed["model"]
         # Refused, the Developer could not tell finished work from an open question. Its request is
         # small, and the Worker's next one meets the limit.
-        if purse.empty and request.caller.agent != "developer":
-            return Halt("cancelled", f"The batch reached its --max-cost of ${purse.limit_usd:g}.")
-        if (self._limits.needs_prices or purse.limit_usd) and not self._gateway.prices.of(model):
+        if budget.exhausted and request.caller.agent != "developer":
+            return Halt("cancelled", f"The batch reached its --max-cost of ${budget.limit_usd:g}.")
+        if (self._limits.needs_prices or budget.limit_usd) and not self._gateway.prices.of(model):
             problem = f"No price is known for {_label(model)}, so the cost limit cannot be held."
             return Halt("setup_error", f"{problem} Give it one under `prices`.")
         return None
@@ -188,20 +188,20 @@ class Relay:
 
     async def _forward(self, incoming: web.BaseRequest, request: Request) -> web.StreamResponse:
         """Send a request until it is answered or given up. The waiting is not the run's time."""
-        pace, since = self._gateway.pace, time.monotonic()
+        retry_policy, since = self._gateway.retry_policy, time.monotonic()
         when = since
         for tries in itertools.count(1):
-            while (when := max(when, pace.holds_until())) > time.monotonic():
+            while (when := max(when, retry_policy.holds_until())) > time.monotonic():
                 self._clock.excuse(since, when)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._closing.wait(), when - time.monotonic())
                 if self._closing.is_set() or incoming.transport is None:
                     return _refusal(503, "nobody waits for this request any more")
             exchange = await self._try(incoming, request)
-            pace.gave_up = pace.gave_up if exchange.fault else None
+            retry_policy.gave_up = retry_policy.gave_up if exchange.fault else None
             if exchange.fault is None or exchange.began:
                 break
-            retry_at = pace.retry_at(exchange.fault, exchange.headers, tries, since)
+            retry_at = retry_policy.retry_at(exchange.fault, exchange.headers, tries, since)
             if retry_at is None:
                 exchange.response.headers["x-should-retry"] = "false"
                 break
@@ -247,7 +247,7 @@ class Relay:
             tools=meter.tools if works else [],
             exact=meter.exact or exchange.status not in (200, None),
         )
-        self._gateway.purse.spent_usd += entry.cost_usd or 0
+        self._gateway.budget.spent_usd += entry.cost_usd or 0
         try:
             self._ledger.add(entry)
         except OSError as error:

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from orchestrator.analysis.comparison import SCRIPTED
 from orchestrator.errors import StorageError
 from orchestrator.gateway.ledger import Entry
-from orchestrator.report.comparison import SCRIPTED
 from orchestrator.report.transcript import Block, Line, Transcript, text_of
 from orchestrator.store.lines import read_lines
 from orchestrator.store.records import Run

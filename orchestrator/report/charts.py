@@ -15,12 +15,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from orchestrator.analysis.figures import BaselineRow
+from orchestrator.analysis.trend import Trend
 from orchestrator.bundles import digest
-from orchestrator.report.figures import BaselineRow
 from orchestrator.report.markdown import printable
 from orchestrator.report.overview import Listed
-from orchestrator.report.trend import Trend
-from orchestrator.report.units import points
+from orchestrator.units import points
 
 __all__ = ["COLOURS", "cost_chart", "dot_chart", "trend_chart"]
 

@@ -8,12 +8,12 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
+from orchestrator.analysis.comparison import SCRIPTED
+from orchestrator.analysis.figures import BaselineRow
 from orchestrator.report import markdown
-from orchestrator.report.comparison import SCRIPTED
-from orchestrator.report.figures import BaselineRow
 from orchestrator.report.overview import Listed, Overview, verdict_words
 from orchestrator.report.tables import p_text
-from orchestrator.report.units import dollars, duration, percent, points, signed, span
+from orchestrator.units import dollars, duration, percent, points, signed, span
 
 __all__ = ["as_csv", "as_json", "as_markdown"]
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from xml.etree import ElementTree
 
+from orchestrator.analysis.figures import TaskGap
+from orchestrator.analysis.gate import Gate
 from orchestrator.report import markdown
-from orchestrator.report.figures import TaskGap
-from orchestrator.report.gate import Gate
 from orchestrator.report.tables import p_text, print_lines, print_table
-from orchestrator.report.units import points, signed, span
+from orchestrator.units import points, signed, span
 
 __all__ = ["as_junit", "as_markdown", "print_gate"]
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from orchestrator.analysis.comparison import SCRIPTED, compare
+from orchestrator.analysis.figures import Comparison, ComparisonRow
+from orchestrator.analysis.matching import Side, sides_of
+from orchestrator.analysis.trend import Trend, trends
 from orchestrator.bundles import digest
 from orchestrator.config.benchmark import Benchmark
-from orchestrator.report.comparison import SCRIPTED, compare
-from orchestrator.report.figures import Comparison, ComparisonRow
-from orchestrator.report.trend import Trend, trends
 from orchestrator.store.baseline import Baseline, readings
 from orchestrator.store.history import read_history
-from orchestrator.store.matching import Side, sides_of
 from orchestrator.store.records import Run
 from orchestrator.store.results import Results
 from orchestrator.store.run_folder import RunFolder

@@ -12,8 +12,9 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from orchestrator.report import charts, units
-from orchestrator.report.comparison import SCRIPTED
+from orchestrator import units
+from orchestrator.analysis.comparison import SCRIPTED
+from orchestrator.report import charts
 from orchestrator.report.dossier import dossier
 from orchestrator.report.markdown import printable
 from orchestrator.report.overview import Listed, Overview, verdict_words

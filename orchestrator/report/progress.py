@@ -11,9 +11,9 @@ from rich.table import Table
 
 from orchestrator.batch.costs import Forecast
 from orchestrator.batch.queue import Watcher
-from orchestrator.batch.run import Job
 from orchestrator.report.console import console, say, text
-from orchestrator.report.units import dollars, duration, points
+from orchestrator.run.lifecycle import Job
+from orchestrator.units import dollars, duration, points
 
 __all__ = ["Progress"]
 

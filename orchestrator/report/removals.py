@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from orchestrator.report.tables import print_table
-from orchestrator.report.units import counted, points, size
 from orchestrator.store.prune import Removal
+from orchestrator.units import counted, points, size
 
 __all__ = ["as_data", "print_removals", "removal_sentence"]
 

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from orchestrator.report.console import console, text
-from orchestrator.report.units import dollars, duration, points
 from orchestrator.store.details import ScoringDetails
 from orchestrator.store.records import Metrics
 from orchestrator.store.run_folder import RunFolder
 from orchestrator.store.run_report import RunReport
 from orchestrator.store.timeline import Event, clip
+from orchestrator.units import dollars, duration, points
 
 __all__ = ["print_run"]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
-from orchestrator.report import measures
+from orchestrator.analysis import measures
 from orchestrator.report.overview import Listed
 from orchestrator.store.baseline import ByTask
 from orchestrator.store.records import Run

@@ -8,9 +8,9 @@ from functools import partial
 from rich import box
 from rich.table import Table
 
+from orchestrator.analysis.figures import BaselineRow, Comparison, ComparisonRow, Gap
 from orchestrator.report.console import console, text
-from orchestrator.report.figures import BaselineRow, Comparison, ComparisonRow, Gap
-from orchestrator.report.units import dollars, duration, percent, points, signed, span
+from orchestrator.units import dollars, duration, percent, points, signed, span
 
 __all__ = ["p_text", "print_comparison", "print_lines", "print_list", "print_table"]
 

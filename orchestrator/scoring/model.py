@@ -10,17 +10,19 @@ from orchestrator.errors import CredentialError
 from orchestrator.gateway.gateway import Gateway, open_gateway
 from orchestrator.gateway.script import Rule, Script, Step
 from orchestrator.gateway.scripted import ScriptedModel
-from orchestrator.scoring.scheme import Scheme
+from orchestrator.scoring.plan import ScoringPlan
 
 __all__ = ["open_judges_gateway"]
 
 
-def open_judges_gateway(prices: Prices, script: Path | None, schemes: Sequence[Scheme]) -> Gateway:
+def open_judges_gateway(
+    prices: Prices, script: Path | None, plans: Sequence[ScoringPlan]
+) -> Gateway:
     """Return the way to the model or, if there is no credential and no score needs one, to none."""
     try:
         return open_gateway(prices, script)
     except CredentialError:
-        if any(scheme.needs_model for scheme in schemes):
+        if any(plan.needs_model for plan in plans):
             raise
         # Its one rule is for a Worker, so it serves no judge.
         return Gateway(ScriptedModel(Script(rules=[Rule(replies=[Step()])])), prices)

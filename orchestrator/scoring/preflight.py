@@ -19,8 +19,13 @@ from orchestrator.bundles import digest
 from orchestrator.config.benchmark import Task
 from orchestrator.engines.base import Engine
 from orchestrator.errors import ConfigError
-from orchestrator.scoring.checks import Checker, describe_failure, open_checker, paths_in_box
-from orchestrator.scoring.scheme import Scheme
+from orchestrator.scoring.checking_box import (
+    CheckingBox,
+    describe_failure,
+    open_checking_box,
+    paths_in_box,
+)
+from orchestrator.scoring.plan import ScoringPlan
 from orchestrator.scoring.solutions import Solution
 
 __all__ = ["preflight"]
@@ -42,10 +47,10 @@ _INSTALL = "To install it, use `sandbox.setup`, or `evaluation.setup` for the ch
 log = get_logger(__name__)
 
 
-async def preflight(schemes: Sequence[Scheme], engine: Engine) -> None:
-    """Raise a `BenchError` if these schemes' checks could not run in this engine's boxes."""
-    for scheme in {scheme.task.id: scheme for scheme in schemes}.values():
-        task = scheme.task
+async def preflight(plans: Sequence[ScoringPlan], engine: Engine) -> None:
+    """Raise a `BenchError` if these plans' checks could not run in this engine's boxes."""
+    for plan in {plan.task.id: plan for plan in plans}.values():
+        task = plan.task
         if task.evaluation.verifier and not engine.can_snapshot:
             need = "its tests need a snapshot of the Worker's container, which only Docker takes"
             raise ConfigError(f"`{task.id}` is a Harbor task: {need}.")
@@ -56,17 +61,17 @@ async def preflight(schemes: Sequence[Scheme], engine: Engine) -> None:
             log.warning(f"Task `{task.id}`: {problem}. Ask for another name.")
         usual = _is_usual(task, engine)
         modules, commands = _doubtful_modules(task, usual=usual), _first_words(task)
-        tested = bool(scheme.tests_archives)
+        tested = bool(plan.tests_archives)
         if not (modules or commands or task.evaluation.setup or (tested and not usual)):
             continue
-        tests = [archive.name for archive in scheme.tests_archives.values()]
+        tests = [archive.name for archive in plan.tests_archives.values()]
         known = [engine.image_id, task.sandbox.env, modules, commands, tests, _PROBE.read_text()]
         passed = folders.cache("preflight") / digest(known)
         # What `evaluation.setup` does depends on the network, and a local box on the machine.
         if passed.exists() and engine.image_id and not task.evaluation.setup:
             continue
         try:
-            warnings = await _probe(scheme, engine, modules, commands)
+            warnings = await _probe(plan, engine, modules, commands)
         except ConfigError as error:
             raise ConfigError(f"Task `{task.id}` could not be scored. {error}") from error
         for warning in warnings:
@@ -121,10 +126,10 @@ def _first_words(task: Task) -> list[str]:
 
 
 async def _probe(
-    scheme: Scheme, engine: Engine, modules: list[str], commands: list[str]
+    plan: ScoringPlan, engine: Engine, modules: list[str], commands: list[str]
 ) -> list[str]:
     """Try the box, and return warnings about what is only likely to go wrong."""
-    task, warnings = scheme.task, []
+    task, warnings = plan.task, []
     checks = task.evaluation.checks
 
     def lacks(problem: str, *, sure: bool, first_use: int) -> None:
@@ -133,9 +138,9 @@ async def _probe(
             raise ConfigError(f"{problem} {_INSTALL}")
         warnings.append(f"{problem} Unless something provides it, every run will fail on that.")
 
-    async with open_checker(engine, task.sandbox) as checker:
+    async with open_checking_box(engine, task.sandbox) as checker:
         if task.evaluation.setup or (modules and task.repository):
-            await checker.lay(await asyncio.to_thread(scheme.control))
+            await checker.lay(await asyncio.to_thread(plan.control))
             await _set_up(task, checker)
         else:
             await checker.lay(Solution(None))
@@ -143,7 +148,7 @@ async def _probe(
             if (await checker.run(f"command -v {name}")).exit_code != 0:
                 place = next(n for n, c in enumerate(checks) if (c.command or "").startswith(name))
                 lacks(f"The image has no command `{name}`.", sure=True, first_use=place)
-        for name in await _probe_python(scheme, checker, modules):
+        for name in await _probe_python(plan, checker, modules):
             place = next(n for n, c in enumerate(checks) if c.tests and name in c.tests.imports)
             problem = f"Its tests need the module `{name}`, which the image lacks."
             problem += f" If the Worker is to write it, name {name}.py in the prompt."
@@ -151,7 +156,7 @@ async def _probe(
     return warnings
 
 
-async def _set_up(task: Task, checker: Checker) -> None:
+async def _set_up(task: Task, checker: CheckingBox) -> None:
     ran = await checker.set_up(task.evaluation.setup)
     if ran and ran[-1].exit_code != 0:
         work = "the reference" if task.evaluation.reference else "the untouched workspace"
@@ -164,13 +169,13 @@ async def _set_up(task: Task, checker: Checker) -> None:
         raise ConfigError("\n".join(filter(None, lines)))
 
 
-async def _probe_python(scheme: Scheme, checker: Checker, modules: list[str]) -> list[str]:
+async def _probe_python(plan: ScoringPlan, checker: CheckingBox, modules: list[str]) -> list[str]:
     """Require a Python that can run the tests, and return the modules that it lacks."""
-    if not scheme.tests_archives:
+    if not plan.tests_archives:
         return []
-    for archive in scheme.tests_archives.values():
+    for archive in plan.tests_archives.values():
         await checker.upload(archive)
-    files = [path for c in scheme.task.criteria if c.tests for path in paths_in_box(c.tests)]
+    files = [path for c in plan.task.criteria if c.tests for path in paths_in_box(c.tests)]
     ran = await checker.python(_PROBE.read_text(), json.dumps(modules), files)
     if ran.exit_code == 127:
         raise ConfigError(f"The image has no `python3` to run the hidden tests with. {_INSTALL}")

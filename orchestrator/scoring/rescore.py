@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from orchestrator.batch.plan import task_fields
 from orchestrator.bundles import digest
 from orchestrator.engines.base import Engine
 from orchestrator.errors import ConfigError, CredentialError, StorageError, describe
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.upstream import Caller
-from orchestrator.scoring.scheme import Scheme
+from orchestrator.inputs.fingerprints import task_fields
+from orchestrator.scoring.plan import ScoringPlan
 from orchestrator.scoring.score import Scorecard
 from orchestrator.store.baseline import Baseline
 from orchestrator.store.details import read_details, write_details
@@ -29,7 +29,7 @@ class Redo:
 
     key: str
     run: Run
-    scheme: Scheme
+    plan: ScoringPlan
     why: str
     repeat: int
     """Its place among the baseline's runs of the task, from 1."""
@@ -39,12 +39,12 @@ class Redo:
 
     @property
     def caller(self) -> Caller:
-        return Caller(self.run.workflow_name, self.scheme.task.id, self.repeat)
+        return Caller(self.run.workflow_name, self.plan.task.id, self.repeat)
 
     async def make(self, results: Results, engine: Engine, gateway: Gateway) -> None:
         """Store a new scoring. A run that has a score keeps it, unless there is a whole new one."""
         folder = results.run_folder(self.run.run_id)
-        card = Scorecard(self.scheme, folder, gateway, self.caller)
+        card = Scorecard(self.plan, folder, gateway, self.caller)
         if not self.afresh and self.run.scorings and (earlier := read_details(folder)):
             card.reuse(earlier, self.run.scorings[-1].rubrics_fingerprint)
         try:
@@ -67,7 +67,7 @@ class Redo:
             if run is None or (card.details.error and run.score is not None):
                 return
             card.enter(run)
-            baseline.fingerprints[card.details.fingerprint] = self.scheme.fingerprint
+            baseline.fingerprints[card.details.fingerprint] = self.plan.fingerprint
         self.score = run.score
         results.save(run)
         write_details(folder, card.details, len(run.scorings))
@@ -86,22 +86,22 @@ class Selection:
 def select_runs(
     results: Results,
     baselines: Mapping[str, Baseline],
-    schemes: Iterable[Scheme],
+    plans: Iterable[ScoringPlan],
     gateway: Gateway,
     *,
     local: bool,
     force: bool,
 ) -> Selection:
-    """Sort the stored runs of these schemes' tasks."""
+    """Sort the stored runs of these plans' tasks."""
     due, current = [], 0
     refused: dict[str, list[str]] = {}
-    for scheme in schemes:
+    for plan in plans:
         for key, baseline in baselines.items():
-            runs = [run for run in baseline.runs if run.task == scheme.task.id]
+            runs = [run for run in baseline.runs if run.task == plan.task.id]
             for repeat, run in enumerate(sorted(runs, key=lambda run: run.timestamp), 1):
                 if run.termination_reason in UNSCORED_REASONS:
                     continue
-                redo = Redo(key, run, scheme, "", repeat, afresh=force)
+                redo = Redo(key, run, plan, "", repeat, afresh=force)
                 redo.why = _why(redo, baseline, gateway) or ("asked for" if force else "")
                 if not redo.why:
                     current += 1
@@ -113,22 +113,22 @@ def select_runs(
 
 
 def _why(redo: Redo, baseline: Baseline, gateway: Gateway) -> str | None:
-    run, scheme = redo.run, redo.scheme
+    run, plan = redo.run, redo.plan
     if not run.scorings or run.scorings[-1].error:
         return "not scored yet"
-    if run.scoring_fingerprint != digest(scheme.fingerprint):
+    if run.scoring_fingerprint != digest(plan.fingerprint):
         old = baseline.fingerprints.get(run.scoring_fingerprint or "")
-        fields = changed_fields(old, scheme.fingerprint) if old else []
+        fields = changed_fields(old, plan.fingerprint) if old else []
         return f"{', '.join(fields) or 'scoring'} changed"
-    callers = (replace(redo.caller, agent="rubric", phase=r.name) for r in scheme.rubrics)
-    unrated = run.scorings[-1].rubrics_fingerprint != scheme.rubrics_fingerprint
+    callers = (replace(redo.caller, agent="rubric", phase=r.name) for r in plan.rubrics)
+    unrated = run.scorings[-1].rubrics_fingerprint != plan.rubrics_fingerprint
     return "documents to rate" if unrated and any(map(gateway.upstream.serves, callers)) else None
 
 
 def _obstacle(redo: Redo, baseline: Baseline, results: Results, *, local: bool) -> str | None:
-    run, task = redo.run, redo.scheme.task
+    run, task = redo.run, redo.plan.task
     folder = results.run_folder(run.run_id)
-    if not all(path.exists() for path in (folder.work_archive, folder.base_pack, folder.base_tree)):
+    if not folder.has_work:
         return "their work is not in the results folder"
     if task.evaluation.verifier and not folder.snapshot.exists():
         return "they are of a Harbor task, whose container is not kept once it is scored"

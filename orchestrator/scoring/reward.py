@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from orchestrator import bundles
 from orchestrator.config.evaluation import Criterion, Verifier
 from orchestrator.errors import ScoringError
-from orchestrator.scoring.checks import Checker
+from orchestrator.scoring.checking_box import CheckingBox
 from orchestrator.store.details import CriterionDetails
 
 __all__ = ["check_reward", "verifier_files"]
@@ -25,7 +25,7 @@ def verifier_files(verifier: Verifier, without: Collection[Path]) -> bundles.Bun
 
 
 async def check_reward(
-    checker: Checker, criterion: Criterion, archive: Path, workdir: str | None
+    checker: CheckingBox, criterion: Criterion, archive: Path, workdir: str | None
 ) -> CriterionDetails:
     """Score the box as it stands.
 

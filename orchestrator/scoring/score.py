@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from statistics import fmean
 
-from orchestrator.agents.judge import Judge
 from orchestrator.bundles import digest
 from orchestrator.config.evaluation import Criterion
 from orchestrator.config.rubrics import Rubric
@@ -17,12 +16,13 @@ from orchestrator.errors import BenchError, ScoringError, StorageError, describe
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.upstream import Caller
-from orchestrator.scoring.checks import Checker, describe_failure, open_checker
+from orchestrator.scoring.checking_box import CheckingBox, describe_failure, open_checking_box
 from orchestrator.scoring.evidence import Evidence, select_evidence
+from orchestrator.scoring.judge import Judge
 from orchestrator.scoring.measures import measure, source_paths
 from orchestrator.scoring.papers import document_paths
+from orchestrator.scoring.plan import ScoringPlan
 from orchestrator.scoring.reward import check_reward
-from orchestrator.scoring.scheme import Scheme
 from orchestrator.store.details import (
     CriterionDetails,
     RubricDetails,
@@ -43,10 +43,10 @@ _LACK = re.compile(r"No module named '?[\w.]{1,80}'?|[\w.+-]{1,80}: command not 
 
 
 async def score_run(
-    run: Run, scheme: Scheme, folder: RunFolder, engine: Engine, gateway: Gateway, caller: Caller
+    run: Run, plan: ScoringPlan, folder: RunFolder, engine: Engine, gateway: Gateway, caller: Caller
 ) -> None:
     """Add a scoring to `run`, from the work in its folder. A failure is noted there, and raised."""
-    card = Scorecard(scheme, folder, gateway, caller)
+    card = Scorecard(plan, folder, gateway, caller)
     try:
         await card.fill(engine)
     finally:
@@ -57,30 +57,32 @@ async def score_run(
 class Scorecard:
     """Fills up as scoring goes on, so that what was scored before a failure is kept."""
 
-    def __init__(self, scheme: Scheme, folder: RunFolder, gateway: Gateway, caller: Caller) -> None:
-        self._scheme = scheme
+    def __init__(
+        self, plan: ScoringPlan, folder: RunFolder, gateway: Gateway, caller: Caller
+    ) -> None:
+        self._plan = plan
         self._folder = folder
-        self._judge = Judge(scheme.judge, scheme.task, gateway, caller, Ledger(folder.judge_ledger))
+        self._judge = Judge(plan.judge, plan.task, gateway, caller, Ledger(folder.judge_ledger))
         self._change: Change | None = None
         self._criteria = {
             c.name: CriterionDetails(name=c.name, kind=c.kind, weight=c.weight, score=None)
-            for c in scheme.task.criteria
+            for c in plan.task.criteria
         } | {
             r.name: CriterionDetails(name=r.name, kind="rubric", weight=r.weight, score=None)
-            for r in scheme.rubrics
+            for r in plan.rubrics
             if r.weight
         }
         self.details = ScoringDetails(
-            fingerprint=digest(scheme.fingerprint), timestamp=datetime.now(UTC)
+            fingerprint=digest(plan.fingerprint), timestamp=datetime.now(UTC)
         )
 
     def reuse(self, earlier: ScoringDetails, rubrics_fingerprint: str | None) -> None:
         """Take over the judge's answers to the same questions, so that none is paid for twice."""
         if earlier.fingerprint == self.details.fingerprint:
             self._criteria |= {c.name: c for c in earlier.criteria if c.kind == "judged"}
-        for rubric in self._scheme.rubrics:
+        for rubric in self._plan.rubrics:
             was = earlier.rubrics.get(rubric.name)
-            same = rubrics_fingerprint == self._scheme.rubrics_fingerprint
+            same = rubrics_fingerprint == self._plan.rubrics_fingerprint
             same |= bool(rubric.weight) and earlier.fingerprint == self.details.fingerprint
             if same and was and all(was.dimensions.values()):
                 self.details.rubrics[rubric.name] = was
@@ -100,8 +102,8 @@ class Scorecard:
     def enter(self, run: Run) -> None:
         """Make this the run's newest scoring."""
         details, ledger = self.details, self._judge.ledger
-        checks = [self._criteria[c.name].score for c in self._scheme.task.evaluation.checks]
-        rated = len(details.rubrics) == len(self._scheme.rubrics)
+        checks = [self._criteria[c.name].score for c in self._plan.task.evaluation.checks]
+        rated = len(details.rubrics) == len(self._plan.rubrics)
         rated &= not any(rubric.error for rubric in details.rubrics.values())
         summary = set(CriterionScore.model_fields)
         scoring = Scoring(
@@ -112,7 +114,7 @@ class Scorecard:
                 name: {key: each.score if each else None for key, each in rubric.dimensions.items()}
                 for name, rubric in details.rubrics.items()
             },
-            rubrics_fingerprint=self._scheme.rubrics_fingerprint if rated else None,
+            rubrics_fingerprint=self._plan.rubrics_fingerprint if rated else None,
             measures=details.measures,
             judge_tokens=ledger.tokens,
             judge_cost_usd=ledger.cost_usd,
@@ -123,12 +125,12 @@ class Scorecard:
         if self._change:
             run.found_in = self._change.found_in
             # A Harbor task's work may lie anywhere in the box.
-            worked = self._change.files or (self._scheme.task.evaluation.verifier and run.score)
+            worked = self._change.files or (self._plan.task.evaluation.verifier and run.score)
             run.outcome = run.outcome if worked else "failure"
 
     async def _fill(self, engine: Engine, found_in: str | None) -> None:
-        task, details = self._scheme.task, self.details
-        async with open_checker(engine, task.sandbox, self._folder.path.name) as checker:
+        task, details = self._plan.task, self.details
+        async with open_checking_box(engine, task.sandbox, self._folder.path.name) as checker:
             change = await checker.load(self._folder)
             if found_in not in (None, change.found_in):
                 raise ScoringError(f"The work was in {found_in}, which this box does not have.")
@@ -140,7 +142,7 @@ class Scorecard:
             evidence = select_evidence(task, change)
             details.left_out = evidence.left_out
             # Read before any of the work's code runs, which could change the files.
-            documents = {r.name: document_paths(r, change) for r in self._scheme.rubrics}
+            documents = {r.name: document_paths(r, change) for r in self._plan.rubrics}
             texts = await checker.read([path for paths in documents.values() for path in paths])
             sources = await checker.read(source_paths(evidence.work))
             measuring = asyncio.create_task(asyncio.to_thread(measure, evidence.work, sources))
@@ -154,15 +156,15 @@ class Scorecard:
                 details.notes += filter(None, [checker.egress.advice])
         details.measures = await measuring
         await self._ask_judge(change, evidence, details.measures)
-        for rubric in self._scheme.rubrics:
+        for rubric in self._plan.rubrics:
             await self._rate(rubric, documents[rubric.name], texts)
 
-    async def _check(self, checker: Checker, engine: Engine) -> None:
-        evaluation, notes = self._scheme.task.evaluation, self.details.notes
+    async def _check(self, checker: CheckingBox, engine: Engine) -> None:
+        evaluation, notes = self._plan.task.evaluation, self.details.notes
         if evaluation.checks and evaluation.setup:
             await self._set_up(checker, engine)
         for criterion in evaluation.checks:
-            archive = self._scheme.tests_archives.get(criterion.name)
+            archive = self._plan.tests_archives.get(criterion.name)
             if criterion.verifier and archive:
                 result = await self._check_snapshot(criterion, archive, engine)
             else:
@@ -177,11 +179,11 @@ class Scorecard:
     async def _check_snapshot(
         self, criterion: Criterion, archive: Path, engine: Engine
     ) -> CriterionDetails:
-        folder, sandbox = self._folder, self._scheme.task.sandbox
+        folder, sandbox = self._folder, self._plan.task.sandbox
         if not folder.snapshot.exists():
             raise ScoringError("A Harbor task is scored on the Worker's container, which is gone.")
         snapshot = folder.snapshot.read_text()
-        async with open_checker(engine, sandbox, folder.path.name, snapshot) as checker:
+        async with open_checking_box(engine, sandbox, folder.path.name, snapshot) as checker:
             await checker.upload(folder.work_archive)  # A snapshot holds no volume.
             try:
                 result = await check_reward(checker, criterion, archive, engine.workdir)
@@ -190,22 +192,22 @@ class Scorecard:
             finally:
                 self.details.notes += filter(None, [checker.egress.advice])
 
-    async def _note_memory(self, checker: Checker, results: list[CriterionDetails]) -> None:
+    async def _note_memory(self, checker: CheckingBox, results: list[CriterionDetails]) -> None:
         """The work may be greedy, or the limit too low. Only the user can tell."""
         if any(each.score != 100 for each in results) and await checker.ran_out_of_memory():
             self.details.notes.append(
-                f"The checks ran out of memory ({self._scheme.task.sandbox.memory}). If that is too"
+                f"The checks ran out of memory ({self._plan.task.sandbox.memory}). If that is too"
                 " little, raise `sandbox.memory` and run `bench rescore --force`."
             )
 
-    async def _set_up(self, checker: Checker, engine: Engine) -> None:
+    async def _set_up(self, checker: CheckingBox, engine: Engine) -> None:
         """Blame the work only for a failure that repeats, and that known good work lacks."""
-        task, details = self._scheme.task, self.details
+        task, details = self._plan.task, self.details
         details.setup = await checker.set_up(task.evaluation.setup)
         if details.setup[-1].exit_code == 0:
             return
-        async with open_checker(engine, task.sandbox) as other:
-            await other.lay(await asyncio.to_thread(self._scheme.control))
+        async with open_checking_box(engine, task.sandbox) as other:
+            await other.lay(await asyncio.to_thread(self._plan.control))
             control = (await other.set_up(task.evaluation.setup))[-1]
         if control.exit_code != 0:
             problem = describe_failure(control)
@@ -218,7 +220,7 @@ class Scorecard:
     async def _ask_judge(self, change: Change, evidence: Evidence, measures: Measures) -> None:
         judged = [
             criterion
-            for criterion in self._scheme.task.criteria
+            for criterion in self._plan.task.criteria
             if criterion.kind == "judged" and self._criteria[criterion.name].score is None
         ]
         if not change.files:

@@ -11,10 +11,10 @@ from pathlib import Path, PurePosixPath
 from orchestrator import bundles
 from orchestrator.engines.base import Engine
 from orchestrator.errors import ConfigError, ScoringError
-from orchestrator.scoring.checks import Checker, describe_failure, open_checker
+from orchestrator.scoring.checking_box import CheckingBox, describe_failure, open_checking_box
+from orchestrator.scoring.plan import ScoringPlan
 from orchestrator.scoring.pool import each_of
 from orchestrator.scoring.reward import check_reward
-from orchestrator.scoring.scheme import Scheme
 from orchestrator.scoring.solutions import Solution
 from orchestrator.store.details import CriterionDetails
 
@@ -27,7 +27,7 @@ MAX_NAMED = 5
 class Trial:
     """One solution, tried against one task's tests and commands."""
 
-    scheme: Scheme
+    plan: ScoringPlan
     engine: Engine
     name: str
     solution: Solution | None
@@ -63,8 +63,8 @@ class Trial:
             self.problem = "It passes every check, and should not."
 
     async def _check(self, solution: Solution) -> tuple[list[CriterionDetails], str | None]:
-        task, archives = self.scheme.task, self.scheme.tests_archives
-        async with open_checker(self.engine, task.sandbox) as checker:
+        task, archives = self.plan.task, self.plan.tests_archives
+        async with open_checking_box(self.engine, task.sandbox) as checker:
             if task.evaluation.verifier:
                 return [await self._check_reward(checker, solution)], checker.egress.advice
             await checker.lay(solution)
@@ -75,33 +75,33 @@ class Trial:
             results = [await checker.check(c, archives.get(c.name)) for c in task.evaluation.checks]
             return results, checker.egress.advice
 
-    async def _check_reward(self, checker: Checker, solution: Solution) -> CriterionDetails:
-        (criterion,), workdir = self.scheme.task.evaluation.checks, self.engine.workdir or "."
+    async def _check_reward(self, checker: CheckingBox, solution: Solution) -> CriterionDetails:
+        (criterion,), workdir = self.plan.task.evaluation.checks, self.engine.workdir or "."
         await checker.start_as_a_worker(solution.start)
         for layer in solution.layers:
             await checker.upload(layer)
             await checker.run(f"cd {shlex.quote(workdir)} && bash /solution/solve.sh")
-        archive = self.scheme.tests_archives[criterion.name]
+        archive = self.plan.tests_archives[criterion.name]
         return await check_reward(checker, criterion, archive, workdir)
 
 
-def plan_trials(scheme: Scheme, engine: Engine) -> list[Trial]:
+def plan_trials(plan: ScoringPlan, engine: Engine) -> list[Trial]:
     """Return the trials of a task: its reference, the untouched workspace, each wrong solution."""
-    evaluation, start, control = scheme.task.evaluation, scheme.untouched(), scheme.control()
+    evaluation, start, control = plan.task.evaluation, plan.untouched(), plan.control()
 
     def wrong(path: Path) -> Solution:
         if path.is_dir():
-            return start.with_folder(path, scheme.scratch)
+            return start.with_folder(path, plan.scratch)
         return control.with_patch(path)
 
     reference = control if evaluation.reference else None
     if evaluation.verifier and evaluation.verifier.solution:
         files = bundles.collect(evaluation.verifier.solution, PurePosixPath("solution"))
-        reference = start.with_files(files, scheme.scratch)
+        reference = start.with_files(files, plan.scratch)
     return [
-        Trial(scheme, engine, "reference", reference, should_pass=True),
-        Trial(scheme, engine, "untouched", start),
-        *(Trial(scheme, engine, path.name, wrong(path)) for path in evaluation.wrong),
+        Trial(plan, engine, "reference", reference, should_pass=True),
+        Trial(plan, engine, "untouched", start),
+        *(Trial(plan, engine, path.name, wrong(path)) for path in evaluation.wrong),
     ]
 
 

@@ -15,10 +15,10 @@ from orchestrator.errors import StorageError
 from orchestrator.store.fields import Fingerprint, Record
 from orchestrator.store.results import Results
 
-__all__ = ["Journal", "Order", "Slot", "to_resume", "unfinished", "unfinished_batches"]
+__all__ = ["BatchOptions", "Journal", "PlannedRun", "to_resume", "unfinished", "unfinished_batches"]
 
 
-class Order(Record):
+class BatchOptions(Record):
     """The options of `bench run` that say which runs are wanted."""
 
     runs: int = 5
@@ -35,7 +35,7 @@ class Order(Record):
     baseline_limit: int | None = None
 
 
-class Slot(Record):
+class PlannedRun(Record):
     """One run that is wanted. It keeps its id through every try, so none is stored twice."""
 
     run_id: str
@@ -49,8 +49,8 @@ class Journal(Record):
     id: str = Field(
         default_factory=lambda: f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(2)}"
     )
-    order: Order
-    slots: list[Slot] = Field(default_factory=list)
+    order: BatchOptions
+    slots: list[PlannedRun] = Field(default_factory=list)
     work: dict[str, Fingerprint] = Field(default_factory=dict)
     """By baseline key and task, with a space between."""
 

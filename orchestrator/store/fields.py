@@ -9,9 +9,19 @@ from pydantic import AfterValidator, ConfigDict, Field, JsonValue
 
 from orchestrator.base_schema import BaseSchema
 
-__all__ = ["Fingerprint", "Record", "Score", "Time", "changed_fields"]
+__all__ = [
+    "TASK_FIELDS",
+    "Fingerprint",
+    "Record",
+    "Score",
+    "Time",
+    "changed_fields",
+    "unless_default",
+]
 
 Fingerprint = dict[str, JsonValue]
+TASK_FIELDS = ("task prompt", "brief", "commit", "kind")
+"""Work that differs in these is not work on the same task."""
 Score = Annotated[float, Field(ge=0, le=100)]
 Time = Annotated[datetime, AfterValidator(lambda time: time.replace(tzinfo=time.tzinfo or UTC))]
 
@@ -24,3 +34,11 @@ class Record(BaseSchema):
 def changed_fields(old: Fingerprint, new: Fingerprint) -> list[str]:
     """Return the fields in which two fingerprints differ."""
     return [name for name in new | old if old.get(name) != new.get(name)]
+
+
+def unless_default(name: str, value: JsonValue, default: JsonValue) -> Fingerprint:
+    """Return a fingerprint field for a setting that is newer than some stored baselines.
+
+    At its default the setting adds nothing, so those baselines keep taking new runs.
+    """
+    return {} if value == default else {name: value}

@@ -12,8 +12,7 @@ from pydantic import ValidationError
 from orchestrator.bundles import digest
 from orchestrator.errors import StorageError
 from orchestrator.store.baseline import Baseline, readings, workflow_of
-from orchestrator.store.fields import Record, Score, Time
-from orchestrator.store.matching import TASK_FIELDS
+from orchestrator.store.fields import TASK_FIELDS, Record, Score, Time
 from orchestrator.store.records import Run
 from orchestrator.store.results import Results, reported
 

@@ -29,6 +29,11 @@ class RunFolder:
         self.base_pack = path / "base.pack"
         self.base_tree = path / "base.tree"
 
+    @property
+    def has_work(self) -> bool:
+        """Whether the folder holds all that scoring the Worker's work needs."""
+        return all(path.exists() for path in (self.work_archive, self.base_pack, self.base_tree))
+
     def earlier_scoring(self, number: int) -> Path:
         """Where `scoring` goes when the run is scored again. The first scoring is number 1."""
         return self.path / f"scoring-{number}.json"

@@ -3,10 +3,10 @@ from pathlib import PurePosixPath
 
 import pytest
 
-from orchestrator.batch.plugins import plugin_files
 from orchestrator.config.load import load_benchmark
 from orchestrator.config.plugins import Plugin
 from orchestrator.errors import ConfigError
+from orchestrator.inputs.plugins import plugin_files
 from tests.support import SOLVE, commit, git, phases, rule, write_files
 
 MARKET = ".claude-plugin/marketplace.json"

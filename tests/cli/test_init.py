@@ -6,10 +6,10 @@ import pytest
 from click.testing import CliRunner
 from jsonschema import validate
 
-from orchestrator.batch.plugins import plugin_files
 from orchestrator.cli.main import main
 from orchestrator.config.commands import Command, order_commands
 from orchestrator.config.load import load_benchmark
+from orchestrator.inputs.plugins import plugin_files
 from tests.support import Project, write_files
 
 BODY = "---\ndescription: A step\n---\nDo it: $ARGUMENTS\n"

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from orchestrator import folders
-from orchestrator.doctor import examine
+from orchestrator.app.doctor import examine
 from orchestrator.engines.base import disk_finding
 from orchestrator.engines.choice import Engines
 from tests.support import KEY, SOLVE, rule, write_files

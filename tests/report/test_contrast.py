@@ -2,7 +2,7 @@ import pytest
 
 from orchestrator.errors import ConfigError
 from orchestrator.report import console, tables
-from orchestrator.report.units import percent, signed
+from orchestrator.units import percent, signed
 from tests.stored import Stored, printed
 
 DIRECT, SPEC = "direct-v1.0.0", "spec-v1.0.0"

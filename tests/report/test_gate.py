@@ -4,11 +4,11 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from orchestrator.analysis.gate import choose_pair, hold
+from orchestrator.analysis.matching import sides_of
 from orchestrator.errors import ConfigError
 from orchestrator.report import markdown
-from orchestrator.report.gate import choose_pair, hold
 from orchestrator.report.gate_formats import as_junit, as_markdown
-from orchestrator.store.matching import sides_of
 from tests.stored import Stored, printed
 
 OLD, NEW = "direct-v0.9", "direct-v1.0.0"

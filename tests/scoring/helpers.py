@@ -9,8 +9,8 @@ import yaml
 
 from orchestrator.config.load import load_benchmark
 from orchestrator.engines.choice import Engines
-from orchestrator.scoring.checks import open_checker
-from orchestrator.scoring.scheme import freeze_scheme
+from orchestrator.scoring.checking_box import open_checking_box
+from orchestrator.scoring.plan import plan_scoring
 from orchestrator.store.details import read_details
 from orchestrator.store.results import Results
 from orchestrator.store.run_folder import RunFolder
@@ -30,13 +30,13 @@ def details(run, number=None):
     return read_details(RunFolder(Path(run["dir"])), number)
 
 
-def scheme_and_engine(project):
+def plan_and_engine(project):
     benchmark = load_benchmark(project.folder / "bench.yaml")
     results = Results(project.folder / "results", benchmark.name, scripted=False)
     scratch = Path(tempfile.mkdtemp(dir=project.folder))
-    scheme = freeze_scheme(benchmark, benchmark.tasks[0], results, scratch)
+    plan = plan_scoring(benchmark, benchmark.tasks[0], results, scratch)
     engines = Engines("local" if project.place == "--local" else "docker")
-    return scheme, engines.ready(scheme.task.sandbox)
+    return plan, plan.engine(engines)
 
 
 async def empty(checker):
@@ -47,18 +47,16 @@ async def empty(checker):
 
 def check_each(project, works):
     """Return the result of the project's first criterion on each set of files."""
-    scheme, engine = scheme_and_engine(project)
-    criterion = scheme.task.criteria[0]
+    plan, engine = plan_and_engine(project)
+    criterion = plan.task.criteria[0]
 
     async def run():
         results = []
-        async with open_checker(engine, scheme.task.sandbox) as checker:
+        async with open_checking_box(engine, plan.task.sandbox) as checker:
             for number, files in enumerate(works):
-                write_files(work := scheme.scratch / f"work-{number}", files)
-                await checker.lay(scheme.untouched().with_folder(work, scheme.scratch))
-                results.append(
-                    await checker.check(criterion, scheme.tests_archives[criterion.name])
-                )
+                write_files(work := plan.scratch / f"work-{number}", files)
+                await checker.lay(plan.untouched().with_folder(work, plan.scratch))
+                results.append(await checker.check(criterion, plan.tests_archives[criterion.name]))
                 await empty(checker)
         return results
 

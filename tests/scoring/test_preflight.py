@@ -6,16 +6,16 @@ from structlog.testing import capture_logs
 
 from orchestrator.errors import ConfigError
 from orchestrator.scoring.preflight import preflight
-from tests.scoring.helpers import WORKS, scheme_and_engine
+from tests.scoring.helpers import WORKS, plan_and_engine
 from tests.support import RIGHT, SOLVE, TESTS, rule
 
 
 def run_preflight(project):
-    scheme, engine = scheme_and_engine(project)
+    plan, engine = plan_and_engine(project)
     boxes, start = [], engine.box
     engine.box = lambda *args: boxes.append(args) or start(*args)
     with capture_logs() as logs:
-        asyncio.run(preflight([scheme], engine))
+        asyncio.run(preflight([plan], engine))
     return len(boxes), [log["event"] for log in logs if log["log_level"] == "warning"]
 
 

@@ -8,8 +8,8 @@ from orchestrator.config.load import load_benchmark
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines.choice import Engines
 from orchestrator.scoring import verify
-from orchestrator.scoring.checks import open_checker
-from orchestrator.scoring.scheme import freeze_schemes
+from orchestrator.scoring.checking_box import open_checking_box
+from orchestrator.scoring.plan import plan_all_scoring
 from orchestrator.scoring.verify import plan_trials, run_trials
 from orchestrator.store.results import Results
 from tests.scoring.helpers import NO_PLUGINS, WORKS, empty
@@ -23,22 +23,22 @@ def test_the_bundled_suite_tells_right_from_wrong(tmp_path, monkeypatch):
     suite = load_benchmark(ROOT / "benchmarks/suite/benchmark.yaml")
     sandbox = SandboxSettings(env=NO_PLUGINS)
     engine = Engines("local").ready(sandbox)
-    schemes = freeze_schemes(suite, Results(tmp_path, suite.name, scripted=False), tmp_path)
-    trials = [trial for scheme in schemes for trial in plan_trials(scheme, engine)]
+    plans = plan_all_scoring(suite, Results(tmp_path, suite.name, scripted=False), tmp_path)
+    trials = [trial for plan in plans for trial in plan_trials(plan, engine)]
 
     async def run_in_one_box():  # Starting a box costs more than a trial does.
-        async with open_checker(engine, sandbox) as checker:
+        async with open_checking_box(engine, sandbox) as checker:
 
             @asynccontextmanager
             async def same_box(*_):
                 yield checker
                 await empty(checker)
 
-            monkeypatch.setattr(verify, "open_checker", same_box)
+            monkeypatch.setattr(verify, "open_checking_box", same_box)
             await run_trials(trials, 1, lambda trial: None)
 
     asyncio.run(run_in_one_box())
-    assert [(t.scheme.task.id, t.name, t.problem) for t in trials if t.problem] == []
+    assert [(t.plan.task.id, t.name, t.problem) for t in trials if t.problem] == []
     assert [each.score for each in trials if each.should_pass] == [100] * 15
     wrong = [each for each in trials if each.name not in ("reference", "untouched")]
     assert len(wrong) >= 45

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from orchestrator.analysis.trend import trends
 from orchestrator.errors import StorageError
-from orchestrator.report.trend import trends
-from orchestrator.store.batches import Journal, Order, Slot
+from orchestrator.store.batches import BatchOptions, Journal, PlannedRun
 from orchestrator.store.history import read_history, record_batch
 from orchestrator.store.prune import prune
 from tests.stored import Stored, printed
@@ -119,8 +119,8 @@ def test_pruning_keeps_the_newest_good_runs_of_each_task(stored, project):
 @pytest.mark.parametrize(("until_decided", "left"), [(False, [20, 30]), (True, [10, 20, 30])])
 def test_pruning_spares_what_an_unfinished_batch_would_pay_for_again(stored, until_decided, left):
     runs = stored.add(KEY, [10, 20, 30])
-    slots = [Slot(run_id=run.run_id, key=KEY, task="calc", repeat=1) for run in runs[1:]]
-    journal = Journal(order=Order(until_decided=until_decided), slots=slots)
+    slots = [PlannedRun(run_id=run.run_id, key=KEY, task="calc", repeat=1) for run in runs[1:]]
+    journal = Journal(order=BatchOptions(until_decided=until_decided), slots=slots)
     with journal.held(stored.results):
         journal.save(stored.results)
         prune(stored.results, 0)

@@ -12,12 +12,7 @@ from typing import Any, NamedTuple, cast
 
 from orchestrator.agents.claude import Agent
 from orchestrator.agents.developer import Developer
-from orchestrator.batch import launch
-from orchestrator.batch.outputs import save_outputs
-from orchestrator.batch.plan import Cell
-from orchestrator.batch.tally import Tally, ledger_metrics
 from orchestrator.config.schema import DeveloperSettings
-from orchestrator.engines import transfer
 from orchestrator.engines.base import Ending
 from orchestrator.errors import EngineError, StorageError
 from orchestrator.gateway.activity import TEXT_CHARACTERS, Activity
@@ -27,6 +22,10 @@ from orchestrator.gateway.limits import Halt, Limits
 from orchestrator.gateway.relay import QUIET_SECONDS, Relay
 from orchestrator.gateway.upstream import Caller
 from orchestrator.interrupts import to_its_end
+from orchestrator.run import launch
+from orchestrator.run.cell import Cell
+from orchestrator.run.outputs import gather_work, save_outputs, save_start
+from orchestrator.run.tally import Tally, ledger_metrics
 from orchestrator.store.lines import append_line
 from orchestrator.store.records import UNSCORED_REASONS, Metrics, Reason
 from orchestrator.store.run_folder import RunFolder
@@ -44,7 +43,7 @@ MAX_WORK_BYTES = 4 << 30
 class End(NamedTuple):
     reason: Reason
     detail: str = ""
-    may_pass: bool = False
+    retryable: bool = False
     """Whether this is a failure of ours that another try might not meet."""
 
     @property
@@ -171,7 +170,7 @@ class Session:
 
     def _fault(self) -> End | None:
         fault = self._relay.faults.standing or self._developer.fault
-        return End("infrastructure", fault.text, fault.may_pass) if fault else None
+        return End("infrastructure", fault.text, fault.retryable) if fault else None
 
     def _blame(self, end: End, ending: Ending, *, lost: bool) -> End:
         """Overrule an ending that looks like the workflow's and is not, or the other way round."""
@@ -196,8 +195,7 @@ class Session:
         prepared = await launch.set_up(self._link, self._cell, self.egress)
         if prepared.problem:
             return End("setup_error", prepared.problem)
-        await transfer.download_base(self._link, self._folder.base_pack)
-        self._folder.base_tree.write_text(prepared.base_tree)
+        await save_start(self._link, self._cell, prepared, self._folder)
         order = launch.work_order(self._cell, self._relay.placeholder)
         work = asyncio.create_task(self._link.ask(order, c.Finished))
         watch = asyncio.create_task(self._watch())
@@ -237,7 +235,7 @@ class Session:
             async with asyncio.timeout(STOP_SECONDS):
                 await self._link.ask(c.Stop(), c.Done)
             async with asyncio.timeout(GATHER_SECONDS):
-                gathered = await self._link.ask(c.Gather(max_bytes=MAX_WORK_BYTES), c.Gathered)
+                gathered = await gather_work(self._link, self._cell, MAX_WORK_BYTES)
         except (LinkError, TimeoutError) as error:
             if end.reason in UNSCORED_REASONS:
                 return end

@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from statistics import fmean
 
-from orchestrator.config.benchmark import Benchmark
-from orchestrator.report import measures
-from orchestrator.report.contrast import contrast, notes_on
-from orchestrator.report.figures import (
+from orchestrator.analysis import measures
+from orchestrator.analysis.contrast import contrast, notes_on
+from orchestrator.analysis.figures import (
     BaselineRow,
     Comparison,
     ComparisonRow,
@@ -17,12 +16,13 @@ from orchestrator.report.figures import (
     Stats,
     TaskResult,
 )
-from orchestrator.report.units import counted
+from orchestrator.analysis.matching import Side, default_reference, match, require_key, sides_of
+from orchestrator.config.benchmark import Benchmark
 from orchestrator.stats.estimates import bootstrap, summarise
 from orchestrator.store.baseline import Baseline, ByTask, readings, scores_of
 from orchestrator.store.history import rubric_means
-from orchestrator.store.matching import Side, default_reference, match, require_key, sides_of
 from orchestrator.store.scorings import Scoring
+from orchestrator.units import counted
 
 __all__ = ["SCRIPTED", "BaselineRow", "Comparison", "ComparisonRow", "compare"]
 

@@ -13,11 +13,11 @@ from pathlib import Path, PurePosixPath
 from structlog import get_logger
 
 from orchestrator import bundles, folders
-from orchestrator.batch.git import fetch, git, without_password
 from orchestrator.config.document import nearest
 from orchestrator.config.plugins import is_remote
 from orchestrator.config.schema import Repository
 from orchestrator.errors import RepositoryError
+from orchestrator.inputs.git import fetch, git, without_password
 from sandbox.contract import Layout
 
 __all__ = ["Snapshot", "take_snapshot"]

@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from orchestrator.config.document import Document, Keys
 from orchestrator.config.fields import Name, Text, Texts
-from orchestrator.config.foreign import Foreign, read_foreign
+from orchestrator.config.formats.foreign import Foreign, read_foreign
 from orchestrator.config.reader import Reader
 from orchestrator.config.schema import Repository, Settings, WorkflowType
 from sandbox.contract import PermissionMode

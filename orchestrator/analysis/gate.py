@@ -7,15 +7,15 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Literal
 
+from orchestrator.analysis.comparison import SCRIPTED
+from orchestrator.analysis.contrast import contrast, notes_on
+from orchestrator.analysis.figures import ComparisonRow
+from orchestrator.analysis.matching import Match, Side, match, require_key
 from orchestrator.base_schema import BaseSchema
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.errors import ConfigError
-from orchestrator.report.comparison import SCRIPTED
-from orchestrator.report.contrast import contrast, notes_on
-from orchestrator.report.figures import ComparisonRow
-from orchestrator.report.units import amount, counted
 from orchestrator.stats.differences import difference
-from orchestrator.store.matching import Match, Side, match, require_key
+from orchestrator.units import amount, counted
 
 __all__ = ["Gate", "choose_pair", "hold"]
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from orchestrator.analysis.matching import Match, Side
 from orchestrator.stats.differences import Difference, difference
 from orchestrator.stats.estimates import ALPHA
 from orchestrator.stats.looks import settles
 from orchestrator.store.baseline import Schedule
-from orchestrator.store.matching import Match, Side
 
 __all__ = ["Decision", "decide", "is_replayable"]
 

@@ -8,27 +8,29 @@ from functools import cache
 from pathlib import Path
 
 from orchestrator import bundles
-from orchestrator.batch.repository import Snapshot, take_snapshot
 from orchestrator.bundles import digest, digest_files
 from orchestrator.config.benchmark import Benchmark, Task
 from orchestrator.config.evaluation import JudgeSettings
 from orchestrator.config.rubrics import Rubric
+from orchestrator.engines.base import Engine
+from orchestrator.engines.choice import Engines
 from orchestrator.errors import ConfigError
-from orchestrator.scoring.checks import hidden_files
+from orchestrator.inputs.repository import Snapshot, take_snapshot
+from orchestrator.scoring.checking_box import hidden_files
 from orchestrator.scoring.papers import own_globs
 from orchestrator.scoring.reward import verifier_files
 from orchestrator.scoring.solutions import Solution
 from orchestrator.store.fields import Fingerprint
 from orchestrator.store.results import Results
 
-__all__ = ["Scheme", "freeze_scheme", "freeze_schemes"]
+__all__ = ["ScoringPlan", "plan_all_scoring", "plan_scoring"]
 
 SCORING_BEHAVIOUR = 3
 """Raise this when a change to the checks or to the judge's prompts can change a score."""
 
 
 @dataclass(frozen=True)
-class Scheme:
+class ScoringPlan:
     task: Task
     judge: JudgeSettings
     rubrics: list[Rubric]
@@ -38,13 +40,17 @@ class Scheme:
     rubrics_fingerprint: str
     """Kept apart, so that a change to a rubric with no weight leaves scores comparable."""
     snapshot: Callable[[], Snapshot | None]
-    """The task's repository. It is fetched at the first call, which most schemes never get."""
+    """The task's repository. It is fetched at the first call, which most plans never get."""
     scratch: Path
 
     @property
     def needs_model(self) -> bool:
         judged = any(criterion.kind == "judged" for criterion in self.task.criteria)
         return judged or any(rubric.weight for rubric in self.rubrics)
+
+    def engine(self, engines: Engines) -> Engine:
+        """Return an engine whose boxes for this task can start at once."""
+        return engines.ready(self.task.sandbox)
 
     def untouched(self) -> Solution:
         snapshot = self.snapshot()
@@ -56,15 +62,15 @@ class Scheme:
         return start.with_folder(reference, self.scratch) if reference else start
 
 
-def freeze_schemes(benchmark: Benchmark, results: Results, scratch: Path) -> list[Scheme]:
-    """Return every task's scheme."""
+def plan_all_scoring(benchmark: Benchmark, results: Results, scratch: Path) -> list[ScoringPlan]:
+    """Return every task's plan."""
     try:
-        return [freeze_scheme(benchmark, task, results, scratch) for task in benchmark.tasks]
+        return [plan_scoring(benchmark, task, results, scratch) for task in benchmark.tasks]
     except OSError as error:
         raise ConfigError(f"The benchmark's files could not be copied: {error}") from error
 
 
-def freeze_scheme(benchmark: Benchmark, task: Task, results: Results, scratch: Path) -> Scheme:
+def plan_scoring(benchmark: Benchmark, task: Task, results: Results, scratch: Path) -> ScoringPlan:
     """Copy what scoring needs to `scratch`, so that edits during a batch stay out."""
     evaluation, judge = task.evaluation, benchmark.judge
     tests = {c.name: hidden_files(c.tests, results.places) for c in task.criteria if c.tests}
@@ -87,7 +93,7 @@ def freeze_scheme(benchmark: Benchmark, task: Task, results: Results, scratch: P
         "criteria": digest(criteria + weighted),
         "test contents": digest(contents),
         "test setup": digest(setup) if setup else None,
-        "judge": judge.model_dump(exclude={"rubrics"}) if judged or weighted else None,
+        "judge": {"model": judge.model, "samples": judge.samples} if judged or weighted else None,
         "working papers": digest(papers) if papers else None,
         "scoring behaviour": SCORING_BEHAVIOUR,
     }
@@ -97,7 +103,7 @@ def freeze_scheme(benchmark: Benchmark, task: Task, results: Results, scratch: P
         repository = task.repository
         return take_snapshot(repository, benchmark.hidden, results.places) if repository else None
 
-    return Scheme(
+    return ScoringPlan(
         task=task,
         judge=judge,
         rubrics=rubrics,

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from datetime import UTC, datetime
 
+from orchestrator.analysis.figures import Gap
 from orchestrator.base_schema import BaseSchema
-from orchestrator.report.figures import Gap
 from orchestrator.report.tables import print_lines, print_table
-from orchestrator.report.units import counted, dollars, percent, points, signed, span
 from orchestrator.stats.estimates import mean_of_all
 from orchestrator.stats.trend import Drop, gradual_drop, sudden_drops
 from orchestrator.store.history import Entry
+from orchestrator.units import counted, dollars, percent, points, signed, span
 
 __all__ = ["BatchRow", "Trend", "print_trend", "trends"]
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import asyncio
 import secrets
 
-from orchestrator.batch.plan import Cell
 from orchestrator.engines import transfer
 from orchestrator.errors import EngineError, WorkflowError
 from orchestrator.gateway.credential import Credential
 from orchestrator.gateway.egress import Egress
+from orchestrator.run.cell import Cell
 from sandbox import contract as c
 from sandbox.link import Channel, Link, LinkError
 
@@ -24,7 +24,7 @@ def egress_for(cell: Cell) -> Egress:
 
 async def set_up(link: Link, cell: Cell, egress: Egress) -> c.Prepared:
     await egress.open(link)
-    for archive in cell.archives:
+    for archive in filter(None, [cell.start, cell.workflow_archive]):
         await transfer.upload(link, archive)
     order = c.Prepare(setup=cell.workflow.setup, workdir=cell.engine.workdir)
     return await link.ask(order, c.Prepared)

@@ -9,14 +9,14 @@ from contextlib import suppress
 
 from orchestrator.gateway.faults import Fault
 
-__all__ = ["PATIENCE_SECONDS", "Pace"]
+__all__ = ["PATIENCE_SECONDS", "RetryPolicy"]
 
 PATIENCE_SECONDS = 300
 ERROR_TRIES = 5
 LONGEST_WAIT_SECONDS = 60
 
 
-class Pace:
+class RetryPolicy:
     """A rate limit holds back every request of the batch; another fault, only the one it hit."""
 
     def __init__(self, patience_seconds: float = PATIENCE_SECONDS) -> None:
@@ -38,7 +38,7 @@ class Pace:
             wait = max(wait, float(headers["retry-after"]))
         when = time.monotonic() + wait
         hopeless = headers.get("x-should-retry") == "false" or when - since > self.patience_seconds
-        if hopeless or not fault.may_pass or (tries >= ERROR_TRIES and not limited):
+        if hopeless or not fault.retryable or (tries >= ERROR_TRIES and not limited):
             self.gave_up = fault if limited else self.gave_up
             return None
         if limited:

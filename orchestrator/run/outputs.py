@@ -7,15 +7,27 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from orchestrator.batch.plan import Cell
 from orchestrator.engines import transfer
 from orchestrator.engines.base import Box, Ending, ExportTooLargeError
+from orchestrator.run.cell import Cell
 from orchestrator.store.run_folder import RunFolder
-from sandbox.contract import Layout
+from sandbox.contract import Gather, Gathered, Layout, Prepared
+from sandbox.link import Link
 
-__all__ = ["discard_snapshot", "rescue_outputs", "save_outputs"]
+__all__ = ["discard_snapshot", "gather_work", "rescue_outputs", "save_outputs", "save_start"]
 
 _LAYOUT = Layout()
+
+
+async def save_start(link: Link, cell: Cell, prepared: Prepared, folder: RunFolder) -> None:
+    """Record what the Worker starts from, where the Worker cannot change it."""
+    await transfer.download_base(link, folder.base_pack)
+    folder.base_tree.write_text(prepared.base_tree)
+
+
+async def gather_work(link: Link, cell: Cell, max_bytes: int) -> Gathered:
+    """Have the harness make all that the stopped Worker left ready for export."""
+    return await link.ask(Gather(max_bytes=max_bytes), Gathered)
 
 
 async def save_outputs(box: Box, cell: Cell, folder: RunFolder, *, keep: bool) -> Ending:

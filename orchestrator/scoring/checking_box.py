@@ -26,7 +26,7 @@ from sandbox import contract as c
 from sandbox.contract import checks as m
 from sandbox.link import Channel, Link, LinkError
 
-__all__ = ["Checker", "describe_failure", "hidden_files", "open_checker", "paths_in_box"]
+__all__ = ["CheckingBox", "describe_failure", "hidden_files", "open_checking_box", "paths_in_box"]
 
 SETUP_SECONDS = 1800
 
@@ -56,7 +56,7 @@ def describe_failure(ran: CommandResult) -> str:
     return f"`{ran.command}` {end}:\n{ran.output[-2000:]}".strip().removesuffix(":")
 
 
-class Checker:
+class CheckingBox:
     """A checking box. `load` or `lay` puts work into it."""
 
     def __init__(self, box: Box, link: Link, egress: Egress, workdir: str | None) -> None:
@@ -180,9 +180,9 @@ class Checker:
 
 
 @asynccontextmanager
-async def open_checker(
+async def open_checking_box(
     engine: Engine, sandbox: SandboxSettings, run_id: str | None = None, snapshot: str | None = None
-) -> AsyncIterator[Checker]:
+) -> AsyncIterator[CheckingBox]:
     """Start a checking box with the task's network. With a run's id, it has that run's paths."""
     egress = Egress(sandbox, confined=engine.kind == "isolated")
 
@@ -197,7 +197,7 @@ async def open_checker(
         try:
             async with Link(box.wire, answer, serve, host=True) as link:
                 await egress.open(link)
-                yield Checker(box, link, egress, engine.workdir)
+                yield CheckingBox(box, link, egress, engine.workdir)
         except LinkError as error:
             stderr = (await box.stop()).stderr
             raise EngineError(f"The checks were cut off: {error}\n{stderr}".strip()) from error

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
-from orchestrator.report import measures
-from orchestrator.report.figures import ComparisonRow, Gap, TaskGap
-from orchestrator.report.units import amount, counted, dollars, points, signed, span
+from orchestrator.analysis import measures
+from orchestrator.analysis.decision import Decision, decide
+from orchestrator.analysis.figures import ComparisonRow, Gap, TaskGap
+from orchestrator.analysis.matching import Match, Side
 from orchestrator.stats.differences import difference, runs_needed
 from orchestrator.stats.estimates import ALPHA
-from orchestrator.store.decision import Decision, decide
-from orchestrator.store.matching import Match, Side
+from orchestrator.units import amount, counted, dollars, points, signed, span
 
 __all__ = ["contrast", "notes_on"]
 

@@ -9,13 +9,11 @@ from orchestrator.config.benchmark import Benchmark
 from orchestrator.config.document import nearest
 from orchestrator.errors import ConfigError
 from orchestrator.store.baseline import Baseline, ByTask, scores_of, workflow_of
-from orchestrator.store.fields import changed_fields
+from orchestrator.store.fields import TASK_FIELDS, changed_fields
 from orchestrator.store.records import Run
 
-__all__ = ["TASK_FIELDS", "Match", "Side", "default_reference", "match", "require_key", "sides_of"]
+__all__ = ["Match", "Side", "default_reference", "match", "require_key", "sides_of"]
 
-TASK_FIELDS = ("task prompt", "brief", "commit", "kind")
-"""Work that differs in these is not work on the same task."""
 _SURROUNDINGS = ("Claude Code version", "harness behaviour", "image recipe", "network", "developer")
 """These are not the workflow's choice, so a difference in them is worth a note."""
 

@@ -8,10 +8,6 @@ from datetime import UTC, datetime
 
 from structlog import get_logger
 
-from orchestrator.batch.outputs import discard_snapshot, rescue_outputs
-from orchestrator.batch.plan import Cell
-from orchestrator.batch.session import End, Session
-from orchestrator.batch.tally import ledger_metrics
 from orchestrator.bundles import digest
 from orchestrator.config.schema import DeveloperSettings
 from orchestrator.engines.base import ExportTooLargeError
@@ -20,15 +16,19 @@ from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.upstream import Caller
 from orchestrator.interrupts import to_its_end
+from orchestrator.run.cell import Cell
+from orchestrator.run.outputs import discard_snapshot, rescue_outputs
+from orchestrator.run.session import End, Session
+from orchestrator.run.tally import ledger_metrics
 from orchestrator.scoring.score import score_run
 from orchestrator.store.attempts import read_run, set_aside
-from orchestrator.store.batches import Slot
+from orchestrator.store.batches import PlannedRun
 from orchestrator.store.records import Run
 from orchestrator.store.results import Results
 from orchestrator.store.run_report import write_report
 from sandbox.link import LinkError
 
-__all__ = ["Job", "Shared"]
+__all__ = ["BatchContext", "Job"]
 
 _ENDS_THE_BATCH = (asyncio.CancelledError, ConfigError, CredentialError, StorageError)
 
@@ -36,7 +36,7 @@ log = get_logger(__name__)
 
 
 @dataclass(frozen=True)
-class Shared:
+class BatchContext:
     """What the runs of a batch have in common."""
 
     batch_id: str
@@ -49,7 +49,7 @@ class Shared:
 class Job:
     """Makes one run, or what is left of it. A failure of ours is tried again, and never scored."""
 
-    def __init__(self, shared: Shared, cell: Cell, slot: Slot) -> None:
+    def __init__(self, shared: BatchContext, cell: Cell, slot: PlannedRun) -> None:
         self.cell = cell
         self.repeat = slot.repeat
         self.session: Session | None = None
@@ -70,7 +70,7 @@ class Job:
 
     @property
     def has_work(self) -> bool:
-        return self.run.worker_finished and self._folder.work_archive.exists()
+        return self.run.worker_finished and self._folder.has_work
 
     async def make(self) -> None:
         resumed = self.run.status != "pending"
@@ -139,14 +139,18 @@ class Job:
             if tries and not await self._pick_up():
                 return
             end = await self._work()
-            lasting = end.reason in ("setup_error", "infrastructure") and not end.may_pass
+            lasting = end.reason in ("setup_error", "infrastructure") and not end.retryable
             self.would_recur = lasting and bool(self.run.metrics.total_tokens)
-            if not (end.may_pass and await self._wait_to_retry(tries, end.detail)):
+            if not (end.retryable and await self._wait_to_retry(tries, end.detail)):
                 return
 
     async def _wait_to_retry(self, tries: int, problem: str) -> bool:
         gateway = self._shared.gateway
-        if tries == self._shared.retries or gateway.pace.gave_up or gateway.purse.empty:
+        if (
+            tries == self._shared.retries
+            or gateway.retry_policy.gave_up
+            or gateway.budget.exhausted
+        ):
             return False
         log.warning(f"Trying {self.run.run_id} again, after: {problem[:300]}")
         await asyncio.sleep(2**tries - 1)
@@ -207,7 +211,7 @@ class Job:
         for tries in range(self._shared.retries + 1):
             try:
                 await score_run(
-                    self.run, cell.scheme, self._folder, cell.engine, gateway, self._caller
+                    self.run, cell.scoring_plan, self._folder, cell.engine, gateway, self._caller
                 )
                 return
             except Exception as error:  # The scoring has recorded it.
@@ -218,7 +222,7 @@ class Job:
                     return
 
     def _store(self) -> None:
-        fingerprints = [self.cell.fingerprint, self.cell.scheme.fingerprint]
+        fingerprints = [self.cell.fingerprint, self.cell.scoring_plan.fingerprint]
         self._shared.results.save(self.run)
         write_report(self.run, self._folder)
         try:

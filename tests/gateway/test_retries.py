@@ -3,23 +3,26 @@ import time
 from orchestrator.gateway.clock import Clock
 from orchestrator.gateway.faults import Fault
 from orchestrator.gateway.loops import Loops
-from orchestrator.gateway.pace import ERROR_TRIES, Pace
+from orchestrator.gateway.retries import ERROR_TRIES, RetryPolicy
 
 
 def test_a_rate_limit_holds_the_whole_batch_back_and_an_error_only_its_request():
-    pace, now = Pace(), time.monotonic()
-    assert pace.retry_at(Fault("", 500), {}, 1, now) > now > pace.holds_until()
-    assert pace.retry_at(Fault("", 429), {"retry-after": "30"}, 1, now) == pace.holds_until()
-    assert pace.holds_until() >= now + 30
+    retry_policy, now = RetryPolicy(), time.monotonic()
+    assert retry_policy.retry_at(Fault("", 500), {}, 1, now) > now > retry_policy.holds_until()
+    assert (
+        retry_policy.retry_at(Fault("", 429), {"retry-after": "30"}, 1, now)
+        == retry_policy.holds_until()
+    )
+    assert retry_policy.holds_until() >= now + 30
 
 
 def test_what_is_given_up():
-    pace, now = Pace(60), time.monotonic()
-    assert pace.retry_at(Fault("", 404), {}, 1, now) is None
-    assert pace.retry_at(Fault("", 500), {}, ERROR_TRIES, now) is None
-    assert pace.gave_up is None
-    assert pace.retry_at(Fault("limit", 429), {"retry-after": "3600"}, 1, now) is None
-    assert pace.gave_up.text == "limit"
+    retry_policy, now = RetryPolicy(60), time.monotonic()
+    assert retry_policy.retry_at(Fault("", 404), {}, 1, now) is None
+    assert retry_policy.retry_at(Fault("", 500), {}, ERROR_TRIES, now) is None
+    assert retry_policy.gave_up is None
+    assert retry_policy.retry_at(Fault("limit", 429), {"retry-after": "3600"}, 1, now) is None
+    assert retry_policy.gave_up.text == "limit"
 
 
 def test_waits_that_overlap_are_left_out_once(monkeypatch):

@@ -11,11 +11,11 @@ from pathlib import Path, PurePosixPath
 from structlog import get_logger
 
 from orchestrator import bundles
-from orchestrator.batch.git import without_password
-from orchestrator.batch.repository import take_snapshot
 from orchestrator.config.plugins import Plugin, is_remote, locate
 from orchestrator.config.schema import Repository
 from orchestrator.errors import ConfigError
+from orchestrator.inputs.git import without_password
+from orchestrator.inputs.repository import take_snapshot
 from sandbox.contract import Layout
 
 __all__ = ["plugin_files"]

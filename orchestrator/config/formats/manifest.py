@@ -15,7 +15,7 @@ from orchestrator import folders
 from orchestrator.bundles import digest
 from orchestrator.config.document import Document, Keys
 from orchestrator.config.fields import Name, Text, Texts, slug
-from orchestrator.config.foreign import Foreign, read_foreign
+from orchestrator.config.formats.foreign import Foreign, read_foreign
 from orchestrator.config.reader import Reader
 from orchestrator.templates import prompt
 

@@ -1,0 +1,1 @@
+"""Everything that decides a verdict from stored runs."""

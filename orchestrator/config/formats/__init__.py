@@ -1,0 +1,1 @@
+"""Readers of other tools' file formats, one file for each."""

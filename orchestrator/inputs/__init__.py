@@ -1,0 +1,1 @@
+"""What a run starts from: repositories, plugins and their fingerprints."""

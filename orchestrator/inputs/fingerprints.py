@@ -1,0 +1,94 @@
+"""The work fingerprint: a table of everything that can change what a Worker does.
+
+Stored baselines take new runs only while their fingerprints stay equal. So each field is spelled
+out here, and none may be renamed or computed in another way. A new setting goes through
+`unless_default`, which leaves it out while it has the behaviour from before it existed.
+
+Baselines go into git, so whatever is long or may be secret is kept as a digest.
+"""
+
+from __future__ import annotations
+
+from orchestrator.bundles import digest
+from orchestrator.config.benchmark import Task, Workflow
+from orchestrator.config.models import CLAUDE_CODE_VERSION
+from orchestrator.config.schema import DeveloperSettings
+from orchestrator.engines.base import Engine
+from orchestrator.inputs.repository import Snapshot
+from orchestrator.inputs.workflow_files import WorkflowFiles
+from orchestrator.store.fields import Fingerprint
+
+__all__ = ["environment_fields", "task_fields", "workflow_fields"]
+
+HARNESS_BEHAVIOUR = 1
+"""Raise this when a change to the harness or the Developer's rules can change what Workers do."""
+
+
+def task_fields(task: Task, snapshot: Snapshot | None) -> Fingerprint:
+    """Return the fields that say which task was set."""
+    return {
+        "task prompt": digest(task.prompt),
+        "brief": task.brief and digest(task.brief),
+        "commit": snapshot.commit if snapshot else None,
+        "depth": task.repository.depth if task.repository else None,
+    }
+
+
+def workflow_fields(workflow: Workflow, files: WorkflowFiles) -> Fingerprint:
+    """Return the fields that say which workflow ran, and within which limits."""
+    settings = workflow.settings
+    phases = [
+        {
+            "name": phase.name,
+            "permission_mode": phase.permission_mode,
+            "prompt": phase.prompt,
+            "continue_session": phase.continue_session,
+            "follows_approval": phase.follows_approval,
+        }
+        for phase in workflow.phases
+    ]
+    return {
+        "phases": digest(phases),
+        "plugin contents": files.plugins_digest,
+        "files": files.files_digest,
+        "setup": digest(workflow.setup),
+        "MCP servers": digest(workflow.mcp_servers),
+        "model": settings.model,
+        "max_turns": settings.max_turns,
+        "max_budget_usd": settings.max_budget_usd,
+        "max_tokens": settings.max_tokens,
+        "timeout_seconds": settings.timeout_seconds,
+        "idle_timeout_seconds": settings.idle_timeout_seconds,
+        "max_repeats": settings.max_repeats,
+        "execution_mode": settings.execution_mode,
+        "allowed_tools": None if settings.allowed_tools is None else [*settings.allowed_tools],
+    }
+
+
+def environment_fields(task: Task, developer: DeveloperSettings, engine: Engine) -> Fingerprint:
+    """Return the fields that say where the Worker ran, and who answered it."""
+    sandbox = task.sandbox
+    return {
+        "network": sandbox.network if isinstance(sandbox.network, str) else [*sandbox.network],
+        "cpus": sandbox.cpus,
+        "memory": sandbox.memory,
+        "user": sandbox.user,
+        "workdir": sandbox.workdir,
+        "env": digest(sandbox.env),
+        "image recipe": engine.recipe,
+        "kind": engine.kind,
+        "developer": digest(_developer_fields(developer)),
+        "Claude Code version": CLAUDE_CODE_VERSION,
+        "harness behaviour": HARNESS_BEHAVIOUR,
+    }
+
+
+def _developer_fields(developer: DeveloperSettings) -> Fingerprint:
+    fields: Fingerprint = {
+        "mode": developer.mode,
+        "max_replies": developer.max_replies,
+        "answers": [{"match": each.match, "reply": each.reply} for each in developer.answers],
+    }
+    if developer.mode == "model":
+        fields["model"] = developer.model
+    return fields

@@ -1,0 +1,1 @@
+"""One run, from its container's start to its stored score."""

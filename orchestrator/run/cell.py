@@ -1,0 +1,33 @@
+"""One workflow on one task, with everything that a run of it needs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.config.benchmark import Task, Workflow
+from orchestrator.engines.base import Engine
+from orchestrator.scoring.plan import ScoringPlan
+from orchestrator.store.fields import Fingerprint
+
+__all__ = ["Cell"]
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """One workflow on one task. A batch repeats each cell."""
+
+    workflow: Workflow
+    scoring_plan: ScoringPlan
+    engine: Engine
+    start: Path | None
+    """The archive of the task's repository, as this workflow gets it."""
+    workflow_archive: Path | None
+    """The archive of the workflow's plugins and files, which is unpacked after `start`."""
+    plugins: list[str]
+    """The plugins' folders, relative to the box's root."""
+    fingerprint: Fingerprint
+
+    @property
+    def task(self) -> Task:
+        return self.scoring_plan.task
