@@ -7,13 +7,12 @@ from datetime import UTC, datetime
 
 from orchestrator.analysis.figures import Gap
 from orchestrator.base_schema import BaseSchema
-from orchestrator.report.tables import print_lines, print_table
 from orchestrator.stats.estimates import mean_of_all
 from orchestrator.stats.trend import Drop, gradual_drop, sudden_drops
 from orchestrator.store.history import Entry
-from orchestrator.units import counted, dollars, percent, points, signed, span
+from orchestrator.units import counted, signed, span
 
-__all__ = ["BatchRow", "Trend", "print_trend", "trends"]
+__all__ = ["BatchRow", "Trend", "trends"]
 
 _FEWEST = 3
 
@@ -45,29 +44,6 @@ def trends(entries: Sequence[Entry], last: int) -> list[Trend]:
     """Return each workflow's `last` batches. Older ones still count as what came before."""
     workflows = sorted({entry.workflow for entry in entries})
     return [_trend([e for e in entries if e.workflow == name], last) for name in workflows]
-
-
-def print_trend(trend: Trend) -> None:
-    rated = (name for row in trend.batches for name in row.rubrics if _rating(row, name))
-    documents = list(dict.fromkeys(rated))
-    rows = [
-        [
-            row.timestamp[:16].replace("T", " "),
-            row.key,
-            f"{row.n} (+{row.unscored} unscored)" if row.unscored else str(row.n),
-            str(row.tasks),
-            points(row.score),
-            percent(row.pass_rate),
-            *(points(_rating(row, document)) for document in documents),
-            dollars(row.mean_cost_usd),
-            "drop" if row.drop else "",
-        ]
-        for row in trend.batches
-    ]
-    ratings = [f"{document} rubric" for document in documents]
-    heads = ["batch (UTC)", "baseline", "n", "tasks", "score", "pass", *ratings, "cost/run", "flag"]
-    print_table(heads, rows)
-    print_lines([*trend.notes, ""])
 
 
 def _trend(entries: list[Entry], last: int) -> Trend:
@@ -130,10 +106,6 @@ def _scores(entry: Entry) -> dict[Hashable, list[float]]:
         if point.score is not None:
             scores.setdefault((point.task, point.setting), []).append(point.score)
     return scores
-
-
-def _rating(row: BatchRow, document: str) -> float | None:
-    return mean_of_all(each for each in row.rubrics.get(document, {}).values() if each is not None)
 
 
 def _time(entry: Entry) -> datetime:

@@ -42,8 +42,9 @@ def history(
     Example: bench history bench.yaml --workflow spec-first
     """
     from orchestrator.analysis.comparison import SCRIPTED
-    from orchestrator.analysis.trend import print_trend, trends
+    from orchestrator.analysis.trend import trends
     from orchestrator.config.document import nearest
+    from orchestrator.report.history import print_trend
     from orchestrator.store.history import read_history
 
     benchmark, results, baselines = open_stored(file, results_dir, scripted)

@@ -38,6 +38,11 @@ class Task:
     def criteria(self) -> list[Criterion]:
         return self.evaluation.criteria
 
+    @property
+    def project_folder(self) -> str:
+        """Where the Worker and the checks start, relative to the workspace. Empty for its root."""
+        return self.repository.path if self.repository else ""
+
 
 @dataclass(frozen=True)
 class Workflow:

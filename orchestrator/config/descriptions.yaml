@@ -24,6 +24,7 @@ TaskSection:
   sandbox: Replaces the same keys of the file's `sandbox`.
   tags: Labels, for --tag.
 Repository:
+  path: The folder of the project, if the repository is a monorepo. The Worker and the checks start there.
   url: A URL, or the path of a git repository or a plain folder.
   ref: A branch, tag or commit. HEAD by default.
   depth: How many commits of history the Worker gets, or `full`.

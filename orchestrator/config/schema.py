@@ -54,6 +54,10 @@ def _check_inside(path: str) -> str:
     return path
 
 
+def _read_project_folder(path: str) -> str:
+    return "/".join(PurePosixPath(_check_inside(path.replace("\\", "/"))).parts)
+
+
 def _check_tool(name: str) -> str:
     if not re.fullmatch(r"[\w-]+", name):
         raise ValueError(f"`{name}` is not a tool's name. List whole tools, such as [Read, Bash].")
@@ -80,6 +84,8 @@ class Repository(Section):
     url: Text
     ref: Text | None = None
     depth: Annotated[PositiveInt | Literal["full"], BeforeValidator(_read_depth)] = 1
+    path: Annotated[str, AfterValidator(_read_project_folder)] = ""
+    """The project's folder in a monorepo. It is empty if the project is the whole repository."""
 
     @model_validator(mode="before")
     @classmethod

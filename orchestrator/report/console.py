@@ -43,8 +43,8 @@ def route_logs() -> None:
     """Send the package's log events to stderr."""
 
     def emit(_: object, level: str, event: Mapping[str, Any]) -> NoReturn:
-        fields = [f"{name}={value}" for name, value in event.items() if name != "event"]
-        say(" ".join([event["event"], *fields]), level)
+        if message := event.get("message", event["event"] if " " in event["event"] else None):
+            say(message, level)
         raise structlog.DropEvent
 
     structlog.configure(processors=[emit])

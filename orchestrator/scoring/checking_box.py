@@ -3,52 +3,33 @@
 from __future__ import annotations
 
 import asyncio
-import re
 import secrets
 import tempfile
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
 from orchestrator import bundles
-from orchestrator.config.evaluation import Criterion
-from orchestrator.config.hidden_tests import HiddenTests
-from orchestrator.config.sandbox import SandboxSettings
+from orchestrator.config.benchmark import Task
 from orchestrator.engines.base import Box, Engine
 from orchestrator.engines.transfer import download_base, upload
-from orchestrator.errors import ConfigError, EngineError, ScoringError
+from orchestrator.errors import ConfigError, EngineError
 from orchestrator.gateway.egress import Egress
-from orchestrator.scoring.outcomes import case_results, share_passed
 from orchestrator.scoring.solutions import Solution
-from orchestrator.store.details import CommandResult, CriterionDetails
+from orchestrator.store.details import CommandResult
 from orchestrator.store.run_folder import RunFolder
 from sandbox import contract as c
 from sandbox.contract import checks as m
 from sandbox.link import Channel, Link, LinkError
 
-__all__ = ["CheckingBox", "describe_failure", "hidden_files", "open_checking_box", "paths_in_box"]
+__all__ = ["CheckingBox", "describe_failure", "open_checking_box"]
 
 SETUP_SECONDS = 1800
 
 _LAYOUT = c.Layout()
 _CLEAR = "GLOBIGNORE=.git; rm -rf -- *"
-_FAULT_OF_THE_TESTS = re.compile(
-    r"^E +(fixture '\w{1,80}' not found)$|^(async def functions are not natively supported)", re.M
-)
-
-
-def hidden_files(tests: HiddenTests, without: Collection[Path]) -> bundles.Bundle:
-    """Return the files of a criterion's hidden tests, at their paths in the checking box."""
-    at = _folder(tests)
-    if tests.path.is_dir():
-        return bundles.collect(tests.path, at, without)
-    files = [tests.path, tests.path.with_name("conftest.py")]
-    return {at / file.name: file for file in files if file.exists()}
-
-
-def paths_in_box(tests: HiddenTests) -> list[str]:
-    """Return the test files, relative to the checking box's root."""
-    return [str(_folder(tests) / name) for name in tests.expected]
+_Answer = TypeVar("_Answer", bound=c.Message)
 
 
 def describe_failure(ran: CommandResult) -> str:
@@ -63,7 +44,7 @@ class CheckingBox:
         self.egress = egress
         self._box = box
         self._link = link
-        self._workdir = workdir
+        self.workdir = workdir
         self._base_tree = ""
 
     async def load(self, folder: RunFolder) -> m.Change:
@@ -77,6 +58,10 @@ class CheckingBox:
         await self._move_to_workdir()
         return change
 
+    async def restore_work(self, folder: RunFolder) -> None:
+        """Make the work folder what the Worker left, in a snapshot of the Worker's container."""
+        await self.upload(folder.work_archive)
+
     async def lay(self, solution: Solution) -> None:
         """Make the workspace that a Worker would start from, and put a solution into it.
 
@@ -85,9 +70,9 @@ class CheckingBox:
         """
         if solution.start:
             await self.upload(solution.start)
-        order = c.Prepare(setup=[], workdir=self._workdir)
+        order = c.Prepare(setup=[], workdir=self.workdir)
         self._base_tree = (await self._link.ask(order, c.Prepared)).base_tree
-        if solution.replaces_all and not self._workdir:  # No checkout holds the image's files.
+        if solution.replaces_all and not self.workdir:  # No checkout holds the image's files.
             await self.run(_CLEAR)
         for layer in solution.layers:
             await self.upload(layer)
@@ -101,11 +86,11 @@ class CheckingBox:
         """Make the box that a Worker would start in, for checks that look at all of it."""
         if start:
             await self.upload(start)
-        await self._link.ask(c.Prepare(setup=[], workdir=self._workdir), c.Prepared)
+        await self._link.ask(c.Prepare(setup=[], workdir=self.workdir), c.Prepared)
 
     async def _move_to_workdir(self) -> None:
-        if self._workdir:
-            await self._link.ask(m.MoveWork(workdir=self._workdir), c.Done)
+        if self.workdir:
+            await self._link.ask(m.MoveWork(workdir=self.workdir), c.Done)
 
     async def save(self, folder: RunFolder) -> None:
         """Store what was laid as a Worker's work is stored. That ends the box."""
@@ -146,45 +131,21 @@ class CheckingBox:
                 break
         return results
 
-    async def check(self, criterion: Criterion, tests_archive: Path | None) -> CriterionDetails:
-        """Score a test or command criterion.
+    async def ask(self, request: c.Message, answer: type[_Answer]) -> _Answer:
+        """Send the harness a request of a check's own."""
+        return await self._link.ask(request, answer)
 
-        Raises:
-            ScoringError: If the tests could not have passed on any work.
-        """
-        details = CriterionDetails(
-            name=criterion.name, kind=criterion.kind, weight=criterion.weight, score=None
-        )
-        if criterion.tests and tests_archive:
-            await self.upload(tests_archive)
-            order = m.RunPytest(
-                folder=str(_folder(criterion.tests)),
-                files=list(criterion.tests.expected),
-                timeout_seconds=criterion.timeout_seconds,
-                test_timeout_seconds=criterion.test_timeout_seconds,
-            )
-            report = await self._link.ask(order, m.CommandReport)
-            details.tests = case_results(criterion.tests, report)
-            if problem := report.problem or _fault_of_the_tests(details):
-                raise ScoringError(f"The tests of `{criterion.name}` could not run: {problem}")
-            details.score = share_passed(details.tests)
-            details.ran = CommandResult(
-                command="pytest", exit_code=report.exit_code, output=report.output
-            )
-        else:
-            assert criterion.command
-            details.ran = await self.run(criterion.command, criterion.timeout_seconds)
-            details.score = 100.0 if details.ran.exit_code == 0 else 0.0
+    async def end_processes(self) -> None:
+        """End whatever a check left running."""
         await self._link.ask(c.Stop(), c.Done)
-        return details
 
 
 @asynccontextmanager
 async def open_checking_box(
-    engine: Engine, sandbox: SandboxSettings, run_id: str | None = None, snapshot: str | None = None
+    engine: Engine, task: Task, run_id: str | None = None, snapshot: str | None = None
 ) -> AsyncIterator[CheckingBox]:
     """Start a checking box with the task's network. With a run's id, it has that run's paths."""
-    egress = Egress(sandbox, confined=engine.kind == "isolated")
+    egress = Egress(task.sandbox, confined=engine.kind == "isolated")
 
     async def answer(message: c.Message) -> c.Message:
         raise ValueError("a checking box has nothing to ask")
@@ -201,19 +162,3 @@ async def open_checking_box(
         except LinkError as error:
             stderr = (await box.stop()).stderr
             raise EngineError(f"The checks were cut off: {error}\n{stderr}".strip()) from error
-
-
-def _folder(tests: HiddenTests) -> PurePosixPath:
-    # The folder keeps its name, by which its tests may import their helpers.
-    name = tests.path.name if tests.path.suffix != ".py" else "hidden"
-    return PurePosixPath(_LAYOUT.inputs, "check", name)
-
-
-def _fault_of_the_tests(details: CriterionDetails) -> str | None:
-    if not details.tests:
-        return "their own settings select none of them."
-    for test in details.tests:
-        trace = test.output.partition("\n--- std")[0]
-        if test.failure and (found := _FAULT_OF_THE_TESTS.search(trace)):
-            return f"{found[1] or found[2]}. Add the pytest plugin to `sandbox.setup`."
-    return None

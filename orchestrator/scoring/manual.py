@@ -89,7 +89,7 @@ class ManualBaseline:
         folder = self.results.run_folder(run.run_id)
         try:
             self.results.save(run)
-            async with open_checking_box(engine, plan.task.sandbox, run.run_id) as checker:
+            async with open_checking_box(engine, plan.task, run.run_id) as checker:
                 await checker.lay(solution)
                 await checker.save(folder)
         except BaseException:
@@ -124,7 +124,7 @@ class ManualBaseline:
 
 
 async def require_applies(plan: ScoringPlan, solution: Solution, engine: Engine) -> None:
-    async with open_checking_box(engine, plan.task.sandbox) as checker:
+    async with open_checking_box(engine, plan.task) as checker:
         try:
             await checker.lay(solution)
         except ConfigError as error:

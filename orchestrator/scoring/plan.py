@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from orchestrator import bundles
-from orchestrator.bundles import digest, digest_files
+from orchestrator.bundles import digest
 from orchestrator.config.benchmark import Benchmark, Task
 from orchestrator.config.evaluation import JudgeSettings
 from orchestrator.config.rubrics import Rubric
@@ -16,9 +15,9 @@ from orchestrator.engines.base import Engine
 from orchestrator.engines.choice import Engines
 from orchestrator.errors import ConfigError
 from orchestrator.inputs.repository import Snapshot, take_snapshot
-from orchestrator.scoring.checking_box import hidden_files
+from orchestrator.scoring.checks.base import Check, CheckInputs
+from orchestrator.scoring.checks.kinds import make_check
 from orchestrator.scoring.papers import own_globs
-from orchestrator.scoring.reward import verifier_files
 from orchestrator.scoring.solutions import Solution
 from orchestrator.store.fields import Fingerprint
 from orchestrator.store.results import Results
@@ -34,7 +33,7 @@ class ScoringPlan:
     task: Task
     judge: JudgeSettings
     rubrics: list[Rubric]
-    tests_archives: Mapping[str, Path]
+    checks: list[Check]
     fingerprint: Fingerprint
     """Of all that can change the score."""
     rubrics_fingerprint: str
@@ -73,11 +72,11 @@ def plan_all_scoring(benchmark: Benchmark, results: Results, scratch: Path) -> l
 def plan_scoring(benchmark: Benchmark, task: Task, results: Results, scratch: Path) -> ScoringPlan:
     """Copy what scoring needs to `scratch`, so that edits during a batch stay out."""
     evaluation, judge = task.evaluation, benchmark.judge
-    tests = {c.name: hidden_files(c.tests, results.places) for c in task.criteria if c.tests}
-    tests |= {
-        c.name: verifier_files(c.verifier, results.places) for c in task.criteria if c.verifier
+    inputs = CheckInputs(task, results.places, scratch)
+    checks = [make_check(criterion, inputs) for criterion in evaluation.checks]
+    contents = {
+        each.criterion.name: each.contents_digest for each in checks if each.contents_digest
     }
-    contents = {name: digest_files(files) for name, files in tests.items()}
     rubrics = [rubric for rubric in evaluation.rubrics if rubric.weight or judge.rubrics]
     weighted = [[r.name, round(r.weight, 9), r.globs, r.text] for r in rubrics if r.weight]
     judged = any(criterion.kind == "judged" for criterion in task.criteria)
@@ -107,10 +106,7 @@ def plan_scoring(benchmark: Benchmark, task: Task, results: Results, scratch: Pa
         task=task,
         judge=judge,
         rubrics=rubrics,
-        tests_archives={
-            name: bundles.pack(files, scratch / f"{contents[name]}.tests")
-            for name, files in tests.items()
-        },
+        checks=checks,
         fingerprint=fingerprint,
         rubrics_fingerprint=digest([[judge.model, r.name, r.globs, r.text] for r in rubrics]),
         snapshot=snapshot,

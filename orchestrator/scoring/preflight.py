@@ -23,8 +23,8 @@ from orchestrator.scoring.checking_box import (
     CheckingBox,
     describe_failure,
     open_checking_box,
-    paths_in_box,
 )
+from orchestrator.scoring.checks.hidden_pytest import HiddenPytest
 from orchestrator.scoring.plan import ScoringPlan
 from orchestrator.scoring.solutions import Solution
 
@@ -61,10 +61,10 @@ async def preflight(plans: Sequence[ScoringPlan], engine: Engine) -> None:
             log.warning(f"Task `{task.id}`: {problem}. Ask for another name.")
         usual = _is_usual(task, engine)
         modules, commands = _doubtful_modules(task, usual=usual), _first_words(task)
-        tested = bool(plan.tests_archives)
+        tested = bool(_pytest_checks(plan))
         if not (modules or commands or task.evaluation.setup or (tested and not usual)):
             continue
-        tests = [archive.name for archive in plan.tests_archives.values()]
+        tests = [check.contents_digest for check in _pytest_checks(plan)]
         known = [engine.image_id, task.sandbox.env, modules, commands, tests, _PROBE.read_text()]
         passed = folders.cache("preflight") / digest(known)
         # What `evaluation.setup` does depends on the network, and a local box on the machine.
@@ -138,7 +138,7 @@ async def _probe(
             raise ConfigError(f"{problem} {_INSTALL}")
         warnings.append(f"{problem} Unless something provides it, every run will fail on that.")
 
-    async with open_checking_box(engine, task.sandbox) as checker:
+    async with open_checking_box(engine, task) as checker:
         if task.evaluation.setup or (modules and task.repository):
             await checker.lay(await asyncio.to_thread(plan.control))
             await _set_up(task, checker)
@@ -171,14 +171,19 @@ async def _set_up(task: Task, checker: CheckingBox) -> None:
 
 async def _probe_python(plan: ScoringPlan, checker: CheckingBox, modules: list[str]) -> list[str]:
     """Require a Python that can run the tests, and return the modules that it lacks."""
-    if not plan.tests_archives:
+    checks = _pytest_checks(plan)
+    if not checks:
         return []
-    for archive in plan.tests_archives.values():
-        await checker.upload(archive)
-    files = [path for c in plan.task.criteria if c.tests for path in paths_in_box(c.tests)]
+    for check in checks:
+        await checker.upload(check.archive)
+    files = [path for check in checks for path in check.test_files]
     ran = await checker.python(_PROBE.read_text(), json.dumps(modules), files)
     if ran.exit_code == 127:
         raise ConfigError(f"The image has no `python3` to run the hidden tests with. {_INSTALL}")
     if ran.exit_code != 0:
         raise ConfigError(ran.output.strip()[-2000:] or "The image's `python3` failed.")
     return [name for name in modules if f"lacks {name}" in ran.output.splitlines()]
+
+
+def _pytest_checks(plan: ScoringPlan) -> list[HiddenPytest]:
+    return [check for check in plan.checks if isinstance(check, HiddenPytest)]

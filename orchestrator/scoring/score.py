@@ -5,11 +5,9 @@ from __future__ import annotations
 import asyncio
 import re
 from datetime import UTC, datetime
-from pathlib import Path
 from statistics import fmean
 
 from orchestrator.bundles import digest
-from orchestrator.config.evaluation import Criterion
 from orchestrator.config.rubrics import Rubric
 from orchestrator.engines.base import Engine
 from orchestrator.errors import BenchError, ScoringError, StorageError, describe
@@ -17,12 +15,12 @@ from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.upstream import Caller
 from orchestrator.scoring.checking_box import CheckingBox, describe_failure, open_checking_box
+from orchestrator.scoring.checks.base import Check
 from orchestrator.scoring.evidence import Evidence, select_evidence
 from orchestrator.scoring.judge import Judge
 from orchestrator.scoring.measures import measure, source_paths
 from orchestrator.scoring.papers import document_paths
 from orchestrator.scoring.plan import ScoringPlan
-from orchestrator.scoring.reward import check_reward
 from orchestrator.store.details import (
     CriterionDetails,
     RubricDetails,
@@ -130,7 +128,7 @@ class Scorecard:
 
     async def _fill(self, engine: Engine, found_in: str | None) -> None:
         task, details = self._plan.task, self.details
-        async with open_checking_box(engine, task.sandbox, self._folder.path.name) as checker:
+        async with open_checking_box(engine, task, self._folder.path.name) as checker:
             change = await checker.load(self._folder)
             if found_in not in (None, change.found_in):
                 raise ScoringError(f"The work was in {found_in}, which this box does not have.")
@@ -163,12 +161,13 @@ class Scorecard:
         evaluation, notes = self._plan.task.evaluation, self.details.notes
         if evaluation.checks and evaluation.setup:
             await self._set_up(checker, engine)
-        for criterion in evaluation.checks:
-            archive = self._plan.tests_archives.get(criterion.name)
-            if criterion.verifier and archive:
-                result = await self._check_snapshot(criterion, archive, engine)
+        for check in self._plan.checks:
+            criterion = check.criterion
+            if criterion.verifier:
+                result = await self._check_snapshot(check, engine)
             else:
-                result = await checker.check(criterion, archive)
+                result = await check.run(checker)
+                await checker.end_processes()
             self._criteria[criterion.name] = result
             assert result.ran
             if result.ran.exit_code is None:
@@ -176,17 +175,15 @@ class Scorecard:
             elif result.score != 100 and (lack := _LACK.search(result.ran.output)):
                 notes.append(f"{criterion.name}: {lack[0]}")
 
-    async def _check_snapshot(
-        self, criterion: Criterion, archive: Path, engine: Engine
-    ) -> CriterionDetails:
-        folder, sandbox = self._folder, self._plan.task.sandbox
+    async def _check_snapshot(self, check: Check, engine: Engine) -> CriterionDetails:
+        folder, task = self._folder, self._plan.task
         if not folder.snapshot.exists():
             raise ScoringError("A Harbor task is scored on the Worker's container, which is gone.")
         snapshot = folder.snapshot.read_text()
-        async with open_checking_box(engine, sandbox, folder.path.name, snapshot) as checker:
-            await checker.upload(folder.work_archive)  # A snapshot holds no volume.
+        async with open_checking_box(engine, task, folder.path.name, snapshot) as checker:
+            await checker.restore_work(folder)  # A snapshot holds no volume.
             try:
-                result = await check_reward(checker, criterion, archive, engine.workdir)
+                result = await check.run(checker)
                 await self._note_memory(checker, [result])
                 return result
             finally:
@@ -206,7 +203,7 @@ class Scorecard:
         details.setup = await checker.set_up(task.evaluation.setup)
         if details.setup[-1].exit_code == 0:
             return
-        async with open_checking_box(engine, task.sandbox) as other:
+        async with open_checking_box(engine, task) as other:
             await other.lay(await asyncio.to_thread(self._plan.control))
             control = (await other.set_up(task.evaluation.setup))[-1]
         if control.exit_code != 0:

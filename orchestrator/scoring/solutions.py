@@ -27,6 +27,8 @@ class Solution:
     patch: str | None = None
     replaces_all: bool = False
     """Whether the starting files that the layers lack were deleted."""
+    deleted: tuple[str, ...] = ()
+    """Starting files to delete before the layers are laid, relative to the workspace."""
 
     def with_files(self, files: bundles.Bundle, scratch: Path) -> Self:
         archive = scratch / f"{bundles.digest_files(files)}.layer"

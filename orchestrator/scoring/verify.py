@@ -14,7 +14,6 @@ from orchestrator.errors import ConfigError, ScoringError
 from orchestrator.scoring.checking_box import CheckingBox, describe_failure, open_checking_box
 from orchestrator.scoring.plan import ScoringPlan
 from orchestrator.scoring.pool import each_of
-from orchestrator.scoring.reward import check_reward
 from orchestrator.scoring.solutions import Solution
 from orchestrator.store.details import CriterionDetails
 
@@ -63,8 +62,8 @@ class Trial:
             self.problem = "It passes every check, and should not."
 
     async def _check(self, solution: Solution) -> tuple[list[CriterionDetails], str | None]:
-        task, archives = self.plan.task, self.plan.tests_archives
-        async with open_checking_box(self.engine, task.sandbox) as checker:
+        task = self.plan.task
+        async with open_checking_box(self.engine, task) as checker:
             if task.evaluation.verifier:
                 return [await self._check_reward(checker, solution)], checker.egress.advice
             await checker.lay(solution)
@@ -72,17 +71,19 @@ class Trial:
             if self.should_pass and ran and ran[-1].exit_code != 0:
                 lines = [describe_failure(ran[-1]), checker.egress.advice]
                 raise ScoringError("\n".join(filter(None, lines)))
-            results = [await checker.check(c, archives.get(c.name)) for c in task.evaluation.checks]
+            results = []
+            for check in self.plan.checks:
+                results.append(await check.run(checker))
+                await checker.end_processes()
             return results, checker.egress.advice
 
     async def _check_reward(self, checker: CheckingBox, solution: Solution) -> CriterionDetails:
-        (criterion,), workdir = self.plan.task.evaluation.checks, self.engine.workdir or "."
+        (check,), workdir = self.plan.checks, self.engine.workdir or "."
         await checker.start_as_a_worker(solution.start)
         for layer in solution.layers:
             await checker.upload(layer)
             await checker.run(f"cd {shlex.quote(workdir)} && bash /solution/solve.sh")
-        archive = self.plan.tests_archives[criterion.name]
-        return await check_reward(checker, criterion, archive, workdir)
+        return await check.run(checker)
 
 
 def plan_trials(plan: ScoringPlan, engine: Engine) -> list[Trial]:

@@ -5,9 +5,9 @@ from testcontainers.core.config import testcontainers_config
 from testcontainers.core.container import DockerContainer
 from testcontainers.core.wait_strategies import LogMessageWaitStrategy
 
-from orchestrator.batch import git as host_git
 from orchestrator.config.schema import Repository
 from orchestrator.errors import RepositoryError
+from orchestrator.inputs import git as host_git
 from orchestrator.inputs.repository import take_snapshot
 from tests.support import SOLVE, TESTS, commit, git, rule, write_files
 

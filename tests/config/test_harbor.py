@@ -4,7 +4,7 @@ import pytest
 
 from orchestrator.config.load import load_benchmark
 from orchestrator.errors import ConfigError, ScoringError
-from orchestrator.scoring.reward import _reward
+from orchestrator.scoring.checks.harbor_reward import _reward
 from tests.support import rule, write_files
 
 TEST = """\

@@ -48,15 +48,15 @@ async def empty(checker):
 def check_each(project, works):
     """Return the result of the project's first criterion on each set of files."""
     plan, engine = plan_and_engine(project)
-    criterion = plan.task.criteria[0]
 
     async def run():
         results = []
-        async with open_checking_box(engine, plan.task.sandbox) as checker:
+        async with open_checking_box(engine, plan.task) as checker:
             for number, files in enumerate(works):
                 write_files(work := plan.scratch / f"work-{number}", files)
                 await checker.lay(plan.untouched().with_folder(work, plan.scratch))
-                results.append(await checker.check(criterion, plan.tests_archives[criterion.name]))
+                results.append(await plan.checks[0].run(checker))
+                await checker.end_processes()
                 await empty(checker)
         return results
 

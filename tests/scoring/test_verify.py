@@ -27,7 +27,7 @@ def test_the_bundled_suite_tells_right_from_wrong(tmp_path, monkeypatch):
     trials = [trial for plan in plans for trial in plan_trials(plan, engine)]
 
     async def run_in_one_box():  # Starting a box costs more than a trial does.
-        async with open_checking_box(engine, sandbox) as checker:
+        async with open_checking_box(engine, suite.tasks[0]) as checker:
 
             @asynccontextmanager
             async def same_box(*_):
