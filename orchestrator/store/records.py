@@ -85,6 +85,8 @@ class Run(Record):
     kind: Literal["isolated", "local", "manual"] | None = None
     image: str | None = None
     image_id: str | None = None
+    endpoint: str | None = None
+    """The model service's host, with its port if one was given. None if scripted or manual."""
     notes: list[str] = Field(default_factory=list)
     refused_hosts: list[str] = Field(default_factory=list)
     attempts: list[Attempt] = Field(default_factory=list)
