@@ -26,6 +26,7 @@ class ScriptedModel:
 
     def __init__(self, script: Script) -> None:
         self.credential = Credential.unneeded()
+        self.host: str | None = None
         self._script = script
         self._places: dict[tuple[str | None, str | None, int], tuple[int, int]] = {}
 

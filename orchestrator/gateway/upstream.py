@@ -51,6 +51,8 @@ class Response:
 
 class Upstream(Protocol):
     credential: Credential
+    host: str | None
+    """The endpoint's host, with its port if one is given. None for the scripted model."""
 
     def send(self, request: Request) -> AbstractAsyncContextManager[Response]:
         """Send a request. A failure on the way raises `ConnectionError`."""
@@ -75,6 +77,7 @@ class ModelService:
         parts = urlsplit(self._url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
             raise ConfigError("ANTHROPIC_BASE_URL must look like https://HOST[:PORT][/PATH].")
+        self.host: str | None = parts.netloc.rpartition("@")[2].lower()
         # aiohttp's `trust_env` would find the proxy too, and send along a password from ~/.netrc.
         self._proxy = None if proxy_bypass(parts.hostname) else getproxies().get(parts.scheme)
 

@@ -188,3 +188,16 @@ def test_a_key_outranks_a_subscription_and_may_be_pasted_with_a_newline():
     assert Credential.from_environment(given).headers() == {"x-api-key": "a"}
     with pytest.raises(CredentialError, match="ANTHROPIC_API_KEY holds"):
         Credential.from_environment({"ANTHROPIC_API_KEY": "a\nb"})
+
+
+@pytest.mark.parametrize(
+    ("url", "host"),
+    [
+        ("", "api.anthropic.com"),
+        ("https://Models.test:8443/team/secret", "models.test:8443"),
+        ("https://:secret@models.test/", "models.test"),
+        ("http://[::1]:8080", "[::1]:8080"),
+    ],
+)
+def test_the_host_of_an_endpoint_has_no_path_or_password(url, host):
+    assert ModelService({"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": url}).host == host
