@@ -11,9 +11,9 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema as core
 
-from orchestrator.config.formats.foreign import Foreign
+from orchestrator.config.formats.foreign import ForeignSection
+from orchestrator.config.formats.kinds import FORMATS
 from orchestrator.config.schema import BenchmarkFile
-from orchestrator.config.tasks import FORMS
 
 __all__ = ["benchmark_schema", "file_schema", "output_schema"]
 
@@ -24,15 +24,16 @@ _SCALAR = ["string", "number", "boolean"]
 
 
 def benchmark_schema() -> JsonSchemaValue:
-    """Return the schema of a benchmark file, which tells its forms apart as the loader does."""
-    models: list[type[BaseModel]] = [BenchmarkFile, *(model for model, _ in FORMS.values())]
+    """Return the schema of a benchmark file, which recognises the formats as the loader does."""
+    foreign = {each.marker: each.schema for each in FORMATS.values() if each.schema}
+    models: list[type[BaseModel]] = [BenchmarkFile, *foreign.values()]
     roots, shared = models_json_schema(
         [(model, "validation") for model in models], schema_generator=_Lenient
     )
     schema = roots[BenchmarkFile, "validation"]
-    for key, (model, _) in reversed(FORMS.items()):
-        told = {"required": [key], "not": {"required": ["workflows"]}}
-        schema = {"if": told, "then": roots[model, "validation"], "else": schema}
+    for marker, model in reversed(foreign.items()):
+        has_marker = {"required": [marker], "not": {"required": ["workflows"]}}
+        schema = {"if": has_marker, "then": roots[model, "validation"], "else": schema}
     return {**_DIALECT, "type": "object", **schema, **shared}
 
 
@@ -116,4 +117,4 @@ class _Lenient(_Described):
                 about = {n: value.pop(n) for n in ("description", "default") if n in value}
                 either = self.get_union_of_schemas([*value.get("anyOf", [value]), {"type": "null"}])
                 result["properties"][key] = either | about
-        return result | {"additionalProperties": issubclass(model, Foreign)}
+        return result | {"additionalProperties": issubclass(model, ForeignSection)}

@@ -1,4 +1,4 @@
-"""From a benchmark file to a `Benchmark`, with every check that needs no model and no clone."""
+"""Loads a `Benchmark` from a file, with every check that needs no model and no clone."""
 
 from __future__ import annotations
 
@@ -12,10 +12,14 @@ from msgspec import structs
 
 from orchestrator.bundles import digest
 from orchestrator.config import models, schema
-from orchestrator.config.benchmark import Benchmark, Workflow
+from orchestrator.config.benchmark import Benchmark, Task, Workflow
 from orchestrator.config.document import Document, Keys, nearest
+from orchestrator.config.evaluation import JudgeSettings
 from orchestrator.config.fields import check_name
+from orchestrator.config.formats.base import Source
+from orchestrator.config.formats.kinds import read_source
 from orchestrator.config.plugins import Plugin, is_remote, locate
+from orchestrator.config.reader import Reader
 from orchestrator.config.tasks import TaskFile
 from orchestrator.errors import ConfigError
 from orchestrator.templates import prompt
@@ -25,23 +29,25 @@ __all__ = ["SCHEMA_FILE", "load_benchmark", "load_prompt"]
 
 SCHEMA_FILE = "bench.schema.json"
 """The JSON Schema that `bench init` writes beside a benchmark file."""
-_PRICE_IT = "Give it one under `prices`."
+_PRICE_ADVICE = "Give it one under `prices`."
 
 
 def load_benchmark(path: Path, *, inputs: bool = True) -> Benchmark:
-    """Read and check a benchmark file, in any of its forms.
+    """Read and check a benchmark file, or a file in a foreign format.
 
     Args:
         path: The file.
-        inputs: Whether the tests, plugins and files that it names must be in order. Reading
-            results does not need them.
+        inputs: Whether the tests, plugins and files that it names must exist and be valid.
+            Reading stored results does not need them.
 
     Raises:
         ConfigError: With file, line and key.
     """
-    if path.name == "task.toml":
-        raise ConfigError(f"{path} is a Harbor task. Name it under `tasks` in a benchmark file.")
-    return _Loader(Document(path), inputs).load()
+    source = Source(path, inputs)
+    content = read_source(source)
+    if isinstance(content, list):
+        raise ConfigError(f"{path} holds only tasks. Name it under `tasks` in a benchmark file.")
+    return _Loader(Reader(content, inputs=inputs, warnings=source.warnings)).load()
 
 
 def load_prompt(text: str, model: str | None, criteria: Sequence[str]) -> Benchmark:
@@ -55,105 +61,108 @@ def load_prompt(text: str, model: str | None, criteria: Sequence[str]) -> Benchm
         "workflows": {name: {"type": name} for name in ("direct", "plan_then_implement")},
     }
     document = Document(Path("--prompt"), content=yaml.safe_dump(content).encode())
-    return _Loader(document, inputs=True).load()
+    return _Loader(Reader(document, inputs=True, warnings=[])).load()
 
 
 class _Loader:
-    def __init__(self, document: Document, inputs: bool) -> None:
-        self._source = TaskFile(document, inputs)
-        self._inputs = inputs
-        self._file = self._source.file
-        self._reader = self._source.reader
-        self._document = self._reader.document
+    """Resolves each section of one benchmark file, and collects the warnings."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._task_file = TaskFile(reader)
+        self._file = self._task_file.file
         self._prices = models.Prices(
             {name: models.own_price(**dict(each)) for name, each in self._file.prices.items()}
         )
         self._unsupported: list[str] = []
 
     def load(self) -> Benchmark:
-        file = self._file
-        tasks = self._source.tasks()
-        if not file.workflows:
-            example = "such as `workflows: {direct: {type: direct}}`"
-            raise self._document.error(("workflows",), f"give at least one, {example}.")
-        ids = [task.id for task in tasks]
-        workflows = [self._workflow(name, each, ids) for name, each in file.workflows.items()]
-        places = [("workflows", name) for name in file.workflows]
-        for names in ([each.name for each in workflows], [each.key for each in workflows]):
-            self._reader.require_distinct(zip(places, names, strict=True))
-        judge = file.judge.model_copy(
-            update={"model": self._reader.model(("judge",), file.judge.model)}
+        tasks = self._task_file.tasks()
+        workflows = self._workflows([task.id for task in tasks])
+        judge = self._judge()
+        developer = self._developer(tasks)
+        hidden = self._hidden_paths(tasks)
+        self._refuse_hidden_inputs(hidden)
+        return Benchmark(
+            name=self._file.name,
+            tasks=tasks,
+            workflows=workflows,
+            developer=developer,
+            judge=judge,
+            sandbox=self._task_file.sandbox,
+            prices=self._prices,
+            min_difference=self._file.comparison.min_difference,
+            hidden=hidden,
+            warnings=list(dict.fromkeys(self._reader.warnings)),
+            unsupported=list(dict.fromkeys(self._unsupported)),
+            runs=self._file.runs,
         )
-        if self._prices.of(judge.model) is None:
-            self._reader.warn(
-                ("judge", "model"), f"no price is known for `{judge.model}`. {_PRICE_IT}"
-            )
-        developer = file.developer.model_copy()
+
+    def _judge(self) -> JudgeSettings:
+        model = self._reader.model(("judge",), self._file.judge.model)
+        if self._prices.of(model) is None:
+            text = f"no price is known for `{model}`. {_PRICE_ADVICE}"
+            self._reader.warn(("judge", "model"), text)
+        return self._file.judge.model_copy(update={"model": model})
+
+    def _developer(self, tasks: list[Task]) -> schema.DeveloperSettings:
+        developer = self._file.developer.model_copy()
         if developer.mode == "model":
             developer.model = self._reader.model(("developer",), developer.model)
         elif any(task.brief for task in tasks):
             text = "the rules read no brief. Use `developer.mode: model`, or `answers`."
             self._reader.warn(("developer", "mode"), text)
-        secrets = [path for task in tasks for path in task.evaluation.secrets]
-        hidden = list(dict.fromkeys([*self._source.paths, *secrets]))
-        # Neither is part of a plugin around this file, whichever results folder is in use. The
-        # results hold solutions.
-        beside = [hidden[0].with_name(SCHEMA_FILE), hidden[0].with_name("results") / file.name]
-        hidden += [path for path in beside if os.path.lexists(path)]
-        for reader, keys, path in self._source.for_the_worker:
-            if self._inputs and any(path.is_relative_to(secret) for secret in hidden):
-                raise reader.error(keys, f"{path} is hidden from the Worker. Move it.")
-        return Benchmark(
-            name=file.name,
-            tasks=tasks,
-            workflows=workflows,
-            developer=developer,
-            judge=judge,
-            sandbox=self._source.sandbox,
-            prices=self._prices,
-            min_difference=file.comparison.min_difference,
-            hidden=hidden,
-            warnings=list(dict.fromkeys(self._reader.warnings)),
-            unsupported=list(dict.fromkeys(self._unsupported)),
-            runs=file.runs,
-        )
+        return developer
 
-    def _workflow(self, name: str, section: schema.WorkflowSection, ids: list[str]) -> Workflow:
+    def _hidden_paths(self, tasks: list[Task]) -> list[Path]:
+        """Return the files and folders that no Worker may see."""
+        files_read = self._task_file.files_read
+        secrets = [path for task in tasks for path in task.evaluation.secrets]
+        # If the benchmark file lies inside a plugin, these two must not be copied with the plugin,
+        # even when this batch stores its results elsewhere. Earlier results hold solutions.
+        folder = files_read[0].parent
+        generated = [folder / SCHEMA_FILE, folder / "results" / self._file.name]
+        return [*dict.fromkeys([*files_read, *secrets]), *filter(os.path.lexists, generated)]
+
+    def _refuse_hidden_inputs(self, hidden: list[Path]) -> None:
+        if not self._reader.inputs:
+            return
+        for reader, keys, path in self._task_file.worker_inputs:
+            if any(path.is_relative_to(secret) for secret in hidden):
+                raise reader.error(keys, f"{path} is hidden from the Worker. Move it.")
+
+    def _workflows(self, task_ids: list[str]) -> list[Workflow]:
+        sections = self._file.workflows
+        if not sections:
+            example = "such as `workflows: {direct: {type: direct}}`"
+            raise self._reader.error(("workflows",), f"give at least one, {example}.")
+        by_place = {
+            ("workflows", name): self._workflow(name, section, task_ids)
+            for name, section in sections.items()
+        }
+        self._reader.require_distinct((keys, each.name) for keys, each in by_place.items())
+        self._reader.require_distinct((keys, each.key) for keys, each in by_place.items())
+        return list(by_place.values())
+
+    def _workflow(
+        self, name: str, section: schema.WorkflowSection, task_ids: list[str]
+    ) -> Workflow:
         keys = ("workflows", name)
         for i, task in enumerate(section.tasks or ()):
-            if self._inputs and task not in ids:
-                text = f"there is no task `{task}`. {nearest(task, ids)}"
-                raise self._document.error((*keys, "tasks", i), text)
-        own = section.model_dump(include=set(schema.Settings.model_fields), exclude_unset=True)
-        settings = self._file.defaults.model_copy(update=own)
-
-        def origin(setting: str) -> Keys:
-            return keys if setting in own else ("defaults",)
-
-        settings.model = self._reader.model(origin("model"), settings.model)
-        used = [settings.model]
-        if self._file.developer.mode == "model":
-            used.append(models.resolve(self._file.developer.model))
-        for model in (each for each in used if self._prices.of(each) is None):
-            text = f"no price is known for `{model}`, so"
-            self._reader.warn(
-                (*origin("model"), "model"), f"{text} the cost is unknown. {_PRICE_IT}"
-            )
-            if settings.max_budget_usd and "max_budget_usd" in settings.model_fields_set:
-                at = (*origin("max_budget_usd"), "max_budget_usd")
-                problem = f"{text} this limit cannot be held. {_PRICE_IT} Or use `max_tokens`."
-                self._unsupported.append(self._document.locate(at, problem))
+            if self._reader.inputs and task not in task_ids:
+                text = f"there is no task `{task}`. {nearest(task, task_ids)}"
+                raise self._reader.error((*keys, "tasks", i), text)
         return Workflow(
             name=check_name(name),
             type=section.type,
             version=section.version,
-            settings=settings,
+            settings=self._settings(keys, section),
             phases=self._phases((*keys, "phases"), section),
             plugins=[self._plugin((*keys, "plugins", i), p) for i, p in enumerate(section.plugins)],
             setup=section.setup,
             files={
-                to: self._source.input((*keys, "files", to), src)
-                for to, src in section.files.items()
+                target: self._task_file.worker_input((*keys, "files", target), location)
+                for target, location in section.files.items()
             },
             mcp_servers={
                 server: config.model_dump(exclude_none=True)
@@ -162,18 +171,48 @@ class _Loader:
             tasks=frozenset(section.tasks) if section.tasks else None,
         )
 
+    def _settings(self, keys: Keys, section: schema.WorkflowSection) -> schema.Settings:
+        """Return the file's `defaults` with the workflow's own settings laid over them."""
+        own = section.model_dump(include=set(schema.Settings.model_fields), exclude_unset=True)
+        settings = self._file.defaults.model_copy(update=own)
+
+        def section_of(setting: str) -> Keys:
+            return keys if setting in own else ("defaults",)
+
+        settings.model = self._reader.model(section_of("model"), settings.model)
+        has_own_budget = settings.max_budget_usd and "max_budget_usd" in settings.model_fields_set
+        for model in self._unpriced_models(settings):
+            cause = f"no price is known for `{model}`, so"
+            warning = f"{cause} the cost is unknown. {_PRICE_ADVICE}"
+            self._reader.warn((*section_of("model"), "model"), warning)
+            if has_own_budget:
+                at = (*section_of("max_budget_usd"), "max_budget_usd")
+                problem = f"{cause} this limit cannot be held. {_PRICE_ADVICE} Or use `max_tokens`."
+                self._unsupported.append(self._reader.document.locate(at, problem))
+        return settings
+
+    def _unpriced_models(self, settings: schema.Settings) -> list[str]:
+        used = [settings.model]
+        if self._file.developer.mode == "model":
+            used.append(models.resolve(self._file.developer.model))
+        return [model for model in used if self._prices.of(model) is None]
+
     def _phases(self, keys: Keys, section: schema.WorkflowSection) -> list[Phase]:
         if section.type != "multi_command":
             if section.phases:
                 text = f"`{section.type}` has its own phases. Use `type: multi_command` for yours."
-                raise self._document.error(keys, text)
-            return _preset(section.type)
+                raise self._reader.error(keys, text)
+            return _preset_phases(section.type)
         phases = [Phase(**phase.model_dump()) for phase in section.phases]
         if not phases:
-            raise self._document.error(keys, "a `multi_command` workflow needs at least one phase.")
+            raise self._reader.error(keys, "a `multi_command` workflow needs at least one phase.")
         self._reader.require_distinct(
             ((*keys, i, "name"), phase.name) for i, phase in enumerate(phases)
         )
+        self._check_placeholders(keys, phases)
+        return phases
+
+    def _check_placeholders(self, keys: Keys, phases: list[Phase]) -> None:
         for i, phase in enumerate(phases):
             for name in re.findall(r"\{\{\s*(\w+)\s*\}\}", phase.prompt):
                 if name not in PROMPT_PLACEHOLDERS:
@@ -185,22 +224,21 @@ class _Loader:
             self._reader.warn(
                 keys, "no phase uses {{prompt}}, so the Worker is never told the task."
             )
-        return phases
 
     def _plugin(self, keys: Keys, plugin: Plugin) -> Plugin:
         if plugin.url:
             url = plugin.url if is_remote(plugin.url) else str(self._reader.path(keys, plugin.url))
             return plugin.model_copy(update={"url": url})
-        folder = self._source.input(keys, plugin.path or "")
-        try:
-            if self._inputs:
+        folder = self._task_file.worker_input(keys, plugin.path or "")
+        if self._reader.inputs:
+            try:
                 locate(folder, plugin.name)
-        except ValueError as error:
-            raise self._document.error(keys, str(error)) from error
+            except ValueError as error:
+                raise self._reader.error(keys, str(error)) from error
         return plugin.model_copy(update={"path": str(folder)})
 
 
-def _preset(workflow_type: str) -> list[Phase]:
+def _preset_phases(workflow_type: str) -> list[Phase]:
     # Both presets implement with the same permissions, so that only the planning differs.
     implement = Phase(name="implementation", permission_mode="bypassPermissions", prompt="{task}")
     if workflow_type == "direct":

@@ -1,4 +1,4 @@
-"""What every part of loading needs: paths, models and warnings, each told where it stands."""
+"""Resolves the paths and model names in a file, and reports problems by line and key."""
 
 from __future__ import annotations
 
@@ -19,13 +19,15 @@ class Reader:
 
     Args:
         document: The file.
-        inputs: Whether the files that it names must be in order. Reading results needs none.
+        inputs: Whether the files that it names must exist and be valid. Reading stored results
+            does not need them.
+        warnings: The list to add warnings to, which a file shares with its sources.
     """
 
-    def __init__(self, document: Document, *, inputs: bool) -> None:
+    def __init__(self, document: Document, *, inputs: bool, warnings: list[str]) -> None:
         self.document = document
         self.inputs = inputs
-        self.warnings: list[str] = []
+        self.warnings = warnings
 
     def error(self, keys: Keys, text: str) -> ConfigError:
         return self.document.error(keys, text)
@@ -34,9 +36,11 @@ class Reader:
         self.warnings.append(self.document.locate(keys, text))
 
     def model(self, section: Keys, name: str) -> str:
+        """Return the id for the `model` key of a section. Warn if it is retired or unknown."""
         if self.inputs and (other := models.other_provider(name)):
-            text = f"`{name}` is an id of {other[0]}, a provider that bench does not serve."
-            raise self.error((*section, "model"), f"{text} On the Claude API, use `{other[1]}`.")
+            provider, api_name = other
+            text = f"`{name}` is an id of {provider}, a provider that bench does not serve."
+            raise self.error((*section, "model"), f"{text} On the Claude API, use `{api_name}`.")
         model = models.resolve(name)
         if day := models.retirement(model):
             tense = "was" if day <= date.today() else "will be"
@@ -48,6 +52,7 @@ class Reader:
         return model
 
     def path(self, keys: Keys, location: str) -> Path:
+        """Return the absolute path for a location that is relative to the file."""
         try:
             path = (self.document.path.parent / Path(location).expanduser()).resolve()
             missing = self.inputs and not path.exists()
@@ -60,6 +65,7 @@ class Reader:
         return path
 
     def require_distinct(self, names: Iterable[tuple[Keys, str]]) -> None:
+        """Refuse two names that are the same or differ only in case."""
         seen = set()
         for keys, name in names:
             if name.lower() in seen:

@@ -1,171 +1,190 @@
-"""A file's tasks: its own, and those of the sources that it names."""
+"""Collects the tasks of a benchmark file: its own, and those of the sources that it names."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.config.benchmark import Task
-from orchestrator.config.document import Document, Keys, Section
+from orchestrator.config.document import Keys
 from orchestrator.config.evaluation import Evaluation, read_evaluation
-from orchestrator.config.formats import forms, manifest
-from orchestrator.config.formats.harbor import read_harbor
+from orchestrator.config.formats.base import Source
+from orchestrator.config.formats.kinds import read_source
 from orchestrator.config.plugins import is_remote
 from orchestrator.config.reader import Reader
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.config.schema import BenchmarkFile, Repository, TaskSection
 from orchestrator.config.sources import source_location
+from orchestrator.errors import ConfigError
 
-__all__ = ["FORMS", "TaskFile"]
+__all__ = ["TaskFile"]
 
 MAX_SOURCE_DEPTH = 8
 MAX_SOURCES = 1000
 
-FORMS: dict[str, tuple[type[Section], Callable[[Reader], Document]]] = {
-    "test_cases": (manifest.ManifestFile, manifest.read_manifest),
-    "evaluations": (forms.SuiteFile, forms.read_suite),
-    "configs": (forms.ExperimentFile, forms.read_experiment),
-}
-"""The other forms, by the key that tells each."""
-
 
 class TaskFile:
-    """A file of any form, validated as a benchmark file.
+    """A validated benchmark file, and the tasks that it defines or imports.
 
     Args:
-        document: The file as it is written.
-        inputs: Whether the files that it names must be in order.
-        named_by: The file that takes its tasks from this one.
+        reader: The file, already translated if it was in a foreign format.
+        parent: The file that names this one under `tasks`.
     """
 
-    def __init__(self, document: Document, inputs: bool, named_by: TaskFile | None = None) -> None:
-        self.reader = Reader(document, inputs=inputs)
-        self._chain: list[Path] = [*(named_by._chain if named_by else ()), document.path.resolve()]
-        self.paths: list[Path] = named_by.paths if named_by else []
-        """Every file and folder that tasks were read from."""
-        self.for_the_worker: list[tuple[Reader, Keys, Path]] = []
-        self.paths.append(document.path.resolve())
-        if named_by:
-            self.reader.warnings = named_by.reader.warnings
-            self.for_the_worker = named_by.for_the_worker
-        self.reader.warnings += document.warnings
-        keys = document.data if isinstance(document.data, dict) else {}
-        # `evaluations` beside `workflows` is a slip for `evaluation`, not another form.
-        if "workflows" not in keys and (form := next((k for k in FORMS if k in keys), None)):
-            self.reader.document = FORMS[form][1](self.reader)
-        self.file = self.reader.document.validate(BenchmarkFile)
-        self.sandbox = self._sandbox(("sandbox",), self.file.sandbox)
+    def __init__(self, reader: Reader, parent: TaskFile | None = None) -> None:
+        path = reader.document.path.resolve()
+        self.reader = reader
+        self._import_chain: list[Path] = [*parent._import_chain, path] if parent else [path]
+        # A file shares these two lists with all its sources.
+        self.files_read: list[Path] = parent.files_read if parent else []
+        self.worker_inputs: list[tuple[Reader, Keys, Path]] = parent.worker_inputs if parent else []
+        self.files_read.append(path)
+        self.file = reader.document.validate(BenchmarkFile)
+        self.sandbox = self._resolve_sandbox(("sandbox",), self.file.sandbox)
 
     def tasks(self) -> list[Task]:
         file = self.file
         if file.prompt and file.tasks:
             raise self.reader.error(("tasks",), "give either one `prompt` or `tasks`, not both.")
         if file.prompt:
-            return [self._task((), TaskSection(id=file.name, prompt=file.prompt))]
+            return [self._own_task((), TaskSection(id=file.name, prompt=file.prompt))]
         if not file.tasks:
             raise self.reader.error(("prompt",), "give a `prompt`, or a list of `tasks`.")
         found: list[tuple[Keys, Task]] = []
-        listed = isinstance(self.reader.document.data["tasks"], list)
+        is_list = isinstance(self.reader.document.data["tasks"], list)
         for i, entry in enumerate(file.tasks):
-            keys: Keys = ("tasks", i) if listed else ("tasks",)
+            keys: Keys = ("tasks", i) if is_list else ("tasks",)
             if isinstance(entry, str):
-                found += [(keys, self._adopt(task, entry)) for task in self._source(keys, entry)]
+                imported = self._import_tasks(keys, entry)
+                found += [(keys, self._apply_defaults(task, entry)) for task in imported]
             else:
-                found.append(((*keys, "id"), self._task(keys, entry)))
+                found.append(((*keys, "id"), self._own_task(keys, entry)))
         self.reader.require_distinct((keys, task.id) for keys, task in found)
         return [task for _, task in found]
 
-    def input(self, keys: Keys, location: str) -> Path:
-        """Resolve a path whose contents the Worker gets."""
-        self.for_the_worker.append((self.reader, keys, path := self.reader.path(keys, location)))
+    def worker_input(self, keys: Keys, location: str) -> Path:
+        """Resolve a path whose contents the Worker gets, and record it in `worker_inputs`."""
+        path = self.reader.path(keys, location)
+        self.worker_inputs.append((self.reader, keys, path))
         return path
 
-    def _source(self, keys: Keys, location: str) -> list[Task]:
-        """Read the tasks of a source. Each kind of source is one branch here."""
-        if "\n" in location.strip() or is_remote(location):
-            raise self.reader.error(
-                keys, "give `{id, prompt}`, a local file of tasks or `bundled`."
-            )
-        path = self.reader.path(keys, source_location(location))
-        if not path.exists():  # Stored results can be read without it.
-            return []
-        if path in self._chain:
-            raise self.reader.error(keys, f"{path} takes its tasks from itself.")
-        if len(self._chain) > MAX_SOURCE_DEPTH or len(self.paths) > MAX_SOURCES:
-            limits = f"over {MAX_SOURCES:,} sources, or sources over {MAX_SOURCE_DEPTH} deep."
-            raise self.reader.error(keys, limits)
-        if path.is_dir() or path.name == "task.toml":
-            folder = path if path.is_dir() else path.parent
-            return read_harbor(self.reader, keys, folder, self.sandbox)
-        return TaskFile(Document(path), self.reader.inputs, self).tasks()
+    def _own_task(self, keys: Keys, section: TaskSection) -> Task:
+        def defined_in(name: str) -> tuple[Keys, TaskSection | BenchmarkFile]:
+            """Return where the task gets a key from: its own section, or the file's top level."""
+            is_own = name in section.model_fields_set
+            return ((*keys, name), section) if is_own else ((name,), self.file)
 
-    def _adopt(self, task: Task, source: str) -> Task:
-        """Fill in what a source's task leaves out from this file's top level."""
-        file, ours, theirs = self.file, self.sandbox, task.sandbox
-        overridden: list[Keys] = [
-            ("sandbox", key)
-            for key in sorted(ours.model_fields_set & theirs.model_fields_set - {"setup", "env"})
-            if getattr(ours, key) != getattr(theirs, key)
-        ]
-        overridden += [("repository",)] if file.repository and task.repository else []
-        overridden += [("brief",)] if file.brief and task.brief else []
-        evaluation = self._evaluation(task)
-        overridden += [] if evaluation else [("evaluation",)]
-        for keys in overridden:
-            self.reader.warn(keys, f"this has no effect on tasks of {source} that have their own.")
-        # A task needs its own set-up, and this file's workflows may need theirs.
-        both = {"setup": theirs.setup + ours.setup, "env": ours.env | theirs.env}
-        return replace(
-            task,
-            repository=task.repository or self._repository(("repository",), file.repository),
-            brief=task.brief or file.brief,
-            evaluation=evaluation or task.evaluation,
-            sandbox=ours.overlaid(theirs).model_copy(update={k: v for k, v in both.items() if v}),
-        )
-
-    def _evaluation(self, task: Task) -> Evaluation | None:
-        """Return a source's evaluation with this file's in it, or None if they do not mix."""
-        section, theirs = self.file.evaluation, task.evaluation
-        given = section.model_fields_set
-        # Where documents lie depends on the workflow, which the source cannot know.
-        weights = [r.weight for r in section.rubrics.values()] + [r.weight for r in theirs.rubrics]
-        about_documents = given <= {"papers", "rubrics"} and not any(weights)
-        if not given or (theirs.criteria and not about_documents):
-            return None if given else theirs
-        ours = read_evaluation(self.reader, ("evaluation",), section, task.prompt)
-        if not about_documents:
-            return ours
-        rubrics = ours.rubrics if "rubrics" in given else theirs.rubrics
-        return replace(theirs, papers=theirs.papers + ours.papers, rubrics=rubrics)
-
-    def _task(self, keys: Keys, section: TaskSection) -> Task:
-        def inherit(name: str) -> tuple[Keys, TaskSection | BenchmarkFile]:
-            own = name in section.model_fields_set
-            return ((*keys, name), section) if own else ((name,), self.file)
-
-        brief = inherit("brief")[1].brief
-        at, owner = inherit("repository")
-        repository = self._repository(at, owner.repository)
-        at, owner = inherit("evaluation")
+        _, owner = defined_in("brief")
+        brief = owner.brief
+        at, owner = defined_in("repository")
+        repository = self._resolve_repository(at, owner.repository)
+        at, owner = defined_in("evaluation")
         evaluation = read_evaluation(self.reader, at, owner.evaluation, section.prompt)
         sandbox = self.sandbox
         if section.sandbox:
-            sandbox = sandbox.overlaid(self._sandbox((*keys, "sandbox"), section.sandbox))
+            sandbox = sandbox.overlaid(self._resolve_sandbox((*keys, "sandbox"), section.sandbox))
         return Task(
-            section.id, section.prompt, repository, brief, evaluation, sandbox, section.tags
+            id=section.id,
+            prompt=section.prompt,
+            repository=repository,
+            brief=brief,
+            evaluation=evaluation,
+            sandbox=sandbox,
+            tags=section.tags,
         )
 
-    def _repository(self, keys: Keys, repository: Repository | None) -> Repository | None:
+    def _import_tasks(self, keys: Keys, location: str) -> list[Task]:
+        reader = self.reader
+        if "\n" in location.strip() or is_remote(location):
+            raise reader.error(keys, "give `{id, prompt}`, a local file of tasks or `bundled`.")
+        path = reader.path(keys, source_location(location))
+        if not path.exists():  # Only stored results are being read, which needs no tasks.
+            return []
+        if path in self._import_chain:
+            raise reader.error(keys, f"{path} takes its tasks from itself.")
+        if len(self._import_chain) > MAX_SOURCE_DEPTH or len(self.files_read) > MAX_SOURCES:
+            limits = f"over {MAX_SOURCES:,} sources, or sources over {MAX_SOURCE_DEPTH} deep."
+            raise reader.error(keys, limits)
+        try:
+            content = read_source(Source(path, reader.inputs, self.sandbox, reader.warnings))
+        except ConfigError as error:
+            if path.is_dir():  # A folder has no lines, so point at the line that names it.
+                raise reader.error(keys, str(error)) from error
+            raise
+        if isinstance(content, list):
+            return content
+        inner = Reader(content, inputs=reader.inputs, warnings=reader.warnings)
+        return TaskFile(inner, parent=self).tasks()
+
+    def _apply_defaults(self, task: Task, source: str) -> Task:
+        """Fill in what an imported task leaves out, from this file's top level."""
+        file = self.file
+        evaluation = self._merge_evaluation(task)
+        overridden = self._overridden_keys(task)
+        if evaluation is None:
+            overridden.append(("evaluation",))
+        for keys in overridden:
+            self.reader.warn(keys, f"this has no effect on tasks of {source} that have their own.")
+        return replace(
+            task,
+            repository=task.repository
+            or self._resolve_repository(("repository",), file.repository),
+            brief=task.brief or file.brief,
+            evaluation=evaluation or task.evaluation,
+            sandbox=self._merge_sandbox(task.sandbox),
+        )
+
+    def _overridden_keys(self, task: Task) -> list[Keys]:
+        """Return the keys of this file for which an imported task has a value of its own."""
+        set_in_both = self.sandbox.model_fields_set & task.sandbox.model_fields_set
+        overridden: list[Keys] = [
+            ("sandbox", key)
+            for key in sorted(set_in_both - {"setup", "env"})
+            if getattr(self.sandbox, key) != getattr(task.sandbox, key)
+        ]
+        if self.file.repository and task.repository:
+            overridden.append(("repository",))
+        if self.file.brief and task.brief:
+            overridden.append(("brief",))
+        return overridden
+
+    def _merge_sandbox(self, imported: SandboxSettings) -> SandboxSettings:
+        # These two add up: the task needs its own set-up, and this file's workflows need theirs.
+        added = {
+            "setup": imported.setup + self.sandbox.setup,
+            "env": self.sandbox.env | imported.env,
+        }
+        not_empty = {key: value for key, value in added.items() if value}
+        return self.sandbox.overlaid(imported).model_copy(update=not_empty)
+
+    def _merge_evaluation(self, task: Task) -> Evaluation | None:
+        """Combine an imported task's evaluation with this file's. Return None if they conflict."""
+        section, imported = self.file.evaluation, task.evaluation
+        given = section.model_fields_set
+        if not given:
+            return imported
+        # Where documents lie depends on the workflow, which a source cannot know. So this file
+        # may always say that, as long as the task's score stays the same.
+        weights = [each.weight for each in section.rubrics.values()]
+        weights += [each.weight for each in imported.rubrics]
+        only_locates_documents = given <= {"papers", "rubrics"} and not any(weights)
+        if imported.criteria and not only_locates_documents:
+            return None
+        own = read_evaluation(self.reader, ("evaluation",), section, task.prompt)
+        if not only_locates_documents:
+            return own
+        rubrics = own.rubrics if "rubrics" in given else imported.rubrics
+        return replace(imported, papers=imported.papers + own.papers, rubrics=rubrics)
+
+    def _resolve_repository(self, keys: Keys, repository: Repository | None) -> Repository | None:
         if not repository or is_remote(repository.url):
             return repository
-        folder = self.input((*keys, "url"), repository.url)
+        folder = self.worker_input((*keys, "url"), repository.url)
         return repository.model_copy(update={"url": str(folder)})
 
-    def _sandbox(self, keys: Keys, section: SandboxSettings) -> SandboxSettings:
+    def _resolve_sandbox(self, keys: Keys, section: SandboxSettings) -> SandboxSettings:
         if not section.dockerfile:
             return section
         path = self.reader.path((*keys, "dockerfile"), section.dockerfile)
-        return section.model_copy(
-            update={"dockerfile": str(path / "Dockerfile" if path.is_dir() else path)}
-        )
+        dockerfile = path / "Dockerfile" if path.is_dir() else path
+        return section.model_copy(update={"dockerfile": str(dockerfile)})

@@ -9,26 +9,26 @@ from typing import Any, ClassVar, TypeVar, get_args
 from orchestrator.config.document import MAX_PROBLEMS, Keys, Section
 from orchestrator.config.reader import Reader
 
-__all__ = ["Foreign", "read_foreign"]
+__all__ = ["ForeignSection", "validate_foreign"]
 
-_Form = TypeVar("_Form", bound="Foreign")
+_Form = TypeVar("_Form", bound="ForeignSection")
 
 
-class Foreign(Section):
+class ForeignSection(Section):
     """A mapping in which an unknown key gets a warning, unless it looks like a slip."""
 
-    IDLE: ClassVar[dict[str, str]] = {}
+    IGNORED_KEYS: ClassVar[dict[str, str]] = {}
     """Keys that are known to have no effect, each with what to do instead."""
 
 
-def read_foreign(reader: Reader, form: type[_Form]) -> _Form:
+def validate_foreign(reader: Reader, form: type[_Form]) -> _Form:
     """Validate the reader's file, with one warning for each key that has no effect."""
-    idle: dict[tuple[type[Foreign], str], list[Keys]] = defaultdict(list)
+    idle: dict[tuple[type[ForeignSection], str], list[Keys]] = defaultdict(list)
 
-    def is_idle(key: str, model: type[Foreign]) -> bool:
+    def is_idle(key: str, model: type[ForeignSection]) -> bool:
         if key in model.model_fields:
             return False
-        if key in model.IDLE or (model, key) in idle:
+        if key in model.IGNORED_KEYS or (model, key) in idle:
             return True
         # A misspelt `max_budget_usd` must stop the run, and so must a file of nothing but noise.
         slip = len(idle) > MAX_PROBLEMS or difflib.get_close_matches(
@@ -56,10 +56,11 @@ def read_foreign(reader: Reader, form: type[_Form]) -> _Form:
     for (model, key), places in idle.items():
         more = f", nor in {len(places) - 1} more place(s)" if places[1:] else ""
         reader.warn(
-            places[0], f"`{key}` has no effect here{more}. {model.IDLE.get(key, '')}".strip()
+            places[0],
+            f"`{key}` has no effect here{more}. {model.IGNORED_KEYS.get(key, '')}".strip(),
         )
     return file
 
 
 def _is_foreign(kind: Any) -> bool:
-    return isinstance(kind, type) and issubclass(kind, Foreign)
+    return isinstance(kind, type) and issubclass(kind, ForeignSection)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 import tomllib
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from orchestrator.config.benchmark import Task
-from orchestrator.config.document import Keys
 from orchestrator.config.evaluation import Criterion, Evaluation, Verifier
 from orchestrator.config.fields import slug
-from orchestrator.config.reader import Reader
+from orchestrator.config.formats.base import Source
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.config.schema import Repository
+from orchestrator.errors import ConfigError
 
-__all__ = ["read_harbor"]
+__all__ = ["HarborFormat"]
 
 MAX_FILE_BYTES = 4 << 20
 
@@ -47,38 +48,53 @@ _VARIABLE = re.compile(r"\$\{(\w+)(?::-(.*?))?\}")
 _CANARY = re.compile(r"\s*((<!--|#).*canary.*)?\s*", re.IGNORECASE)
 
 
-def read_harbor(reader: Reader, keys: Keys, path: Path, ours: SandboxSettings) -> list[Task]:
-    """Read a task's folder, or a folder of them. `ours` is the benchmark file's own sandbox."""
-    found = [path / "task.toml"] if (path / "task.toml").exists() else path.glob("*/task.toml")
-    tasks, problems = [], []
-    warned: dict[str, list[Path]] = {}
-    for file in sorted(found):
-        try:
-            folder = _Folder(file.parent)
-            tasks.append(folder.task(ours))
-        except ValidationError as error:
-            first = error.errors()[0]
-            problems.append(f"{file}: {first['loc'][0]}: {first['msg']}")
-        except (OSError, ValueError) as error:
-            problems.append(f"{file}: {error}")
-        else:
-            for warning in dict.fromkeys(folder.warnings):
-                warned.setdefault(warning, []).append(file)
-    for file in sorted(path.glob("*/instruction.md")):
-        if not file.with_name("task.toml").exists():
-            warned.setdefault("there is no task.toml, so it is left out.", []).append(file.parent)
-    for warning, (first_place, *others) in warned.items():
-        more = f" and {len(others)} more" if others else ""
-        reader.warnings.append(f"{first_place}{more}: {warning}")
-    if problems and reader.inputs:
-        advice = ["List the other tasks' folders under `tasks`, to run those."] if tasks else []
-        raise reader.error(keys, "\n".join([*problems, *advice]))
-    if not (tasks or problems):
-        raise reader.error(keys, f"{path} holds no task.toml, and no folder with one.")
-    return tasks
+class HarborFormat:
+    marker = "task.toml"
+    schema = None
+
+    def matches(self, source: Source) -> bool:
+        return source.path.name == self.marker or bool(_task_files(source.path))
+
+    def read(self, source: Source) -> list[Task]:
+        """Read one task's folder, or a folder of such folders."""
+        folder = source.path if source.path.is_dir() else source.path.parent
+        tasks, problems = [], []
+        places_by_warning: dict[str, list[Path]] = defaultdict(list)
+        for file in _task_files(folder):
+            try:
+                task_folder = _TaskFolder(file.parent)
+                tasks.append(task_folder.task(source.sandbox))
+            except (OSError, ValueError) as error:
+                problems.append(f"{file}: {_describe(error)}")
+                continue
+            for warning in dict.fromkeys(task_folder.warnings):
+                places_by_warning[warning].append(file)
+        for file in sorted(folder.glob("*/instruction.md")):
+            if not file.with_name(self.marker).exists():
+                places_by_warning["there is no task.toml, so it is left out."].append(file.parent)
+        for warning, (first, *others) in places_by_warning.items():
+            more = f" and {len(others)} more" if others else ""
+            source.warnings.append(f"{first}{more}: {warning}")
+        if problems and source.inputs:
+            if tasks:
+                problems.append("List the other tasks' folders under `tasks`, to run those.")
+            raise ConfigError("\n".join(problems))
+        return tasks
 
 
-class _Folder:
+def _task_files(folder: Path) -> list[Path]:
+    own = folder / "task.toml"
+    return [own] if own.exists() else sorted(folder.glob("*/task.toml"))
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"{first['loc'][0]}: {first['msg']}"
+    return str(error)
+
+
+class _TaskFolder:
     def __init__(self, path: Path) -> None:
         self.warnings: list[str] = []
         self._path = path

@@ -15,11 +15,12 @@ from orchestrator import folders
 from orchestrator.bundles import digest
 from orchestrator.config.document import Document, Keys
 from orchestrator.config.fields import Name, Text, Texts, slug
-from orchestrator.config.formats.foreign import Foreign, read_foreign
+from orchestrator.config.formats.base import Source
+from orchestrator.config.formats.foreign import ForeignSection, validate_foreign
 from orchestrator.config.reader import Reader
 from orchestrator.templates import prompt
 
-__all__ = ["ManifestFile", "read_manifest"]
+__all__ = ["ManifestFormat"]
 
 _FIXTURE = "implementation"
 _TESTS = "test_hidden.py"
@@ -44,7 +45,7 @@ def _check_module(name: str) -> str:
     return ".".join(parts)
 
 
-class ManifestCase(Foreign):
+class ManifestCase(ForeignSection):
     id: Name
     name: str = ""
     notes: Any = None
@@ -56,44 +57,56 @@ class ManifestCase(Foreign):
     test_code: Text
 
 
-class ManifestFile(Foreign):
+class ManifestFile(ForeignSection):
     version: str = ""
     description: str = ""
     test_cases: list[ManifestCase] = Field(min_length=1)
 
 
-def read_manifest(reader: Reader) -> Document:
-    """Make each test case a task, in a benchmark named after the file."""
-    tasks = []
-    origins: dict[Keys, Keys] = {}
-    for i, case in enumerate(read_foreign(reader, ManifestFile).test_cases):
-        code = ("test_cases", i, "test_code")
-        origins |= {("tasks", i): code[:2], ("tasks", i, "evaluation"): code}
-        try:
-            names, files = _analyse(case)
-        except ValueError as error:
-            if reader.inputs:
-                raise reader.error(code, str(error)) from error
-            names, files = [], {}
-        try:
-            folder = _store(files) if reader.inputs else reader.document.path.name
-        except OSError as error:
-            problem = f"cannot write the tests to the cache: {error}. Set XDG_CACHE_HOME."
-            raise reader.error(code, problem) from error
-        text = prompt(
-            "manifest-task",
-            title=case.name.strip(),
-            description=case.feature_description.strip(),
-            module=case.module_name,
-            file=f"{case.module_name.replace('.', '/')}.py",
-            signature="\n".join(case.function_signature),
-            names=dict.fromkeys([*map(str.strip, case.expected_functions), *names]),
-        )
-        evaluation = {"criteria": [{"name": "functionality", "tests": str(folder)}]}
-        tasks.append({"id": case.id, "prompt": text, "tags": case.tags, "evaluation": evaluation})
-    name = slug(reader.document.path.stem)
-    data = {"name": name, "tasks": tasks, "workflows": {"direct": {"type": "direct"}}}
-    return reader.document.translated(data, origins)
+class ManifestFormat:
+    marker = "test_cases"
+    schema = ManifestFile
+
+    def matches(self, source: Source) -> bool:
+        return source.has_key(self.marker)
+
+    def read(self, source: Source) -> Document:
+        """Make each test case a task, in a benchmark named after the file."""
+        reader = source.reader
+        tasks = []
+        origins: dict[Keys, Keys] = {}
+        for i, case in enumerate(validate_foreign(reader, ManifestFile).test_cases):
+            code_keys = ("test_cases", i, "test_code")
+            origins |= {("tasks", i): ("test_cases", i), ("tasks", i, "evaluation"): code_keys}
+            tasks.append(_task(reader, code_keys, case))
+        name = slug(source.path.stem)
+        data = {"name": name, "tasks": tasks, "workflows": {"direct": {"type": "direct"}}}
+        return reader.document.translated(data, origins)
+
+
+def _task(reader: Reader, code_keys: Keys, case: ManifestCase) -> dict[str, Any]:
+    try:
+        names, files = _analyse(case)
+    except ValueError as error:
+        if reader.inputs:
+            raise reader.error(code_keys, str(error)) from error
+        names, files = [], {}
+    try:
+        folder = _store(files) if reader.inputs else reader.document.path.name
+    except OSError as error:
+        problem = f"cannot write the tests to the cache: {error}. Set XDG_CACHE_HOME."
+        raise reader.error(code_keys, problem) from error
+    text = prompt(
+        "manifest-task",
+        title=case.name.strip(),
+        description=case.feature_description.strip(),
+        module=case.module_name,
+        file=f"{case.module_name.replace('.', '/')}.py",
+        signature="\n".join(case.function_signature),
+        names=dict.fromkeys([*map(str.strip, case.expected_functions), *names]),
+    )
+    evaluation = {"criteria": [{"name": "functionality", "tests": str(folder)}]}
+    return {"id": case.id, "prompt": text, "tags": case.tags, "evaluation": evaluation}
 
 
 def _analyse(case: ManifestCase) -> tuple[list[str], dict[str, str]]:
