@@ -1,1 +1,1 @@
-"""From a file to one validated benchmark."""
+"""Reads a user's files into one validated `Benchmark`."""

@@ -1,4 +1,4 @@
-"""A plugin's slash commands, and a guess at the order in which a person would give them."""
+"""Finds a plugin's slash commands, and suggests an order for them in `bench init`'s draft."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import Any
 
 __all__ = ["Command", "find_commands", "order_commands"]
 
+# The stages of a workflow in their usual order, each with the words that suggest it.
 _STAGES = {
     "explore": "brainstorm(ing)?|ideate|explore|research|discover|investigate",
     "specify": "specify|specs?|specification|requirements?|prd|propose|proposal",
@@ -23,9 +24,9 @@ _STAGES = {
     "test": "tests?|verify|verification",
     "review": "review",
 }
-# In `execute-plan`, `code-review` and `spec-tasks`, these words say what is done.
+# If a name suggests two stages, as `execute-plan` and `code-review` do, the first of these wins.
 _PRECEDENCE = ("review", "test", "analyze", "implement", "tasks", "clarify", "plan", "design")
-_ASIDE = re.compile(
+_HOUSEKEEPING = re.compile(
     r"\b(help|readme|status|list|show|init|setup|install|config(ure)?|cancel|clean(up)?|reset"
     r"|commit|push|deploy|release|publish|archive|receiving|driven)\b"
 )
@@ -34,14 +35,14 @@ _ASIDE = re.compile(
 @dataclass(frozen=True)
 class Command:
     name: str
-    """Without the plugin's name, such as `git:commit`."""
+    """The name without the plugin's prefix, such as `git:commit`."""
     is_skill: bool = False
 
     @property
     def stage(self) -> str | None:
-        """The step of a workflow that the name suggests."""
+        """The stage of a workflow that the name suggests."""
         words = self.name.lower().replace("_", "-")
-        if _ASIDE.search(words):
+        if _HOUSEKEEPING.search(words):
             return None
         for part in (words.rpartition(":")[2], words):
             for stage in (*_PRECEDENCE, *_STAGES):
@@ -51,15 +52,17 @@ class Command:
 
 
 def find_commands(folder: Path, manifest: Mapping[str, Any]) -> list[Command]:
-    """Return what Claude Code offers as slash commands of the plugin in `folder`."""
+    """Return the slash commands that Claude Code offers for the plugin in `folder`."""
     found: list[tuple[Command, Path | None]] = []
     # A manifest's `commands` replace the usual folder, and its `skills` add to it.
     commands = manifest.get("commands") or "commands"
     if isinstance(commands, dict):
         found += [(Command(name), None) for name in commands]
-    for place in _places(folder, commands):
+    for place in _existing_paths(folder, commands):
         found += _commands_in(place) if place.is_dir() else [(Command(place.stem), place)]
-    for place in _places(folder, "skills") + _places(folder, manifest.get("skills")):
+    for place in _existing_paths(folder, "skills") + _existing_paths(
+        folder, manifest.get("skills")
+    ):
         files = [*place.glob("SKILL.md")] or place.glob("*/SKILL.md")
         found += [(Command(file.parent.name, is_skill=True), file) for file in files]
     usable = {
@@ -72,18 +75,23 @@ def find_commands(folder: Path, manifest: Mapping[str, Any]) -> list[Command]:
 
 def order_commands(commands: list[Command]) -> list[Command]:
     """Choose the commands that make up a workflow, and put them in order."""
-    numbers = {c: re.match(r"\d+", c.name.rpartition(":")[2]) for c in commands}
-    numbered = {command: int(match[0]) for command, match in numbers.items() if match}
+    numbered = {}
+    for command in commands:
+        if number := re.match(r"\d+", command.name.rpartition(":")[2]):
+            numbered[command] = int(number[0])
     if len(numbered) > 1:
         return sorted(numbered, key=numbered.__getitem__)
-    plainest_first = sorted(commands, key=lambda each: (each.is_skill, len(each.name)))
-    staged = [next((c for c in plainest_first if c.stage == stage), None) for stage in _STAGES]
-    # Skills that fit no stage act unasked. A command has to be given.
-    others = [c for c in commands if not c.is_skill and not _ASIDE.search(c.name.lower())]
-    return [command for command in staged if command] or others[:1]
+    by_stage: dict[str | None, Command] = {}
+    for command in sorted(commands, key=lambda each: (each.is_skill, len(each.name))):
+        by_stage.setdefault(command.stage, command)
+    if staged := [by_stage[stage] for stage in _STAGES if stage in by_stage]:
+        return staged
+    # Claude Code uses a skill by itself, but a command does nothing unless a phase sends it.
+    return [c for c in commands if not c.is_skill and not _HOUSEKEEPING.search(c.name.lower())][:1]
 
 
-def _places(folder: Path, paths: Any) -> list[Path]:
+def _existing_paths(folder: Path, paths: Any) -> list[Path]:
+    """Return those of a manifest's paths that exist inside the plugin's folder."""
     listed = paths if isinstance(paths, list) else [paths]
     inside = [p for p in listed if isinstance(p, str) and not re.search(r"^/|\.\.|\0", p)]
     return [folder / each for each in inside if (folder / each).exists()]
@@ -106,5 +114,7 @@ def _is_invocable(file: Path) -> bool:
         text = file.read_text(encoding="utf-8-sig", errors="replace")
     except OSError:
         return False
-    front = re.match(r"---\n(.*?\n)---", text, re.DOTALL)
-    return not (front and re.search(r"^user-invocable:\s*['\"]?false", front[1], re.MULTILINE))
+    front_matter = re.match(r"---\n(.*?\n)---", text, re.DOTALL)
+    if not front_matter:
+        return True
+    return not re.search(r"^user-invocable:\s*['\"]?false", front_matter[1], re.MULTILINE)

@@ -1,4 +1,4 @@
-"""A file that remembers its lines, so that every problem is reported where it stands."""
+"""A parsed file that keeps its line numbers, so that each problem names its line and key."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ MAX_PROBLEMS = 30
 
 Keys = tuple[str | int, ...]
 _Model = TypeVar("_Model", bound=BaseSchema)
-_CUT_AT_HASH = re.compile(r" (#[^\s#].{0,40})")
-_SHAPES = {
+_TRAILING_COMMENT = re.compile(r" (#[^\s#].{0,40})")
+_MESSAGES_BY_ERROR_TYPE = {
     "model_type": "expected keys with values here",
     "dict_type": "expected keys with values here",
     "list_type": "expected a list here, such as [a, b]",
@@ -55,16 +55,16 @@ class Section(BaseSchema):
         if unknown := [key for key in given if key not in fields]:
             context = {"keys": unknown, "valid": tuple(fields)}
             raise PydanticCustomError("unknown_keys", "unknown keys", context)
-        # A key with nothing after it is as good as absent, unless null has a meaning there.
+        # A key with no value counts as absent, unless null has a meaning for it.
         return {
-            key: _respell(value, fields[key].annotation)
+            key: _normalise_choice(value, fields[key].annotation)
             for key, value in given.items()
             if value is not None or type(None) in get_args(fields[key].annotation)
         }
 
 
-def _respell(value: Any, annotation: Any) -> Any:
-    """Take `accept_edits` for `acceptEdits`: a choice in any case, with any separators."""
+def _normalise_choice(value: Any, annotation: Any) -> Any:
+    """Accept a choice in any case and with any separators: `accept_edits` is `acceptEdits`."""
     if isinstance(value, str):
         for kind in (annotation, *get_args(annotation)):
             for choice in get_args(kind) if get_origin(kind) is Literal else ():
@@ -80,7 +80,7 @@ class Document:
         path: The file.
         typed: Whether YAML decides what is a number or a boolean. By default scalars stay text
             until a schema asks for a number, so `version: 1.10` and `ref: 0123456` survive.
-        content: What to parse in place of the file.
+        content: The bytes to parse in place of the file.
     """
 
     def __init__(self, path: Path, *, typed: bool = False, content: bytes | None = None) -> None:
@@ -89,17 +89,17 @@ class Document:
         self._lines: dict[Keys, int] = {(): 1}
         self._origins: Mapping[Keys, Keys] | None = None
         self.warnings: list[str] = []
-        """Where YAML may not read what was meant."""
+        """The places where YAML may have dropped part of a value as a comment."""
         self.text = syntax.read_text(path, content)
         self.data = self._convert(syntax.compose(path, self.text), ())
 
     def translated(self, data: Any, origins: Mapping[Keys, Keys] | None) -> Document:
-        """Return this file with other data, whose problems are still told in the file's words.
+        """Return a copy with other data, whose problems still name the file's lines and keys.
 
         Args:
-            data: What the file means, in another form.
-            origins: Where in the file each part of `data` comes from, with all that is below it.
-                None if every key is where it was.
+            data: The file's content, translated into another format.
+            origins: For each part of `data`, the keys in the file that it comes from. An entry
+                also covers the keys below it. None if no key has moved.
         """
         other = copy.copy(self)
         other.data, other._origins = data, origins
@@ -110,17 +110,7 @@ class Document:
         try:
             return model.model_validate(self.data)
         except ValidationError as error:
-            errors = error.errors(include_url=False)[:MAX_PROBLEMS]
-            problems = [(self._line(at), at, text) for e in errors for at, text in _explain(e)]
-            problems.sort(key=lambda problem: problem[0])
-            in_yaml = self.path.suffix.lower() != ".json"
-            lines = [
-                f"{self.locate(at, text)} {syntax.slip(self.text, line) if in_yaml else ''}"
-                for line, at, text in problems[:MAX_PROBLEMS]
-            ]
-            if max(error.error_count(), len(problems)) > MAX_PROBLEMS:
-                lines.append("There are more problems than these.")
-            raise ConfigError("\n".join(line.rstrip() for line in lines)) from error
+            raise ConfigError("\n".join(self._list_problems(error))) from error
 
     def locate(self, keys: Keys, text: str) -> str:
         """Put file, line and key before a message."""
@@ -131,19 +121,34 @@ class Document:
     def error(self, keys: Keys, text: str) -> ConfigError:
         return ConfigError(self.locate(keys, text))
 
+    def _list_problems(self, error: ValidationError) -> list[str]:
+        errors = error.errors(include_url=False)[:MAX_PROBLEMS]
+        problems = [problem for each in errors for problem in _explain(each)]
+        problems.sort(key=lambda problem: self._line(problem[0]))
+        is_json = self.path.suffix.lower() == ".json"
+        lines = []
+        for keys, text in problems[:MAX_PROBLEMS]:
+            hint = "" if is_json else syntax.yaml_hint(self.text, self._line(keys))
+            lines.append(f"{self.locate(keys, text)} {hint}".rstrip())
+        if max(error.error_count(), len(problems)) > MAX_PROBLEMS:
+            lines.append("There are more problems than these.")
+        return lines
+
     def _origin(self, keys: Keys) -> Keys:
+        """Return the keys in the file that these keys of `data` come from."""
         if self._origins is None:
             return keys
         known = next((keys[:n] for n in range(len(keys), 0, -1) if keys[:n] in self._origins), ())
-        return self._written((*self._origins.get(known, ()), *keys[len(known) :]))
+        return self._closest_written((*self._origins.get(known, ()), *keys[len(known) :]))
 
-    def _written(self, keys: Keys) -> Keys:
+    def _closest_written(self, keys: Keys) -> Keys:
+        """Return these keys, or their closest parent that the file really has."""
         while keys not in self._lines:
             keys = keys[:-1]
         return keys
 
     def _line(self, keys: Keys) -> int:
-        return self._lines[self._written(self._origin(keys))]
+        return self._lines[self._closest_written(self._origin(keys))]
 
     def _convert(self, node: yaml.Node, keys: Keys) -> Any:
         if len(keys) > syntax.MAX_DEPTH:
@@ -154,10 +159,7 @@ class Document:
             self._lines |= {(*keys, i): n.start_mark.line + 1 for i, n in enumerate(node.value)}
             return [self._convert(item, (*keys, i)) for i, item in enumerate(node.value)]
         assert isinstance(node, yaml.ScalarNode)
-        cut = not node.style and _CUT_AT_HASH.match(self.text, node.end_mark.index)
-        if cut and (" " in node.value or cut[1][1].isdigit()):
-            text = f"YAML drops `{cut[1]}` as a comment. If it is part of the text, quote the text."
-            self.warnings.append(self.locate(keys, text))
+        self._warn_of_dropped_text(node, keys)
         kind = node.tag.rpartition(":")[2]
         if kind == "null" or (self._typed and kind in ("bool", "int", "float")):
             try:
@@ -166,6 +168,18 @@ class Document:
                 raise self.error(keys, f"this is no {kind}. Put it in quotes.") from error
         return node.value
 
+    def _warn_of_dropped_text(self, node: yaml.ScalarNode, keys: Keys) -> None:
+        """Warn of an unquoted value such as `Fix bug #12`, which YAML ends before the `#`."""
+        found = _TRAILING_COMMENT.match(self.text, node.end_mark.index)
+        if node.style or not found:
+            return
+        comment = found[1]
+        if " " in node.value or comment[1].isdigit():
+            advice = "If it is part of the text, quote the text."
+            self.warnings.append(
+                self.locate(keys, f"YAML drops `{comment}` as a comment. {advice}")
+            )
+
     def _convert_mapping(self, node: yaml.MappingNode, keys: Keys) -> dict[str, Any]:
         inherited: dict[str, Any] = {}
         own: dict[str, Any] = {}
@@ -173,9 +187,10 @@ class Document:
             if not isinstance(key, yaml.ScalarNode):
                 raise self.error(keys, "put a value that starts with `{{` in quotes.")
             here = (*keys, key.value)
-            first, self._lines[here] = self._lines.get(here), key.start_mark.line + 1
+            earlier_line = self._lines.get(here)
+            self._lines[here] = key.start_mark.line + 1
             if key.value in own:
-                raise self.error(here, f"this key already stands on line {first}.")
+                raise self.error(here, f"this key already stands on line {earlier_line}.")
             converted = self._convert(value, here)
             if key.tag != "tag:yaml.org,2002:merge":
                 own[key.value] = converted
@@ -188,6 +203,7 @@ class Document:
 
 
 def _explain(error: ErrorDetails) -> list[tuple[Keys, str]]:
+    """Return the keys and a plain message for each problem in one of pydantic's errors."""
     keys = tuple(key for key in error["loc"] if key != "[key]")
     context = error.get("ctx", {})
     if error["type"] == "unknown_keys":
@@ -198,6 +214,6 @@ def _explain(error: ErrorDetails) -> list[tuple[Keys, str]]:
         return [(keys, f"`{error['input']}` is not valid. {nearest(str(error['input']), valid)}")]
     if error["type"] == "value_error":
         return [(keys, str(context["error"]))]
-    if error["type"] in _SHAPES:
-        return [(keys, f"{_SHAPES[error['type']]}.")]
+    if error["type"] in _MESSAGES_BY_ERROR_TYPE:
+        return [(keys, f"{_MESSAGES_BY_ERROR_TYPE[error['type']]}.")]
     return [(keys, f"{error['msg']} (found `{str(error['input'])[:60]}`).")]

@@ -38,7 +38,7 @@ def benchmark_schema() -> JsonSchemaValue:
 
 
 def file_schema(model: type[BaseModel]) -> JsonSchemaValue:
-    """Return the schema of a file that has one form."""
+    """Return the schema of a file other than a benchmark file, such as a model script."""
     schema = model.model_json_schema(schema_generator=_Lenient)
     return {**_DIALECT, **schema}
 
@@ -57,11 +57,14 @@ def _descriptions() -> dict[str, dict[str, str]]:
 
 
 def _any_case(*words: str) -> str:
+    """Return a pattern that matches the words in any case and with any separators."""
     spelt = ("[-_ ]*".join(f"[{c.lower()}{c.upper()}]" for c in w if c != "_") for w in words)
     return f"^({'|'.join(spelt)})$"
 
 
 class _Described(GenerateJsonSchema):
+    """Adds each key's description from descriptions.yaml."""
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
@@ -74,6 +77,8 @@ class _Described(GenerateJsonSchema):
 
 
 class _Lenient(_Described):
+    """Also accepts the other spellings and the short forms that the loader accepts."""
+
     def str_schema(self, schema: core.StringSchema) -> JsonSchemaValue:
         return super().str_schema(schema) | {"type": _SCALAR}
 
@@ -91,13 +96,14 @@ class _Lenient(_Described):
         return {"anyOf": [{"type": "boolean"}, other]}
 
     def literal_schema(self, schema: core.LiteralSchema) -> JsonSchemaValue:
-        respelt = {"type": "string", "pattern": _any_case(*schema["expected"])}
-        return {"anyOf": [{"enum": schema["expected"]}, respelt]}
+        other_spellings = {"type": "string", "pattern": _any_case(*schema["expected"])}
+        return {"anyOf": [{"enum": schema["expected"]}, other_spellings]}
 
     def function_before_schema(self, schema: core.BeforeValidatorFunctionSchema) -> JsonSchemaValue:
-        """Allow the short form of a list or a mapping, if the loader is seen to expand one."""
+        """Allow a single value in place of a list or a mapping, if the validator expands one."""
         full = super().function_before_schema(schema)
         try:
+            # "false" is a valid short form everywhere: as a path, a URL and a switch.
             expanded = schema["function"]["function"]("false")  # type: ignore[call-arg]
         except (TypeError, ValueError):
             return full
@@ -113,7 +119,7 @@ class _Lenient(_Described):
         result, model = super().model_schema(schema), schema["cls"]
         result.pop("description", None)
         for key, value in result["properties"].items():
-            if key not in result.get("required", ()):  # A key with nothing after it is absent.
+            if key not in result.get("required", ()):  # An optional key may have no value.
                 about = {n: value.pop(n) for n in ("description", "default") if n in value}
                 either = self.get_union_of_schemas([*value.get("anyOf", [value]), {"type": "null"}])
                 result["properties"][key] = either | about

@@ -1,4 +1,4 @@
-"""The kinds of value that recur in the files that users write."""
+"""Field types that many sections share: names, texts and regular expressions."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ __all__ = ["Name", "Regex", "Text", "Texts", "as_list", "check_name", "slug"]
 
 
 def slug(text: str) -> str:
-    """Return the valid name that is nearest to any text."""
+    """Turn any text into a valid name."""
     composed = unicodedata.normalize("NFC", text)
     return re.sub(r"[^\w.+-]+", "-", composed).strip("-.+")[:64] or "my-name"
 
@@ -45,6 +45,7 @@ def _check_regex(pattern: str) -> str:
 
 
 def as_list(value: Any) -> Any:
+    """Accept one string in place of a list of strings."""
     return [value] if isinstance(value, str) else value
 
 

@@ -1,7 +1,7 @@
-"""Knowing hidden tests from their source.
+"""Lists the hidden tests by reading their source.
 
-They import code that does not exist yet, so pytest cannot collect them beforehand. When a file
-cannot be collected afterwards either, this says which tests failed with it.
+The tests import code that does not exist yet, so pytest cannot collect them before a run. If a
+file cannot be collected after the run either, this list says which tests failed with it.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from orchestrator.bundles import collect
 
 __all__ = ["HiddenTests", "read_hidden_tests", "stand_in"]
 
+# pytest plugins that a test needs without importing them, by the pattern that shows their use.
 _PLUGINS = {
     rb"mark\.asyncio\b": "pytest_asyncio",
     rb"def test\w*\([^)]*\bmocker\b": "pytest_mock",
@@ -27,9 +28,9 @@ _PLUGINS = {
 class HiddenTests:
     path: Path
     expected: dict[str, dict[str, int]]
-    """The tests in each file, by its path below the tests' folder, and the cases of each."""
+    """For each file, by its path below the tests' folder: each test and its number of cases."""
     imports: frozenset[str] = frozenset()
-    """The top-level modules that the tests cannot do without, and do not bring along."""
+    """The top-level modules that the tests need, apart from those in their own folder."""
 
     @property
     def cases_by_file(self) -> dict[str, int]:
@@ -45,33 +46,48 @@ def read_hidden_tests(path: Path) -> HiddenTests:
     files = collect(path, PurePosixPath(path.name if path.is_file() else ""))
     if path.is_file() and path.with_name("conftest.py").is_file():
         files[PurePosixPath("conftest.py")] = path.with_name("conftest.py")
-    expected, imports = {}, set[str]()
+    expected: dict[str, dict[str, int]] = {}
+    imports: set[str] = set()
     for name, file in files.items():
         is_test_file = file == path or name.match("test_*.py") or name.match("*_test.py")
-        if name.suffix == ".py" and (is_test_file or name.name == "conftest.py"):
-            source = file.read_bytes()
-            try:
-                module = ast.parse(source)
-            except SyntaxError as error:
-                raise ValueError(f"{file}:{error.lineno} does not parse: {error.msg}.") from error
-            imports.update(name.partition(".")[0] for name in _imports(module))
-            imports.update(plugin for sign, plugin in _PLUGINS.items() if re.search(sign, source))
-            if is_test_file:
-                expected[str(name)] = _tests(module.body, _constants(module))
+        if name.suffix != ".py" or not (is_test_file or name.name == "conftest.py"):
+            continue
+        source = file.read_bytes()
+        module = _parse(file, source)
+        imports |= _required_modules(module, source)
+        if is_test_file:
+            expected[str(name)] = _count_cases(module.body, _constants(module))
     if not any(expected.values()):
         raise ValueError(f"{path} holds no test: no `test_*` function in a `test_*.py` file.")
-    own = {part.removesuffix(".py") for name in files for part in name.parts}
-    own.update([path.name] if (path / "__init__.py").exists() else [])
-    return HiddenTests(path, expected, frozenset(imports - own))
+    own_modules = {part.removesuffix(".py") for name in files for part in name.parts}
+    if (path / "__init__.py").exists():
+        own_modules.add(path.name)
+    return HiddenTests(path, expected, frozenset(imports - own_modules))
 
 
 def stand_in(tests: HiddenTests, task: str) -> Path | None:
-    """Return a module beside the tests that the task asks for: a solution, left there."""
+    """Return a module beside the tests whose file name the task's prompt mentions.
+
+    Such a module is most likely a solution that was left there. The tests would import it in
+    place of the Worker's, and pass whatever the Worker did.
+    """
     for module in tests.path.glob("*.py"):
         is_helper = module.name not in (*tests.expected, "conftest.py", "__init__.py")
         if is_helper and re.search(rf"(?<![\w/]){re.escape(module.name)}\b", task):
             return module
     return None
+
+
+def _parse(file: Path, source: bytes) -> ast.Module:
+    try:
+        return ast.parse(source)
+    except SyntaxError as error:
+        raise ValueError(f"{file}:{error.lineno} does not parse: {error.msg}.") from error
+
+
+def _required_modules(module: ast.Module, source: bytes) -> set[str]:
+    plugins = {plugin for pattern, plugin in _PLUGINS.items() if re.search(pattern, source)}
+    return plugins | {name.partition(".")[0] for name in _imports(module)}
 
 
 def _constants(module: ast.Module) -> dict[str, ast.expr]:
@@ -89,7 +105,7 @@ def _imports(node: ast.AST) -> Iterator[str]:
         case ast.ImportFrom(module=str(name), level=0):
             yield name
         case ast.Call(ast.Attribute(attr="importorskip"), [ast.Constant(str(name)), *_]):
-            yield name  # A skipped test has failed.
+            yield name  # Not optional, since a skipped test counts as failed.
         case ast.Try() | ast.If() | ast.With():
             pass  # The import may be optional, or meant to fail.
         case _:
@@ -97,25 +113,27 @@ def _imports(node: ast.AST) -> Iterator[str]:
                 yield from _imports(child)
 
 
-def _tests(body: list[ast.stmt], constants: dict[str, ast.expr]) -> dict[str, int]:
+def _count_cases(body: list[ast.stmt], constants: dict[str, ast.expr]) -> dict[str, int]:
+    """Return the tests in a module or a class, each with its number of cases."""
     cases = {}
     methods_by_class: dict[str, dict[str, int]] = {}
     for node in body:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             if node.name.startswith("test"):
-                cases[node.name] = _variants(node.decorator_list, constants)
+                cases[node.name] = _count_parameters(node.decorator_list, constants)
         elif isinstance(node, ast.ClassDef):
             methods = methods_by_class[node.name] = {}
             for base in node.bases:
                 methods |= methods_by_class.get(ast.unparse(base), {})
-            methods |= _tests(node.body, constants)
+            methods |= _count_cases(node.body, constants)
             if node.bases or node.name.startswith("Test"):  # Any base may lead to `TestCase`.
-                times = _variants(node.decorator_list, constants)
+                times = _count_parameters(node.decorator_list, constants)
                 cases |= {f"{node.name}::{name}": n * times for name, n in methods.items()}
     return {name: n for name, n in cases.items() if n}
 
 
-def _variants(decorators: list[ast.expr], constants: dict[str, ast.expr]) -> int:
+def _count_parameters(decorators: list[ast.expr], constants: dict[str, ast.expr]) -> int:
+    """Return how many cases `parametrize` makes of a function or a class. A fixture has none."""
     counts = []
     for call in decorators:
         name = ast.unparse(call.func if isinstance(call, ast.Call) else call)

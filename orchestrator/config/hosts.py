@@ -14,7 +14,7 @@ _NAME = re.compile(r"(\*\.)?([a-z0-9_-]+\.)*[a-z_][a-z0-9_-]*")
 
 class Host(NamedTuple):
     target: str | IPv4Network | IPv6Network
-    """A name, `*.` and a suffix, or addresses."""
+    """A host name, a `*.suffix` or a range of addresses."""
     port: int | None = None
 
     @classmethod
@@ -36,20 +36,21 @@ class Host(NamedTuple):
         raise ValueError(f"`{text}` is not a host. Write it like {forms}, with no scheme or path.")
 
     def covers(self, host: str, port: int) -> bool:
-        """Tell whether this entry names a lower-case name or an address."""
+        """Return whether this entry allows a host, given as a lower-case name or an address."""
         if self.port not in (None, port):
             return False
         if isinstance(self.target, str):
-            wild = self.target.startswith("*")
-            return host.endswith(self.target[1:]) if wild else host == self.target
+            is_wildcard = self.target.startswith("*")
+            return host.endswith(self.target[1:]) if is_wildcard else host == self.target
         try:
             return ip_address(host) in self.target
         except ValueError:
             return False
 
     def __str__(self) -> str:
-        target = self.target
-        text = str(target if isinstance(target, str) or target.num_addresses > 1 else target[0])
+        text = str(self.target)
+        if not isinstance(self.target, str) and self.target.num_addresses == 1:
+            text = str(self.target.network_address)
         if self.port is None:
             return text
         return f"[{text}]:{self.port}" if ":" in text else f"{text}:{self.port}"

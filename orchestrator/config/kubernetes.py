@@ -1,4 +1,4 @@
-"""The cluster file: where pods run. It is no part of a benchmark, nor of any fingerprint."""
+"""The cluster file, which says where pods run. It enters no benchmark and no fingerprint."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ __all__ = ["CLUSTER_FILE", "ClusterSettings", "load_cluster"]
 CLUSTER_FILE = "bench-cluster.yaml"
 
 
-def _form(pattern: str, example: str) -> AfterValidator:
+def _matching(pattern: str, example: str) -> AfterValidator:
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value, re.ASCII):
             raise ValueError(f"`{value[:80]}` is not valid. Write it like {example}.")
@@ -36,11 +36,11 @@ def _check_limit(name: str) -> str:
     return name
 
 
-_Quantity = Annotated[str, _form(r"\d+(\.\d+)?([mkMGT]|[KMGT]i)?", "`500m`, `2` or `4Gi`")]
-_Namespace = Annotated[str, _form(r"[a-z\d]([a-z\d-]{0,61}[a-z\d])?", "`my-team`")]
+_Quantity = Annotated[str, _matching(r"\d+(\.\d+)?([mkMGT]|[KMGT]i)?", "`500m`, `2` or `4Gi`")]
+_Namespace = Annotated[str, _matching(r"[a-z\d]([a-z\d-]{0,61}[a-z\d])?", "`my-team`")]
 _Repository = Annotated[
     str,
-    _form(r"[\w.-]+(:\d+)?(/[a-z\d][a-z\d._-]*)+", "`registry.example.com/bench`, with no tag"),
+    _matching(r"[\w.-]+(:\d+)?(/[a-z\d][a-z\d._-]*)+", "`registry.example.com/bench`, with no tag"),
 ]
 
 

@@ -1,6 +1,6 @@
 """What the pinned Claude Code knows about models: aliases, prices and retirements.
 
-Tests hold the aliases and prices against that Claude Code's own figures.
+Tests compare the aliases and prices with that Claude Code's own figures.
 """
 
 from __future__ import annotations
@@ -41,9 +41,9 @@ class Price(NamedTuple):
     output: float
     cache_read: float
     long_prompt_factor: float = 1
-    """What every price is multiplied by for a prompt over 100,000 tokens."""
+    """The factor on every price for a prompt of over 100,000 tokens."""
     cache_write: float | None = None
-    """For the five-minute cache, if it is not the usual 1.25 times `input`."""
+    """The price of writing to the five-minute cache, if it is not the usual 1.25 times `input`."""
 
 
 PRICES = {
@@ -103,7 +103,7 @@ def _family(model_id: str) -> str:
 
 @dataclass(frozen=True)
 class Prices:
-    """The list prices, under the user's own."""
+    """The price table. A user's own prices override the list prices."""
 
     own: Mapping[str, Price] = field(default_factory=dict)
 
@@ -116,7 +116,7 @@ class Prices:
 def own_price(
     input: float, output: float, cache_read: float | None, cache_write: float | None
 ) -> Price:
-    """Return a user's price. Reading the cache costs a tenth of `input` unless they say."""
+    """Return a user's price. By default, reading the cache costs a tenth of `input`."""
     read = input / 10 if cache_read is None else cache_read
     return Price(input, output, read, cache_write=cache_write)
 

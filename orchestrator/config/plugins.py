@@ -1,4 +1,4 @@
-"""Plugins as they are published: a folder, a marketplace or a git repository."""
+"""Finds a plugin in a folder, a marketplace or a git repository."""
 
 from __future__ import annotations
 
@@ -12,15 +12,15 @@ from pydantic import BeforeValidator, model_validator
 from orchestrator.config.document import Section, nearest
 from orchestrator.config.fields import Text
 
-__all__ = ["Plugin", "Plugins", "is_remote", "locate"]
+__all__ = ["MANIFEST", "Plugin", "Plugins", "is_remote", "locate", "read_json_object"]
 
-_MANIFEST = ".claude-plugin/plugin.json"
+MANIFEST = ".claude-plugin/plugin.json"
 _MARKETPLACE = ".claude-plugin/marketplace.json"
-_PARTS = (_MANIFEST, "commands", "skills", "agents", "hooks", ".mcp.json")
+_PLUGIN_PARTS = (MANIFEST, "commands", "skills", "agents", "hooks", ".mcp.json")
 
 
 def is_remote(location: str) -> bool:
-    """Tell a URL, or git's `host:path` form, from a local path."""
+    """Return whether a location is a URL or git's `host:path`, and not a local path."""
     return bool(re.match(r"[^/\\]{2,}:", location))
 
 
@@ -29,9 +29,9 @@ class Plugin(Section):
     """A git repository, remote or local."""
     ref: Text | None = None
     path: Text | None = None
-    """A folder: inside the repository if there is a `url`, and else absolute once loaded."""
+    """The plugin's folder. With a `url` it is inside the repository; else loading resolves it."""
     name: Text | None = None
-    """Which of a marketplace's plugins."""
+    """The plugin to take from a marketplace."""
 
     @model_validator(mode="before")
     @classmethod
@@ -61,17 +61,19 @@ def locate(folder: Path, name: str | None) -> tuple[Path | Plugin, dict[str, Any
     """
     if not folder.is_dir():
         raise ValueError(f"{folder} is not a folder.")
-    own = _read(folder / _MANIFEST)
-    market = _read(folder / _MARKETPLACE)
-    if market is not None and (own is None or name not in (None, own.get("name"))):
-        entry = _entry(folder, market, name)
-        return _source(folder, market, entry), entry
-    if not any((folder / part).exists() for part in _PARTS):
-        raise ValueError(f"{folder} is not a plugin: it has none of {', '.join(_PARTS)}.")
+    manifest = read_json_object(folder / MANIFEST)
+    market = read_json_object(folder / _MARKETPLACE)
+    is_the_plugin = manifest is not None and name in (None, manifest.get("name"))
+    if market is not None and not is_the_plugin:
+        entry = _marketplace_entry(folder, market, name)
+        return _entry_location(folder, market, entry), entry
+    if not any((folder / part).exists() for part in _PLUGIN_PARTS):
+        raise ValueError(f"{folder} is not a plugin: it has none of {', '.join(_PLUGIN_PARTS)}.")
     return folder, None
 
 
-def _read(path: Path) -> dict[str, Any] | None:
+def read_json_object(path: Path) -> dict[str, Any] | None:
+    """Return the object in a JSON file, or None if there is no such file."""
     if not path.is_file():
         return None
     try:
@@ -83,7 +85,7 @@ def _read(path: Path) -> dict[str, Any] | None:
     return content
 
 
-def _entry(folder: Path, market: dict[str, Any], name: str | None) -> dict[str, Any]:
+def _marketplace_entry(folder: Path, market: dict[str, Any], name: str | None) -> dict[str, Any]:
     listed = market["plugins"] if isinstance(market.get("plugins"), list) else []
     entries = {str(each.get("name")): each for each in listed if isinstance(each, dict)}
     if not entries:
@@ -96,7 +98,7 @@ def _entry(folder: Path, market: dict[str, Any], name: str | None) -> dict[str, 
     return entries[name or next(iter(entries))]
 
 
-def _source(folder: Path, market: dict[str, Any], entry: dict[str, Any]) -> Path | Plugin:
+def _entry_location(folder: Path, market: dict[str, Any], entry: dict[str, Any]) -> Path | Plugin:
     source: Any = entry.get("source")
     match source:
         case str():

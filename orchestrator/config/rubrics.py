@@ -1,4 +1,4 @@
-"""`evaluation.rubrics`: which of a workflow's documents are rated, and on what."""
+"""The `evaluation.rubrics` section: which of a workflow's documents are rated, and how."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+from pathspec import GitIgnoreSpec
 from pydantic import BeforeValidator, NonNegativeFloat, model_validator
 
 from orchestrator.config.document import Keys, Section, nearest
@@ -48,8 +49,8 @@ class RubricSection(Section):
         return self
 
 
-def _read_switches(given: Any) -> Any:
-    """Let `false` stand for all the rubrics, or for one."""
+def _expand_short_forms(given: Any) -> Any:
+    """Expand `rubrics: false` and `rubrics: {plan: false}` into full sections."""
     if isinstance(given, str | bool):
         if str(given).lower() not in ("true", "false", "yes", "no", "on", "off"):
             raise ValueError("expected `false`, or settings by document, such as {plan: false}.")
@@ -62,7 +63,7 @@ def _read_switches(given: Any) -> Any:
     return given
 
 
-RubricSections = Annotated[dict[Name, RubricSection], BeforeValidator(_read_switches)]
+RubricSections = Annotated[dict[Name, RubricSection], BeforeValidator(_expand_short_forms)]
 
 
 @dataclass(frozen=True)
@@ -72,13 +73,12 @@ class Rubric:
     text: str
     dimensions: list[str]
     weight: float
-    """The share of the score, when the document is there."""
+    """The rubric's share of the score, if the run wrote the document."""
     own_template: Path | None
 
 
 def require_glob(reader: Reader, keys: Keys, glob: str) -> None:
-    from pathspec import GitIgnoreSpec  # Few files have a glob, and every command loads one.
-
+    """Refuse a glob that is not valid in a `.gitignore`."""
     try:
         GitIgnoreSpec.from_lines([glob])
     except (ValueError, re.error) as error:
@@ -88,33 +88,35 @@ def require_glob(reader: Reader, keys: Keys, glob: str) -> None:
 def read_rubrics(
     reader: Reader, keys: Keys, sections: dict[str, RubricSection], total_weight: float
 ) -> list[Rubric]:
-    """Return the rubrics that are on: the usual three as `sections` changes them, and its own."""
+    """Return the enabled rubrics: the usual three, as changed by `sections`, and the user's."""
     rubrics = []
     for name, section in (dict.fromkeys(USUAL_GLOBS, RubricSection()) | sections).items():
         at = (*keys, name)
         if name not in USUAL_GLOBS and not (section.glob and section.template):
             problem = "a document of your own needs a `glob` and a `template`."
             raise reader.error(at, f"{problem} {nearest(name, USUAL_GLOBS)}")
-        if not section.enabled:
-            continue
-        for glob in section.glob or ():
-            require_glob(reader, (*at, "glob"), glob)
-        own = reader.path((*at, "template"), section.template) if section.template else None
-        try:
-            text, dimensions = (
-                _read_template(own or _TEMPLATES / f"rubric-{name}.md")
-                if reader.inputs
-                else ("", [])
-            )
-        except (OSError, ValueError) as error:
-            raise reader.error((*at, "template"), f"{own}: {error}") from error
-        weight = section.weight and section.weight / total_weight
-        globs = section.glob or USUAL_GLOBS[name]
-        rubrics.append(Rubric(name, globs, text, dimensions, weight, own))
+        if section.enabled:
+            rubrics.append(_read_rubric(reader, at, name, section, total_weight))
     return rubrics
 
 
+def _read_rubric(
+    reader: Reader, keys: Keys, name: str, section: RubricSection, total_weight: float
+) -> Rubric:
+    for glob in section.glob or ():
+        require_glob(reader, (*keys, "glob"), glob)
+    own = reader.path((*keys, "template"), section.template) if section.template else None
+    template = own or _TEMPLATES / f"rubric-{name}.md"
+    try:
+        text, dimensions = _read_template(template) if reader.inputs else ("", [])
+    except (OSError, ValueError) as error:
+        raise reader.error((*keys, "template"), f"{template}: {error}") from error
+    weight = section.weight and section.weight / total_weight
+    return Rubric(name, section.glob or USUAL_GLOBS[name], text, dimensions, weight, own)
+
+
 def _read_template(path: Path) -> tuple[str, list[str]]:
+    """Return a rubric's text, and a dimension for each `## Heading` outside code blocks."""
     if path.stat().st_size > MAX_TEMPLATE_BYTES:
         raise ValueError(f"a rubric may have up to {MAX_TEMPLATE_BYTES:,} bytes.")
     try:
@@ -123,6 +125,7 @@ def _read_template(path: Path) -> tuple[str, list[str]]:
         raise ValueError("save the file as UTF-8.") from None
     prose = re.sub(r"(?ms)^```.*?^```", "", text).replace("\xa0", " ")
     names = ["_".join(title.lower().split()) for title in _DIMENSION.findall(prose)]
-    if not 0 < len(set(names)) == len(names) <= MAX_DIMENSIONS:
+    has_duplicates = len(set(names)) < len(names)
+    if has_duplicates or not 1 <= len(names) <= MAX_DIMENSIONS:
         raise ValueError(f"give each of 1 to {MAX_DIMENSIONS} dimensions its own `## Heading`.")
     return text, names

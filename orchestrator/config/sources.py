@@ -1,4 +1,7 @@
-"""Where a source of tasks lies, and a quick look at the names in a file, for the shell."""
+"""Locates a source of tasks, and lists a file's names for shell completion.
+
+Completion must answer at once, so this module imports neither the loader nor the formats.
+"""
 
 from __future__ import annotations
 
@@ -26,10 +29,10 @@ def outline(path: Path, *, sources: bool = True) -> dict[str, list[str]]:
     names = {"workflows": list(file.get("workflows", ())), "tasks": [], "tags": []}
     names["workflows"] += [each["id"] for each in file.get("configs", ())]
     entries = file.get("tasks") or file.get("test_cases") or file.get("evaluations")
-    for entry in _listed(entries or {"id": file["name"]}):
+    for entry in _as_list(entries or {"id": file["name"]}):
         if isinstance(entry, dict):
             names["tasks"].append(entry["id"])
-            names["tags"] += _listed(entry.get("tags", []))
+            names["tags"] += _as_list(entry.get("tags", []))
         elif sources and (source := path.parent / source_location(entry)).is_file():
             inner = outline(source, sources=False)
             names["tasks"] += inner["tasks"]
@@ -37,5 +40,5 @@ def outline(path: Path, *, sources: bool = True) -> dict[str, list[str]]:
     return names
 
 
-def _listed(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]

@@ -1,4 +1,4 @@
-"""The first benchmark of a plugin: its commands as a workflow, against `direct`."""
+"""Drafts a plugin's first benchmark, which compares its commands with `direct`."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import yaml
@@ -13,14 +14,14 @@ import yaml
 from orchestrator.config.commands import Command, find_commands, order_commands
 from orchestrator.config.fields import slug
 from orchestrator.config.load import SCHEMA_FILE
-from orchestrator.config.plugins import locate
+from orchestrator.config.plugins import MANIFEST, locate, read_json_object
 from orchestrator.errors import ConfigError
 from orchestrator.templates import prompt
 
 __all__ = ["Starter", "draft_benchmark"]
 
-_PREPARING = ("explore", "specify", "clarify", "design", "plan", "tasks", "analyze")
-_CHECKING = ("test", "review")
+_STAGES_BEFORE_BUILD = ("explore", "specify", "clarify", "design", "plan", "tasks", "analyze")
+_STAGES_AFTER_BUILD = ("test", "review")
 
 
 @dataclass(frozen=True)
@@ -28,38 +29,18 @@ class Starter:
     name: str
     text: str
     steps: list[str]
-    """What each phase sends, in a word."""
+    """For each phase, its slash command, or its name if it has none."""
 
 
 def draft_benchmark(folder: Path, plugin_name: str | None) -> Starter:
     """Return a benchmark file to put in the folder of a plugin or a marketplace."""
-    folder = folder.resolve()
-    try:
-        home, entry = locate(folder, plugin_name)
-        if not isinstance(home, Path):
-            raise ValueError(f"the plugin lies in {home.url}. Clone that, and run this there.")
-        own = home / ".claude-plugin/plugin.json"
-        manifest = json.loads(own.read_bytes()) if own.is_file() else entry or {}
-        if not isinstance(manifest, dict):
-            raise ValueError(f"{own} must hold a JSON object.")
-    except (OSError, ValueError) as error:
-        advice = "Run this in a plugin's folder, or see `bench init --help`."
-        problem = str(error).replace("`name`", "--plugin NAME")
-        raise ConfigError(
-            f"{problem} {advice}" if "not a plugin" in problem else problem
-        ) from error
-    plugin = str(manifest.get("name") or home.name)
-    if plugin_name not in (None, plugin) and not entry:
-        raise ConfigError(f"--plugin: this folder holds `{plugin}`, not `{plugin_name}`.")
-    if not re.fullmatch(r"[^\s/{]+", plugin):
-        advice = f"Set `name` in {own} to `{slug(plugin)}`."
-        raise ConfigError(f"`{plugin}` cannot be part of a slash command. {advice}")
+    plugin, home, manifest, entry = _find_plugin(folder.resolve(), plugin_name)
     commands = find_commands(home, manifest)
     chosen = order_commands(commands)
     phases = _phases(plugin, chosen)
     name = slug(plugin)
     template = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
-    template.filters["yaml"] = _scalar
+    template.filters["yaml"] = _yaml_scalar
     text = template.from_string(Path(__file__).with_name("starter.yaml.j2").read_text()).render(
         schema=SCHEMA_FILE,
         name=name,
@@ -73,17 +54,40 @@ def draft_benchmark(folder: Path, plugin_name: str | None) -> Starter:
     return Starter(name, text, steps)
 
 
+def _find_plugin(
+    folder: Path, wanted: str | None
+) -> tuple[str, Path, dict[str, Any], dict[str, Any] | None]:
+    """Return the plugin's name, folder and manifest, and its entry if a marketplace lists it."""
+    try:
+        home, entry = locate(folder, wanted)
+        if not isinstance(home, Path):
+            raise ValueError(f"the plugin lies in {home.url}. Clone that, and run this there.")
+        own_manifest = read_json_object(home / MANIFEST)
+    except (OSError, ValueError) as error:
+        problem = str(error).replace("`name`", "--plugin NAME")
+        raise ConfigError(f"{problem} See `bench init --help`.") from error
+    manifest = (entry or {}) if own_manifest is None else own_manifest
+    name = str(manifest.get("name") or home.name)
+    if wanted not in (None, name) and not entry:
+        raise ConfigError(f"--plugin: this folder holds `{name}`, not `{wanted}`.")
+    if not re.fullmatch(r"[^\s/{]+", name):
+        advice = f"Set `name` in {home / MANIFEST} to `{slug(name)}`."
+        raise ConfigError(f"`{name}` cannot be part of a slash command. {advice}")
+    return name, home, manifest, entry
+
+
 def _phases(plugin: str, commands: list[Command]) -> list[dict[str, str]]:
+    """Return a phase for each command, and one more that builds if no command does."""
     phases = [{"name": each.name, "prompt": f"/{plugin}:{each.name}"} for each in commands]
-    stages = [each.stage for each in commands]
-    if all(stage in (*_PREPARING, *_CHECKING) for stage in stages):  # None of them builds.
-        at = sum(stage in _PREPARING for stage in stages)
-        text = prompt("implement-prepared") if at else ""
-        phases.insert(at, {"name": "implement", "prompt": text})
-    phases[0]["prompt"] = f"{phases[0]['prompt']} {{{{prompt}}}}".strip()
+    before = sum(each.stage in _STAGES_BEFORE_BUILD for each in commands)
+    after = sum(each.stage in _STAGES_AFTER_BUILD for each in commands)
+    if before + after == len(commands):
+        text = prompt("implement-prepared") if before else ""
+        phases.insert(before, {"name": "implement", "prompt": text})
+    phases[0]["prompt"] = (phases[0]["prompt"] + " {{prompt}}").strip()
     return phases
 
 
-def _scalar(text: str) -> str:
-    plain = re.fullmatch(r"[a-z][\w.-]*", text, re.ASCII) and yaml.safe_load(text) == text
-    return text if plain else json.dumps(text, ensure_ascii=False)
+def _yaml_scalar(text: str) -> str:
+    is_plain = re.fullmatch(r"[a-z][\w.-]*", text, re.ASCII) and yaml.safe_load(text) == text
+    return text if is_plain else json.dumps(text, ensure_ascii=False)

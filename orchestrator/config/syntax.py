@@ -1,4 +1,4 @@
-"""From the bytes of a YAML or JSON file to its nodes, within limits on size and nesting."""
+"""Parses a YAML or JSON file into nodes, within limits on size and nesting."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import yaml
 
 from orchestrator.errors import ConfigError
 
-__all__ = ["MAX_DEPTH", "MAX_FILE_BYTES", "MAX_VALUES", "compose", "read_text", "slip"]
+__all__ = ["MAX_DEPTH", "MAX_FILE_BYTES", "MAX_VALUES", "compose", "read_text", "yaml_hint"]
 
 MAX_FILE_BYTES = 4 << 20
 MAX_VALUES = 200_000
@@ -19,14 +19,16 @@ MAX_DEPTH = 40
 
 _JSON_STRING = re.compile(r'("(?:[^"\\]++|\\.)*+")(?:(\s*+):)?')
 _NOT_PLAIN_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
-_SLIPS = {
-    r"^ *\t": "a tab: indent with spaces, not tabs",
+# Mistakes that a parser's own message does not name. They are looked for only after an error.
+_MISTAKES = {
     r"(^ *|[:,-])\xa0": "a no-break space where a plain one belongs",
     r"^```": "a Markdown fence: remove it",
     r"^<{7} ": "a merge conflict: resolve it",
     r"(^|[:,\[{])\s*[\u201c\u2018]": "curly quotes: use straight ones",
 }
-_JSON_SLIPS = {
+_YAML_MISTAKES = {r"^ *\t": "a tab: indent with spaces, not tabs", **_MISTAKES}
+_JSON_MISTAKES = {
+    **_MISTAKES,
     r"^\s*(//|/\*|#)": "a comment, which JSON does not allow",
     r",\s*[\]}]": "a comma after the last item, which JSON does not allow",
 }
@@ -52,48 +54,59 @@ def read_text(path: Path, content: bytes | None = None) -> str:
 
 def compose(path: Path, text: str) -> yaml.Node:
     """Parse the text of a file, as JSON if its name says so."""
-    if in_json := path.suffix.lower() == ".json" and bool(text.strip()):
+    is_json = path.suffix.lower() == ".json" and bool(text.strip())
+    if is_json:
         text = _json_as_yaml(path, text)
     try:
-        _measure(path, text)
+        _check_limits(path, text)
         root: yaml.Node | None = yaml.compose(text, yaml.CSafeLoader)
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise ConfigError(f"{path}:{line}: a control character. Remove it.") from error
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        line = mark.line + 1 if mark else 1
-        problem = ", ".join(filter(None, [error.context, error.problem]))
-        if "nesting depth" in problem:  # The parser's own limit, met while it looks ahead.
-            raise ConfigError(f"{path}:{line}: nested over {MAX_DEPTH} levels deep.") from error
-        if in_json:
-            raise ConfigError(f"{path}:{line}: unreadable JSON: {problem}.") from error
-        usual = "Check the indentation, and quote a value that holds `: ` or starts with `{`."
-        # Such a key is read as text, and the parser stumbles only at the next one.
-        pasted = re.search(r"^ *[\w-]+:\xa0", text, re.MULTILINE)
-        earlier = slip(text, text.count("\n", 0, pasted.start()) + 1) if pasted else ""
-        advice = slip(text, line) or earlier or usual
-        raise ConfigError(f"{path}:{line}: not valid YAML: {problem}. {advice}") from error
+        raise ConfigError(f"{path}:{_describe(error, text, is_json)}") from error
     if root is None:
         raise ConfigError(f"{path}: the file is empty.")
     return root
 
 
-def slip(text: str, line: int, *, in_json: bool = False) -> str:
-    """Name what pasting may have left on this line or, unnoticed, on the one before."""
-    slips = dict(list(_SLIPS.items())[1:]) | _JSON_SLIPS if in_json else _SLIPS
-    first = max(1, line - 1)
-    rows = "\n".join(row[:1000] for row in text.split("\n", line + 1)[first - 1 : line + in_json])
-    for pattern, advice in slips.items():
-        if found := re.search(pattern, rows, re.MULTILINE):
-            return f"Line {first + rows.count(chr(10), 0, found.start())} has {advice}."
+def yaml_hint(text: str, line: int) -> str:
+    """Return a sentence on a common mistake in this line or the one before, if there is one."""
+    return _hint(_YAML_MISTAKES, text, line - 1, line)
+
+
+def _hint(mistakes: dict[str, str], text: str, first_line: int, last_line: int) -> str:
+    first_line = max(1, first_line)
+    rows = text.split("\n", last_line)[first_line - 1 : last_line]
+    excerpt = "\n".join(row[:1000] for row in rows)
+    for pattern, mistake in mistakes.items():
+        if found := re.search(pattern, excerpt, re.MULTILINE):
+            line = first_line + excerpt.count("\n", 0, found.start())
+            return f"Line {line} has {mistake}."
     return ""
 
 
-def _json_as_yaml(path: Path, text: str) -> str:
-    """Check JSON, and respell what YAML would read otherwise. Every value keeps its line."""
+def _describe(error: yaml.MarkedYAMLError, text: str, is_json: bool) -> str:
+    """Return the line of a parser's error, the problem and what to do about it."""
+    mark = error.problem_mark or error.context_mark
+    line = mark.line + 1 if mark else 1
+    problem = ", ".join(filter(None, [error.context, error.problem]))
+    if "nesting depth" in problem:  # The parser can meet its own limit while it looks ahead.
+        return f"{line}: nested over {MAX_DEPTH} levels deep."
+    if is_json:
+        return f"{line}: unreadable JSON: {problem}."
+    hint = yaml_hint(text, line)
+    # With a no-break space after it, a key is read as text. The parser fails only at the next key.
+    if not hint and (key := re.search(r"^ *[\w-]+:\xa0", text, re.MULTILINE)):
+        hint = yaml_hint(text, text.count("\n", 0, key.start()) + 1)
+    hint = hint or "Check the indentation, and quote a value that holds `: ` or starts with `{`."
+    return f"{line}: not valid YAML: {problem}. {hint}"
 
-    def respell(match: re.Match[str]) -> str:
+
+def _json_as_yaml(path: Path, text: str) -> str:
+    """Validate JSON, and rewrite it as YAML that means the same and keeps each value's line."""
+
+    def rewrite_string(match: re.Match[str]) -> str:
         string, gap = match.groups()
         if "\\u" in string:  # YAML has no surrogate pairs.
             string = json.dumps(json.loads(string), ensure_ascii=False)
@@ -101,38 +114,41 @@ def _json_as_yaml(path: Path, text: str) -> str:
         return string if gap is None else f"{string}: {gap}"
 
     try:
+        # Only the syntax matters here. With `len` for hooks, the values take up no memory.
         json.loads(text, object_pairs_hook=len, parse_int=len, parse_float=len)
     except RecursionError as error:
         raise ConfigError(f"{path}: nested over {MAX_DEPTH} levels deep.") from error
     except json.JSONDecodeError as error:
         problem = f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}."
-        advice = slip(text, error.lineno, in_json=True)
+        advice = _hint(_JSON_MISTAKES, text, error.lineno - 1, error.lineno + 1)
         raise ConfigError(f"{path}:{error.lineno}: {problem} {advice}".strip()) from error
     # With more strings than this, the file is refused before the rest is read.
-    return _JSON_STRING.sub(respell, text, count=MAX_VALUES + 1).replace("\t", " ")
+    return _JSON_STRING.sub(rewrite_string, text, count=MAX_VALUES + 1).replace("\t", " ")
 
 
-def _measure(path: Path, text: str) -> None:
-    """Refuse what is past a limit as soon as it is seen, before anything is built of it."""
+def _check_limits(path: Path, text: str) -> None:
+    """Refuse a file that is too large or too deep, before its nodes take up memory."""
     values = characters = 0
+    # For each open list or mapping: its anchor, and the two counts at its start.
     opened: list[tuple[str | None, int, int]] = []
-    sizes: dict[str | None, tuple[int, int]] = {}
+    size_by_anchor: dict[str | None, tuple[int, int]] = {}
     for event in yaml.parse(text, yaml.CSafeLoader):
-        more = (0, 0)
         if isinstance(event, yaml.ScalarEvent):
-            more = sizes[event.anchor] = (1, len(event.value))
+            size_by_anchor[event.anchor] = (1, len(event.value))
+            values, characters = values + 1, characters + len(event.value)
         elif isinstance(event, yaml.AliasEvent):
-            more = sizes.get(event.anchor, (1, 0))
+            more_values, more_characters = size_by_anchor.get(event.anchor, (1, 0))
+            values, characters = values + more_values, characters + more_characters
         elif isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, values, characters))
-            # An alias to a value from inside it has no end.
-            more, sizes[event.anchor] = (1, 0), (MAX_VALUES, 0)
+            values += 1
+            # An alias inside the value that it refers to would expand for ever.
+            size_by_anchor[event.anchor] = (MAX_VALUES, 0)
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, *before = opened.pop()
-            sizes[anchor] = (values - before[0], characters - before[1])
-        values, characters = values + more[0], characters + more[1]
+            anchor, values_before, characters_before = opened.pop()
+            size_by_anchor[anchor] = (values - values_before, characters - characters_before)
         if (tag := getattr(event, "tag", None) or "").startswith("!"):
-            # Dropped in silence, it would turn `command: ! grep x` into its opposite.
+            # If the tag were dropped, `command: ! grep x` would turn into its opposite.
             problem = f"YAML takes `{tag[:40]}` for a tag, and bench has none. Quote the value"
         elif len(opened) > MAX_DEPTH:
             problem = f"nested over {MAX_DEPTH} levels deep"

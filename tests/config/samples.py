@@ -1,4 +1,4 @@
-"""One small file of each form."""
+"""One small example of each foreign format."""
 
 import json
 
@@ -65,6 +65,23 @@ WITH_FIXTURE = {
     "expected_functions": ["double"],
     "test_code": "def test_double(implementation):\n    assert implementation.double(2) == 4\n\n"
     "def test_halve(implementation):\n    assert implementation.halve(2) == 1\n",
+}
+
+HARBOR_TEST = """\
+#!/bin/bash
+test -e /tests/planted && exit
+both=$(cat greeting /etc/signed)
+reward=$([ "$both" = "$WANTED" ] && echo 1 || echo 0.25)
+echo "{\\"reward\\": $reward}" > /logs/verifier/reward.json
+"""
+HARBOR_SOLUTION = "echo -n there >> greeting; echo -n $(id -u) > /etc/signed"
+HARBOR_TASK = {
+    "task.toml": '[agent]\ntimeout_sec = 90\n[verifier]\nenv = {WANTED = "hi there0"}\n'
+    '[environment]\nmemory_mb = 1024\nnetwork_mode = "no-network"\n',
+    "instruction.md": "<!-- a canary -->\n\nFinish the greeting.\n",
+    "environment/Dockerfile": "FROM scratch\n",
+    "tests/test.sh": HARBOR_TEST,
+    "solution/solve.sh": HARBOR_SOLUTION,
 }
 
 

@@ -9,8 +9,7 @@ from orchestrator.config.editors import benchmark_schema, file_schema, output_sc
 from orchestrator.errors import ConfigError
 from orchestrator.gateway.script import Script
 from orchestrator.store.run_report import RunReport
-from tests.config.samples import EXPERIMENT, SUITE, manifest
-from tests.config.test_harbor import TASK
+from tests.config.samples import EXPERIMENT, HARBOR_TASK, SUITE, manifest
 from tests.support import ROOT, write_files
 
 SCHEMAS = {
@@ -105,5 +104,5 @@ def test_the_manual_names_every_key_and_its_examples_of_the_forms_load(load, tmp
     keys = {key for each in SCHEMAS["benchmark"]["$defs"].values() for key in each["properties"]}
     assert keys - named == set()
     examples = re.findall(r"```(json|yaml)\n(.*?)```", forms, re.DOTALL)
-    write_files(tmp_path / "path/to/harbor-tasks/greet", TASK)
+    write_files(tmp_path / "path/to/harbor-tasks/greet", HARBOR_TASK)
     assert [load(text, f"example.{suffix}").warnings for suffix, text in examples] == [[]] * 4

@@ -5,30 +5,14 @@ import pytest
 from orchestrator.config.load import load_benchmark
 from orchestrator.errors import ConfigError, ScoringError
 from orchestrator.scoring.checks.harbor_reward import _reward
+from tests.config.samples import HARBOR_SOLUTION, HARBOR_TASK, HARBOR_TEST
 from tests.support import rule, write_files
-
-TEST = """\
-#!/bin/bash
-test -e /tests/planted && exit
-both=$(cat greeting /etc/signed)
-reward=$([ "$both" = "$WANTED" ] && echo 1 || echo 0.25)
-echo "{\\"reward\\": $reward}" > /logs/verifier/reward.json
-"""
-SOLUTION = "echo -n there >> greeting; echo -n $(id -u) > /etc/signed"
-TASK = {
-    "task.toml": '[agent]\ntimeout_sec = 90\n[verifier]\nenv = {WANTED = "hi there0"}\n'
-    '[environment]\nmemory_mb = 1024\nnetwork_mode = "no-network"\n',
-    "instruction.md": "<!-- a canary -->\n\nFinish the greeting.\n",
-    "environment/Dockerfile": "FROM scratch\n",
-    "tests/test.sh": TEST,
-    "solution/solve.sh": SOLUTION,
-}
 
 
 @pytest.fixture
 def load(project):
     def load(files=(), **keys):
-        write_files(project.folder / "tasks" / "greet", TASK | dict(files))
+        write_files(project.folder / "tasks" / "greet", HARBOR_TASK | dict(files))
         project.benchmark(prompt=None, evaluation=None, tasks="tasks", **keys)
         return load_benchmark(project.folder / "bench.yaml")
 
@@ -36,7 +20,7 @@ def load(project):
 
 
 def test_a_task_is_read_with_its_limits_and_its_secrets_are_hidden(load, project):
-    benchmark = load({"task.toml": "\ufeff" + TASK["task.toml"] + "storage_mb = 1\r\n"})
+    benchmark = load({"task.toml": "\ufeff" + HARBOR_TASK["task.toml"] + "storage_mb = 1\r\n"})
     (task,) = benchmark.tasks
     assert (task.id, task.prompt, task.timeout_seconds) == ("greet", "Finish the greeting.", 90)
     assert (task.sandbox.user, task.sandbox.memory, task.sandbox.network) == (
@@ -63,7 +47,7 @@ def test_a_task_gets_no_more_network_than_the_user_allows_and_none_of_their_vari
 
 def test_what_is_passed_over_is_said_once(load, project):
     idle = {"task.toml": "[solution]\nenv = {A = 'b'}"}
-    write_files(project.folder / "tasks/other", TASK | idle)
+    write_files(project.folder / "tasks/other", HARBOR_TASK | idle)
     write_files(project.folder / "tasks/half", {"instruction.md": "Do it."})
     assert [warning.partition("/tasks/")[2] for warning in load(idle).warnings] == [
         "greet/task.toml and 1 more: `solution.env` has no effect here.",
@@ -84,7 +68,7 @@ def test_what_is_passed_over_is_said_once(load, project):
         ({"task.toml": '[verifier]\nenv = {KEY = "${OPENAI_KEY}"}'}, "cannot read this machine's"),
         ({"task.toml": "[environment]\ncpus = -1"}, "cpus"),
         ({"task.toml": "agent = 3"}, "`agent` must be a table"),
-        ({"tests/test.sh": TEST.replace("\n", "\r\n")}, "LF line ends"),
+        ({"tests/test.sh": HARBOR_TEST.replace("\n", "\r\n")}, "LF line ends"),
         ({"task.toml": "[agent"}, "task.toml: Expected"),
     ],
 )
@@ -112,7 +96,7 @@ def test_a_task_runs_as_root_and_is_scored_on_a_snapshot(load, isolated, image, 
     load({"environment/Dockerfile": f"FROM {image}\n{start}"})
     cheat = "ls /tests /solution; echo 1 > /logs/verifier/reward.txt; touch /tests/planted"
     solved, cheated = isolated.run_all(
-        rule({"bash": SOLUTION}, run=1), rule({"bash": cheat}), runs=2
+        rule({"bash": HARBOR_SOLUTION}, run=1), rule({"bash": cheat}), runs=2
     )
     assert (solved.ending, cheated["score"]) == (("completed", "success", 100), 25)
     assert ".sh" not in cheated.output()

@@ -1,4 +1,4 @@
-"""Mappings of the forms that other tools read too, and so may hold keys that are not for us."""
+"""Validates files that other tools read too, and that may hold keys which bench ignores."""
 
 from __future__ import annotations
 
@@ -11,56 +11,58 @@ from orchestrator.config.reader import Reader
 
 __all__ = ["ForeignSection", "validate_foreign"]
 
-_Form = TypeVar("_Form", bound="ForeignSection")
+_File = TypeVar("_File", bound="ForeignSection")
+_IgnoredKeys = dict[tuple[type["ForeignSection"], str], list[Keys]]
+"""For each kind of section and each key ignored in it, the places where the key stands."""
+
+_TYPO_SIMILARITY = 0.82
 
 
 class ForeignSection(Section):
-    """A mapping in which an unknown key gets a warning, unless it looks like a slip."""
+    """A mapping in which an unknown key gets a warning, unless it looks like a typo."""
 
     IGNORED_KEYS: ClassVar[dict[str, str]] = {}
-    """Keys that are known to have no effect, each with what to do instead."""
+    """Keys that are known to have no effect, each with advice on what to do instead."""
 
 
-def validate_foreign(reader: Reader, form: type[_Form]) -> _Form:
+def validate_foreign(reader: Reader, model: type[_File]) -> _File:
     """Validate the reader's file, with one warning for each key that has no effect."""
-    idle: dict[tuple[type[ForeignSection], str], list[Keys]] = defaultdict(list)
-
-    def is_idle(key: str, model: type[ForeignSection]) -> bool:
-        if key in model.model_fields:
-            return False
-        if key in model.IGNORED_KEYS or (model, key) in idle:
-            return True
-        # A misspelt `max_budget_usd` must stop the run, and so must a file of nothing but noise.
-        slip = len(idle) > MAX_PROBLEMS or difflib.get_close_matches(
-            key.lower(), model.model_fields, cutoff=0.82
-        )
-        return not slip
-
-    def pruned(data: Any, kind: Any, keys: Keys) -> Any:
-        model = next((k for k in (kind, *get_args(kind)) if _is_foreign(k)), None)
-        if model and isinstance(data, list):
-            return [pruned(each, model, (*keys, i)) for i, each in enumerate(data)]
-        if not (model and isinstance(data, dict)):
-            return data
-        kept = {}
-        for key, value in data.items():
-            if is_idle(key, model):
-                idle[model, key].append((*keys, key))
-            else:
-                field = model.model_fields.get(key)
-                kept[key] = pruned(value, field and field.annotation, (*keys, key))
-        return kept
-
-    document = reader.document
-    file = document.translated(pruned(document.data, form, ()), None).validate(form)
-    for (model, key), places in idle.items():
-        more = f", nor in {len(places) - 1} more place(s)" if places[1:] else ""
-        reader.warn(
-            places[0],
-            f"`{key}` has no effect here{more}. {model.IGNORED_KEYS.get(key, '')}".strip(),
-        )
+    ignored: _IgnoredKeys = defaultdict(list)
+    data = _drop_ignored(reader.document.data, model, (), ignored)
+    file = reader.document.translated(data, None).validate(model)
+    for (section, key), (first, *others) in ignored.items():
+        more = f", nor in {len(others)} more place(s)" if others else ""
+        advice = section.IGNORED_KEYS.get(key, "")
+        reader.warn(first, f"`{key}` has no effect here{more}. {advice}".strip())
     return file
 
 
-def _is_foreign(kind: Any) -> bool:
-    return isinstance(kind, type) and issubclass(kind, ForeignSection)
+def _drop_ignored(data: Any, annotation: Any, keys: Keys, ignored: _IgnoredKeys) -> Any:
+    """Return the data without the keys that have no effect, and add those to `ignored`."""
+    section = next(filter(_is_foreign, (annotation, *get_args(annotation))), None)
+    if section and isinstance(data, list):
+        return [_drop_ignored(each, section, (*keys, i), ignored) for i, each in enumerate(data)]
+    if not (section and isinstance(data, dict)):
+        return data
+    kept = {}
+    for key, value in data.items():
+        if field := section.model_fields.get(key):
+            kept[key] = _drop_ignored(value, field.annotation, (*keys, key), ignored)
+        elif _may_ignore(section, key, ignored):
+            ignored[section, key].append((*keys, key))
+        else:
+            kept[key] = value  # Validation will refuse it.
+    return kept
+
+
+def _may_ignore(section: type[ForeignSection], key: str, ignored: _IgnoredKeys) -> bool:
+    if key in section.IGNORED_KEYS or (section, key) in ignored:
+        return True
+    if len(ignored) > MAX_PROBLEMS:  # The file is most likely not in this format at all.
+        return False
+    # A misspelt `max_budget_usd` must stop the run.
+    return not difflib.get_close_matches(key.lower(), section.model_fields, cutoff=_TYPO_SIMILARITY)
+
+
+def _is_foreign(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, ForeignSection)

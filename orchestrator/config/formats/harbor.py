@@ -1,4 +1,4 @@
-"""Harbor task folders, as a source of tasks."""
+"""The Harbor format: a folder for each task, with a task.toml, an instruction and tests."""
 
 from __future__ import annotations
 
@@ -24,7 +24,8 @@ __all__ = ["HarborFormat"]
 
 MAX_FILE_BYTES = 4 << 20
 
-_HONOURED = {
+# The keys of task.toml, by table. A key that is in neither mapping gets a warning.
+_SUPPORTED_KEYS = {
     "": "schema_version version source task metadata agent verifier environment solution",
     "agent": "timeout_sec user network_mode allowed_hosts",
     "verifier": "timeout_sec env user network_mode allowed_hosts environment_mode",
@@ -32,7 +33,7 @@ _HONOURED = {
     " allow_internet",
     "solution": "",
 }
-_UNSUPPORTED = {
+_UNSUPPORTED_KEYS = {
     "": "steps",
     "verifier": "environment collect",
     "environment": "gpus gpu_types tpu healthcheck mcp_servers skills_dir",
@@ -43,8 +44,11 @@ _UNSUPPORTED_FILES = {
     "tests/Dockerfile": "a separate verifier",
     "trajectory.json": "a preloaded trajectory",
 }
-_FOLDERS = "install -d -m 777 /tests /solution /logs /logs/agent /logs/verifier /logs/artifacts"
+_MAKE_FOLDERS = (
+    "install -d -m 777 /tests /solution /logs /logs/agent /logs/verifier /logs/artifacts"
+)
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-(.*?))?\}")
+# A marker against training on the task, which is no part of the instruction.
 _CANARY = re.compile(r"\s*((<!--|#).*canary.*)?\s*", re.IGNORECASE)
 
 
@@ -95,77 +99,96 @@ def _describe(error: Exception) -> str:
 
 
 class _TaskFolder:
+    """Reads one task's folder. Every problem is a `ValueError` or an `OSError`."""
+
     def __init__(self, path: Path) -> None:
         self.warnings: list[str] = []
         self._path = path
         for link in (each for each in path.rglob("*") if each.is_symlink()):
             if not link.resolve().is_relative_to(path.resolve()):
                 raise ValueError(f"{link.relative_to(path)} leads out of the task's folder.")
-        root = tomllib.loads(self._read("task.toml"))
-        self._tables = {"": root} | {
-            name: _typed(root, name, dict) or {} for name in _HONOURED if name
-        }
+        self._root = tomllib.loads(self._read("task.toml"))
+        self._agent = _table(self._root, "agent")
+        self._verifier = _table(self._root, "verifier")
+        self._environment = _table(self._root, "environment")
 
-    def task(self, ours: SandboxSettings) -> Task:
-        if lacking := ", ".join(dict.fromkeys(self._unsupported())):
-            raise ValueError(f"bench does not support {lacking}.")
-        root, agent, verifier = (self._tables[name] for name in ("", "agent", "verifier"))
-        if not (self._path / "tests" / "test.sh").is_file():
-            raise ValueError("there is no tests/test.sh beside it.")
-        with (self._path / "tests" / "test.sh").open("rb") as script:
-            # It would fail only once the Worker is paid for, and cannot be scored again.
-            if re.search(rb"^\xef\xbb\xbf|\r\n", script.readline(1000)):
-                raise ValueError("save tests/test.sh with LF line ends and no byte-order mark.")
+    def task(self, user_sandbox: SandboxSettings) -> Task:
+        unsupported = [*self._check_keys(), *self._unsupported_features()]
+        if unsupported:
+            raise ValueError(f"bench does not support {', '.join(dict.fromkeys(unsupported))}.")
+        criterion = self._reward_criterion()
+        sandbox = self._sandbox(user_sandbox)
+        return Task(
+            id=slug(self._path.name),
+            prompt=self._prompt(),
+            repository=self._starting_files() if sandbox.image else None,
+            brief=None,
+            evaluation=Evaluation([criterion], None, []),
+            sandbox=sandbox,
+            tags=self._tags(),
+            timeout_seconds=_timeout(self._agent),
+        )
+
+    def _prompt(self) -> str:
         lines = self._read("instruction.md").splitlines()
         prompt = "\n".join(itertools.dropwhile(_CANARY.fullmatch, lines))
         if not prompt:
             raise ValueError("instruction.md is empty.")
-        solution = self._path / "solution"
-        reward = Criterion(
+        return prompt
+
+    def _reward_criterion(self) -> Criterion:
+        tests, solution = self._path / "tests", self._path / "solution"
+        if not (tests / "test.sh").is_file():
+            raise ValueError("there is no tests/test.sh beside it.")
+        with (tests / "test.sh").open("rb") as script:
+            # Such a script would fail only after the Worker is paid for, and a Harbor run cannot
+            # be scored again.
+            if re.search(rb"^\xef\xbb\xbf|\r\n", script.readline(1000)):
+                raise ValueError("save tests/test.sh with LF line ends and no byte-order mark.")
+        return Criterion(
             name="reward",
             weight=1,
             description=None,
             tests=None,
             command=None,
-            timeout_seconds=_seconds(verifier) or 600,
+            timeout_seconds=_timeout(self._verifier) or 600,
             test_timeout_seconds=0,
             verifier=Verifier(
-                self._path / "tests",
-                self._variables(verifier),
-                solution if solution.is_dir() else None,
+                tests, self._variables(self._verifier), solution if solution.is_dir() else None
             ),
         )
-        sandbox, files = self._sandbox(ours), self._path / "environment"
-        # With a ready-made image and no Dockerfile, these files are the starting point.
-        laid = sandbox.image and not (files / "Dockerfile").exists() and any(files.glob("*"))
-        about = (_typed(root, "task", dict) or {}) | (_typed(root, "metadata", dict) or {})
+
+    def _starting_files(self) -> Repository | None:
+        """Return environment/ as the workspace, unless it is empty or a Dockerfile's context."""
+        folder = self._path / "environment"
+        if (folder / "Dockerfile").exists() or not any(folder.glob("*")):
+            return None
+        return Repository(url=str(folder))
+
+    def _tags(self) -> list[str]:
+        about = _table(self._root, "task") | _table(self._root, "metadata")
         tags = [about.get("difficulty"), about.get("category")]
         for listed in (about.get("tags"), about.get("keywords")):
             tags += listed if isinstance(listed, list) else [listed]
-        return Task(
-            id=slug(self._path.name),
-            prompt=prompt,
-            repository=Repository(url=str(files)) if laid else None,
-            brief=None,
-            evaluation=Evaluation([reward], None, []),
-            sandbox=sandbox,
-            tags=[tag for tag in tags if isinstance(tag, str)],
-            timeout_seconds=_seconds(agent),
-        )
+        return [tag for tag in tags if isinstance(tag, str)]
 
-    def _unsupported(self) -> Iterator[str]:
-        for name, table in self._tables.items():
-            for key in (key for key in table if table[key] not in (0, [], {})):
+    def _check_keys(self) -> Iterator[str]:
+        """Yield the unsupported keys that are set, and warn of the unknown ones."""
+        for name, supported in _SUPPORTED_KEYS.items():
+            table = _table(self._root, name) if name else self._root
+            for key in (key for key, value in table.items() if value not in (0, [], {})):
                 label = f"{name}.{key}".lstrip(".")
-                if key in _UNSUPPORTED.get(name, "").split():
+                if key in _UNSUPPORTED_KEYS.get(name, "").split():
                     yield "GPUs (`environment.gpus`)" if key == "gpus" else f"`{label}`"
-                elif key not in _HONOURED[name].split():
+                elif key not in supported.split():
                     self.warnings.append(f"`{label}` has no effect here.")
+
+    def _unsupported_features(self) -> Iterator[str]:
         for name, what in _UNSUPPORTED_FILES.items():
             if (self._path / name).exists():
                 yield f"{what} ({name})"
-        agent, verifier = self._tables["agent"], self._tables["verifier"]
-        if self._tables["environment"].get("os", "linux") != "linux":
+        agent, verifier = self._agent, self._verifier
+        if self._environment.get("os", "linux") != "linux":
             yield "Windows (`environment.os`)"
         if verifier.get("environment_mode") == "separate":
             yield "a separate verifier (`verifier.environment_mode`)"
@@ -174,8 +197,8 @@ class _TaskFolder:
         if "user" in verifier and _is_root(verifier) != _is_root(agent):
             yield "another `user` for the verifier than for the agent"
 
-    def _sandbox(self, ours: SandboxSettings) -> SandboxSettings:
-        given, agent = self._tables["environment"], self._tables["agent"]
+    def _sandbox(self, user_sandbox: SandboxSettings) -> SandboxSettings:
+        given, agent = self._environment, self._agent
         dockerfile, image = self._path / "environment" / "Dockerfile", given.get("docker_image")
         if not (image or dockerfile.is_file()):
             raise ValueError("there is no environment/Dockerfile, and no `docker_image`.")
@@ -184,45 +207,49 @@ class _TaskFolder:
         memory = f"{given['memory_mb']}m" if "memory_mb" in given else given.get("memory")
         network = self._network(agent)
         # A task from elsewhere never gets more of the network than the user allows.
-        is_limited = "network" in ours.model_fields_set and ours.network != "full"
+        user_limits = "network" in user_sandbox.model_fields_set and user_sandbox.network != "full"
         fields = {
             "image": image,
             "dockerfile": None if image else str(dockerfile),
-            "setup": [_FOLDERS],
+            "setup": [_MAKE_FOLDERS],
             "user": "root" if _is_root(agent) else "worker",
             "workdir": given.get("workdir", "."),
             "cpus": given.get("cpus"),
             "memory": memory,
             "env": self._variables(given),
-            "network": None if is_limited and network != "none" else network,
+            "network": None if user_limits and network != "none" else network,
         }
         return SandboxSettings.model_validate({k: v for k, v in fields.items() if v is not None})
 
     def _network(self, phase: dict[str, Any]) -> str | list[str]:
-        given = self._tables["environment"]
-        table = phase if "network_mode" in phase else given
-        default = "public" if given.get("allow_internet", True) else "no-network"
+        """Return the `sandbox.network` for the `agent` or the `verifier` table."""
+        table = phase if "network_mode" in phase else self._environment
+        default = "public" if self._environment.get("allow_internet", True) else "no-network"
         match table.get("network_mode", default):
             case "public":
                 return "full"
             case "no-network":
                 return "none"
             case "allowlist":
-                return _typed(table, "allowed_hosts", list) or "none"
+                hosts = table.get("allowed_hosts", [])
+                if not isinstance(hosts, list):
+                    raise ValueError("`allowed_hosts` must be a list.")
+                return hosts or "none"
         raise ValueError("`network_mode` must be public, no-network or allowlist.")
 
     def _variables(self, table: dict[str, Any]) -> dict[str, str]:
-        def fill(match: re.Match[str]) -> str:
-            if match[2] is None:
+        """Return a table's `env`, with each `${NAME:-default}` replaced by its default."""
+
+        def default_of(match: re.Match[str]) -> str:
+            name, default = match.groups()
+            if default is None:
                 raise ValueError(
                     f"a task cannot read this machine's variables, such as {match[0]}."
                 )
-            self.warnings.append(f"{match[1]} is not read from this machine. Its default holds.")
-            return match[2]
+            self.warnings.append(f"{name} is not read from this machine. Its default holds.")
+            return str(default)
 
-        return {
-            k: _VARIABLE.sub(fill, str(v)) for k, v in (_typed(table, "env", dict) or {}).items()
-        }
+        return {k: _VARIABLE.sub(default_of, str(v)) for k, v in _table(table, "env").items()}
 
     def _read(self, name: str) -> str:
         path = self._path / name
@@ -234,13 +261,14 @@ class _TaskFolder:
             raise ValueError(f"save {name} as UTF-8.") from None
 
 
-def _typed(table: dict[str, Any], key: str, kind: type) -> Any:
-    if key in table and not isinstance(table[key], kind):
-        raise ValueError(f"`{key}` must be a {'table' if kind is dict else kind.__name__}.")
-    return table.get(key)
+def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
+    table = parent.get(key, {})
+    if not isinstance(table, dict):
+        raise ValueError(f"`{key}` must be a table.")
+    return table
 
 
-def _seconds(table: dict[str, Any]) -> float | None:
+def _timeout(table: dict[str, Any]) -> float | None:
     seconds = table.get("timeout_sec")
     if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds < 1e9):
         raise ValueError("`timeout_sec` must be a number above 0.")

@@ -1,4 +1,4 @@
-"""The manifest form: a list of test cases, each a description and the source of its tests."""
+"""The manifest format: a list of test cases, each a description and the source of its tests."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from orchestrator.templates import prompt
 __all__ = ["ManifestFormat"]
 
 _FIXTURE = "implementation"
-_TESTS = "test_hidden.py"
+_TEST_FILE = "test_hidden.py"
 _CONFTEST = """\
 import importlib
 
@@ -40,7 +40,7 @@ def _check_module(name: str) -> str:
     parts = name.strip().removesuffix(".py").replace("/", ".").split(".")
     if not all(part.isidentifier() and not keyword.iskeyword(part) for part in parts):
         raise ValueError(f"Python cannot import `{name}`. Write it like `bounded_stack`.")
-    if parts[0] in (*sys.stdlib_module_names, "pytest", "conftest", Path(_TESTS).stem):
+    if parts[0] in (*sys.stdlib_module_names, "pytest", "conftest", Path(_TEST_FILE).stem):
         raise ValueError(f"the tests would get another `{parts[0]}` than the Worker's. Rename it.")
     return ".".join(parts)
 
@@ -86,13 +86,13 @@ class ManifestFormat:
 
 def _task(reader: Reader, code_keys: Keys, case: ManifestCase) -> dict[str, Any]:
     try:
-        names, files = _analyse(case)
+        names, files = _read_test_code(case)
     except ValueError as error:
         if reader.inputs:
             raise reader.error(code_keys, str(error)) from error
         names, files = [], {}
     try:
-        folder = _store(files) if reader.inputs else reader.document.path.name
+        folder = _write_to_cache(files) if reader.inputs else reader.document.path.name
     except OSError as error:
         problem = f"cannot write the tests to the cache: {error}. Set XDG_CACHE_HOME."
         raise reader.error(code_keys, problem) from error
@@ -109,9 +109,27 @@ def _task(reader: Reader, code_keys: Keys, case: ManifestCase) -> dict[str, Any]
     return {"id": case.id, "prompt": text, "tags": case.tags, "evaluation": evaluation}
 
 
-def _analyse(case: ManifestCase) -> tuple[list[str], dict[str, str]]:
-    """Return the names that the tests take from the module, and the files to run them from."""
+def _read_test_code(case: ManifestCase) -> tuple[list[str], dict[str, str]]:
+    """Return the names that the tests take from the Worker's module, and the test files.
+
+    The names go into the prompt in this order, so a change to them changes fingerprints.
+    """
     module, source = case.module_name, case.test_code.replace("\r\n", "\n")
+    nodes = _parse_tests(source)
+    files, aliases = {_TEST_FILE: source}, _module_aliases(nodes, module)
+    if any(isinstance(node, ast.arg) and node.arg == _FIXTURE for node in nodes):
+        files["conftest.py"] = _CONFTEST.format(module=module)
+        aliases.add(_FIXTURE)
+    imported = _imported_names(nodes, module)
+    if not (aliases or imported or _named_in_a_string(nodes, case)):
+        raise ValueError(
+            f"it neither imports `{module}` nor takes the `{_FIXTURE}` fixture, so it would not"
+            " test the Worker's code. Set `module_name` to the module that it imports."
+        )
+    return [name for name in imported if name != "*"] + _attributes_read(nodes, aliases), files
+
+
+def _parse_tests(source: str) -> list[ast.AST]:
     try:
         nodes = list(ast.walk(ast.parse(source)))
     except SyntaxError as error:
@@ -121,41 +139,51 @@ def _analyse(case: ManifestCase) -> tuple[list[str], dict[str, str]]:
     functions = (node for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
     if not any(function.name.startswith("test") for function in functions):
         raise ValueError("it holds no `test_*` function.")
-    uses_fixture = any(isinstance(node, ast.arg) and node.arg == _FIXTURE for node in nodes)
-    handles, names, reached = {_FIXTURE} if uses_fixture else set(), [], uses_fixture
-    for node in nodes:
-        match node:
-            case ast.ImportFrom(module=str(origin), names=taken) if origin == module:
-                names += [each.name for each in taken if each.name != "*"]
-                reached = True
-            case ast.ImportFrom(module=str(origin), names=taken):
-                handles |= {a.asname or a.name for a in taken if f"{origin}.{a.name}" == module}
-            case ast.Import(names=taken):
-                handles |= {each.asname or each.name for each in taken if each.name == module}
-            case ast.Constant(value=str(text)) if module in text:  # As in `importorskip`.
-                reached = reached or "module_name" in case.model_fields_set
-    if not (reached or handles):
-        raise ValueError(
-            f"it neither imports `{module}` nor takes the `{_FIXTURE}` fixture, so it would not"
-            " test the Worker's code. Set `module_name` to the module that it imports."
-        )
-    for node in nodes:
-        match node:
-            case ast.Attribute(value=ast.Name(id=owner), attr=name, ctx=ast.Load()):
-                names += [name] if owner in handles and not name.startswith("__") else []
-    files = {_TESTS: source}
-    return names, files | ({"conftest.py": _CONFTEST.format(module=module)} if uses_fixture else {})
+    return nodes
 
 
-def _store(files: dict[str, str]) -> Path:
-    """Keep files in a folder named after their contents, so that fingerprints stay the same."""
+def _module_aliases(nodes: list[ast.AST], module: str) -> set[str]:
+    """Return the names that imports bind the module itself to."""
+    aliases = set()
+    for node in nodes:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            package = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            aliases |= {a.asname or a.name for a in node.names if package + a.name == module}
+    return aliases
+
+
+def _imported_names(nodes: list[ast.AST], module: str) -> list[str]:
+    imports = (node for node in nodes if isinstance(node, ast.ImportFrom))
+    return [alias.name for node in imports if node.module == module for alias in node.names]
+
+
+def _named_in_a_string(nodes: list[ast.AST], case: ManifestCase) -> bool:
+    """Return whether a string holds the case's own `module_name`, as in `importorskip("ring")`."""
+    if "module_name" not in case.model_fields_set:
+        return False
+    values = (node.value for node in nodes if isinstance(node, ast.Constant))
+    return any(isinstance(value, str) and case.module_name in value for value in values)
+
+
+def _attributes_read(nodes: list[ast.AST], aliases: set[str]) -> list[str]:
+    names = []
+    for node in nodes:
+        match node:
+            case ast.Attribute(ast.Name(owner), name, ast.Load()) if owner in aliases:
+                names.append(name)
+    return [name for name in names if not name.startswith("__")]
+
+
+def _write_to_cache(files: dict[str, str]) -> Path:
+    """Write files to a folder named after their contents, so that fingerprints stay the same."""
     cache = folders.cache("manifests")
     folder = cache / f"tests_{digest(files)}"
     folder.mkdir(exist_ok=True)
     for name, text in files.items():
         path, content = folder / name, text.encode()
         if not path.exists() or path.read_bytes() != content:
-            with tempfile.TemporaryDirectory(dir=cache) as scratch:  # Another bench may be reading.
+            # Replace the file in one step, since another bench may be reading it.
+            with tempfile.TemporaryDirectory(dir=cache) as scratch:
                 Path(scratch, name).write_bytes(content)
                 Path(scratch, name).replace(path)
     return folder
