@@ -25,9 +25,8 @@ def _functions(path: str, text: str) -> list[tuple[int, int, int]] | None:
 if __name__ == "__main__":
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     for line in sys.stdin:
-        signal.setitimer(
-            signal.ITIMER_PROF, float(sys.argv[1])
-        )  # Processor time: load is no matter.
+        # The timer counts processor time, so a busy machine does not set it off.
+        signal.setitimer(signal.ITIMER_PROF, float(sys.argv[1]))
         functions = {path: _functions(path, text) for path, text in json.loads(line).items()}
         sys.stdout.write(json.dumps(functions) + "\n")
         sys.stdout.flush()

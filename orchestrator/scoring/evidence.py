@@ -1,4 +1,4 @@
-"""Choosing what of a change the judge reads."""
+"""Chooses which parts of a change the judge reads."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ __all__ = ["Evidence", "select_evidence"]
 
 MAX_CHARACTERS = 400_000
 MAX_TOKENS = 140_000
-"""Numbers and encoded data take a token for every one or two characters."""
+"""A second limit, since numbers and encoded data take a token for every one or two characters."""
 MAX_LISTED = 200
 
 _PAPER = "a working paper"
 _TOKEN = re.compile(r" ?[A-Z]?[a-z]{1,8}| ?[0-9]{1,3}| ?\S|\s+")
-"""A rough one. The model's own count is not to be had before the request."""
+"""Matches roughly one token. The model's own count is not available before the request."""
 _LOCK_FILES = GitIgnoreSpec.from_lines(["*.lock", "*-lock.json", "*-lock.yaml", "go.sum"])
 
 
@@ -29,16 +29,14 @@ _LOCK_FILES = GitIgnoreSpec.from_lines(["*.lock", "*-lock.json", "*-lock.yaml", 
 class Evidence:
     patches: list[str]
     work: list[FileChange]
-    """The changed text files but for papers and lock files, whether shown or not."""
+    """The changed text files, shown or not, without working papers and lock files."""
     left_out: list[LeftOut]
 
     @property
     def named_to_the_judge(self) -> list[str]:
-        """What was left out, but for that which would give the workflow away."""
+        """The files that were left out, without those whose names would reveal the workflow."""
         lines = [
-            f"{each.path} ({each.reason})"
-            for each in self.left_out
-            if each.reason != _PAPER and (each.path[0] != "." or each.path == ".venv/")
+            f"{each.path} ({each.reason})" for each in self.left_out if not _reveals_workflow(each)
         ]
         if len(lines) > MAX_LISTED:
             lines[MAX_LISTED:] = [f"and {len(lines) - MAX_LISTED} more"]
@@ -46,26 +44,56 @@ class Evidence:
 
 
 def select_evidence(task: Task, change: Change) -> Evidence:
-    """Take files in the change's order, source first, so that data cannot crowd it out."""
+    """Choose the patches that the judge reads, and give a reason for each file left out."""
     papers = working_papers(task, change)
-    # The task may be to write a document. The judge is told that papers earn nothing otherwise.
-    unseen = papers if any(file.path not in papers for file in change.files) else set()
-    patches, work, room, tokens = {}, [], MAX_CHARACTERS, 0
-    reasons = change.ignored | {p: _PAPER for p in change.ignored if p in papers and p[0] != "."}
+    # If papers are all there is, the task may have been to write one, so the judge sees them.
+    has_other_files = any(file.path not in papers for file in change.files)
+    reasons = _reasons_for_ignored(change, papers)
+    patches, work, room = {}, [], _Room()
+    # The change lists source files first, so data files cannot crowd them out.
     for file in change.files:
-        if file.path in unseen:
+        if file.path in papers and has_other_files:
             reasons[file.path] = _PAPER
         elif _LOCK_FILES.match_file(file.path):
             reasons[file.path] = "a lock file"
         elif file.added is None:
             reasons[file.path] = "binary"
         else:
-            work += [] if file.path in papers else [file]
-            size = len(_TOKEN.findall(file.patch or ""))
-            if file.patch is None or len(file.patch) > room or tokens + size > MAX_TOKENS:
-                reasons[file.path] = "too large"
-            else:
+            work.append(file)
+            if file.patch is not None and room.take(file.patch):
                 patches[file.path] = file.patch
-                room, tokens = room - len(file.patch), tokens + size
-    left_out = [LeftOut(path=p, reason=why) for p, why in reasons.items()]
-    return Evidence([patches[path] for path in sorted(patches)], work, left_out)
+            else:
+                reasons[file.path] = "too large"
+    return Evidence(
+        patches=[patch for _, patch in sorted(patches.items())],
+        work=work if has_other_files else [],
+        left_out=[LeftOut(path=path, reason=reason) for path, reason in reasons.items()],
+    )
+
+
+class _Room:
+    """The space that is left for patches in the judge's prompt."""
+
+    def __init__(self) -> None:
+        self._characters, self._tokens = MAX_CHARACTERS, MAX_TOKENS
+
+    def take(self, patch: str) -> bool:
+        """Use up the space for a patch. Return False if the patch does not fit."""
+        tokens = len(_TOKEN.findall(patch))
+        if len(patch) > self._characters or tokens > self._tokens:
+            return False
+        self._characters -= len(patch)
+        self._tokens -= tokens
+        return True
+
+
+def _reasons_for_ignored(change: Change, papers: set[str]) -> dict[str, str]:
+    return {
+        path: _PAPER if path in papers and not path.startswith(".") else reason
+        for path, reason in change.ignored.items()
+    }
+
+
+def _reveals_workflow(file: LeftOut) -> bool:
+    # A hidden folder is usually named after the tool that made it.
+    return file.reason == _PAPER or (file.path.startswith(".") and file.path != ".venv/")

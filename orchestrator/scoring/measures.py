@@ -1,4 +1,4 @@
-"""Static measures of a change."""
+"""Measures a change's size, and the complexity of the functions that it touches."""
 
 from __future__ import annotations
 
@@ -42,55 +42,70 @@ def source_paths(work: Sequence[FileChange]) -> list[str]:
 
 
 def measure(work: Sequence[FileChange], texts: Mapping[str, str]) -> Measures:
-    """Count a change. This blocks for up to `MAX_SECONDS`."""
+    """Measure a change. This blocks for up to `MAX_SECONDS` of processor time."""
     measures = Measures(
         files=len(work),
         lines_added=sum(file.added or 0 for file in work),
         lines_removed=sum(file.removed or 0 for file in work),
         test_lines=sum(file.added or 0 for file in work if _TEST_FILE.search(file.path)),
     )
-    patches = {file.path: file.patch for file in work}
-    paths = source_paths(work)
-    # A count that leaves out a file would be too low, and look right.
-    if not paths or not all(path in texts and patches[path] for path in paths):
-        return measures
-    if (functions := _ANALYSER.ask({path: texts[path] for path in paths})) is None:
-        return measures
-    complexities = []
-    for path in paths:
-        touched = _touched_lines(patches[path] or "")
-        for first, last, complexity in functions[path] or ():
-            if not touched.isdisjoint(range(2 * first, 2 * last + 1)):
-                complexities.append(complexity)
-    measures.functions = len(complexities)
+    complexities = _touched_complexities(work, texts)
+    if complexities is not None:
+        measures.functions = len(complexities)
     if complexities:
         measures.mean_complexity = round(fmean(complexities), 2)
         measures.max_complexity = max(complexities)
     return measures
 
 
-def _touched_lines(patch: str) -> set[int]:
-    """Return twice the number of each added line, and the odd number where a line was removed."""
-    touched, number = set(), None
+def _touched_complexities(work: Sequence[FileChange], texts: Mapping[str, str]) -> list[int] | None:
+    """Return the complexity of each function that the change touches, or None if it is unknown."""
+    patches = {file.path: file.patch for file in work if file.patch}
+    paths = source_paths(work)
+    # A count that leaves out a file would be too low, and look right.
+    if not paths or not all(path in texts and path in patches for path in paths):
+        return None
+    functions = _ANALYSER.functions({path: texts[path] for path in paths})
+    if functions is None:
+        return None
+    complexities = []
+    for path in paths:
+        added, removed_before = _changed_lines(patches[path])
+        for first, last, complexity in functions[path] or ():
+            gained_lines = not added.isdisjoint(range(first, last + 1))
+            lost_lines = not removed_before.isdisjoint(range(first + 1, last + 1))
+            if gained_lines or lost_lines:
+                complexities.append(complexity)
+    return complexities
+
+
+def _changed_lines(patch: str) -> tuple[set[int], set[int]]:
+    """Return the numbers of the added lines, and of the lines that follow a removed one."""
+    added, removed_before, number = set(), set(), None
     for line in patch.split("\n"):
         if hunk := _HUNK.match(line):
             number = int(hunk[1])
-        elif number is not None and line.startswith(("+", "-", " ")):
-            if line[0] != " ":
-                touched.add(2 * number - (line[0] == "-"))
-            number += line[0] != "-"
-    return touched
+        elif number is None:  # The file's header.
+            continue
+        elif line.startswith("-"):
+            removed_before.add(number)
+        elif line.startswith("+"):
+            added.add(number)
+            number += 1
+        elif line.startswith(" "):
+            number += 1
+    return added, removed_before
 
 
 class _Analyser:
-    """Keeps one `analyser.py` for all runs, so that lizard is loaded once."""
+    """Keeps one `analyser.py` process for all runs, so that lizard is loaded only once."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
-        atexit.register(self._end)
+        atexit.register(self._stop)
 
-    def ask(self, texts: Mapping[str, str]) -> dict[str, list[list[int]] | None] | None:
+    def functions(self, texts: Mapping[str, str]) -> dict[str, list[list[int]] | None] | None:
         """Return each function's first line, last line and complexity, or None on any failure."""
         with self._lock:
             self._process = process = self._process or subprocess.Popen(
@@ -104,10 +119,10 @@ class _Analyser:
                 process.stdin.write(json.dumps(texts).encode() + b"\n")
                 process.stdin.flush()
                 return dict(json.loads(process.stdout.readline()))
-            self._end()
+            self._stop()
             return None
 
-    def _end(self) -> None:
+    def _stop(self) -> None:
         if self._process:
             self._process.kill()
             self._process.communicate()

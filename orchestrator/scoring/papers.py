@@ -1,4 +1,7 @@
-"""Telling a workflow's papers from its work, and finding the documents that rubrics rate."""
+"""Separates working papers from the work itself, and finds the documents that rubrics rate.
+
+A working paper is a file that a workflow writes about the task, such as a spec, a plan or notes.
+"""
 
 from __future__ import annotations
 
@@ -15,62 +18,75 @@ from sandbox.contract.checks import PAPERS_FOLDER, Change
 
 __all__ = ["document_paths", "own_globs", "working_papers"]
 
-_PLACES = (
+_PAPER_LOCATIONS = GitIgnoreSpec.from_lines((
     *(".claude/", ".kiro/", ".specify/", ".superpowers/", "openspec/", "**/docs/superpowers/"),
     *("**/specs/**/*.md", "/specs/*/contracts/", "**/plans/**/*.md", ".*/**/*.md", "!.github/**"),
     *(".agent-os/", ".beads/", ".bmad*/", "_bmad*/", ".planning/", ".serena/", ".taskmaster/"),
     *("claude.md", "agents.md"),
-)
-_NAMES = re.compile(
+))  # fmt: skip
+_RATED_DOCUMENTS = [GitIgnoreSpec.from_lines(globs) for globs in USUAL_GLOBS.values()]
+_PAPER_NAMES = re.compile(
     r"(.*[-_ ])?(spec|specification|plan|planning|prd|todo|notes|summary|progress|checklist"
     r"|research|scratchpad|design|walkthrough|handoff|implementation|verification|review)"
     r"\.(md|txt)"
 )
-"""Only for new files: the repository's own documents are there to be kept up."""
+"""These names count only for new files. Updating the repository's own documents is work."""
 
 
 def own_globs(evaluation: Evaluation) -> list[str]:
-    """Return the globs by which the user names working papers."""
+    """Return the globs for working papers that the user has set, directly or in a rubric."""
     changed = [r.globs for r in evaluation.rubrics if r.globs != USUAL_GLOBS.get(r.name)]
-    taking = [glob for globs in changed for glob in globs if not glob.startswith("!")]
-    return [*taking, *evaluation.papers]
+    including = [glob for globs in changed for glob in globs if not glob.startswith("!")]
+    return [*including, *evaluation.papers]
 
 
 def working_papers(task: Task, change: Change) -> set[str]:
-    """Return the changed and the ignored files that are about the work, and not of it."""
-    asked = " ".join([task.prompt, task.brief or "", *(c.description or "" for c in task.criteria)])
-    named = {word.strip("./").lower() for word in re.findall(r"[\w./-]+", asked) if _is_path(word)}
-    own, placed = _spec(own_globs(task.evaluation)), _spec(_PLACES)
-    usual = [_spec(globs) for globs in USUAL_GLOBS.values()]
-    papers = set()
+    """Return the working papers among the changed and the ignored files."""
+    user_rules = _compile(own_globs(task.evaluation))
+    requested = _paths_named_in(task)
     statuses = dict.fromkeys(change.ignored, "new") | {f.path: f.status for f in change.files}
+    papers = set()
     for name, status in statuses.items():
-        # An ignored folder is listed whole, and is a paper if a document in it would be.
+        # An ignored folder is listed as one entry. It is a paper if a document in it would be.
         path = PurePosixPath(name.lower(), "any.md" if name.endswith("/") else "")
-        if (verdict := own.check_file(path).include) is None:
-            by_name = _NAMES.fullmatch(path.name) or any(each.match_file(path) for each in usual)
-            verdict = placed.match_file(path) or (status == "new" and bool(by_name))
-            ways = {path.name, *(str(each).strip("./") for each in (path, *path.parents))}
-            verdict = verdict and not named & ways
-        if verdict:
+        is_paper = user_rules.check_file(path).include
+        if is_paper is None:
+            is_paper = _looks_like_paper(path, status) and not _is_requested(path, requested)
+        if is_paper:
             papers.add(name)
     return papers
 
 
 def document_paths(rubric: Rubric, change: Change) -> list[str]:
-    """Return the files of a document, among those that the run wrote."""
+    """Return the files written by the run that make up the document which a rubric rates."""
     submitted = f"{PAPERS_FOLDER}/submitted/{rubric.name}.md"
     if submitted in change.elsewhere:
         return [submitted]
     written = [file.path for file in change.files if file.status != "deleted"]
     others = [p for p in change.elsewhere if not p.startswith(f"{PAPERS_FOLDER}/submitted/")]
-    matches = _spec(rubric.globs).match_file
+    matches = _compile(rubric.globs).match_file
     return sorted(path for path in [*written, *others] if matches(path.lower()))
 
 
-def _spec(globs: Iterable[str]) -> GitIgnoreSpec:
+def _looks_like_paper(path: PurePosixPath, status: str) -> bool:
+    if _PAPER_LOCATIONS.match_file(path):
+        return True
+    is_rated = any(globs.match_file(path) for globs in _RATED_DOCUMENTS)
+    return status == "new" and (is_rated or bool(_PAPER_NAMES.fullmatch(path.name)))
+
+
+def _paths_named_in(task: Task) -> set[str]:
+    """Return the words of a task that look like paths. A file that the task asks for is work."""
+    text = " ".join([task.prompt, task.brief or "", *(c.description or "" for c in task.criteria)])
+    paths = (word for word in re.findall(r"[\w./-]+", text) if re.search(r"/|\.\w", word))
+    return {path.strip("./").lower() for path in paths} - {""}
+
+
+def _is_requested(path: PurePosixPath, requested: set[str]) -> bool:
+    """Return whether the task names the file, its whole path or a folder above it."""
+    spellings = {path.name, *(str(each).strip("./") for each in (path, *path.parents))}
+    return not requested.isdisjoint(spellings)
+
+
+def _compile(globs: Iterable[str]) -> GitIgnoreSpec:
     return GitIgnoreSpec.from_lines([glob.lower() for glob in globs])
-
-
-def _is_path(word: str) -> bool:
-    return bool(word.strip("./") and re.search(r"/|\.\w", word))

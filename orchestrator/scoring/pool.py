@@ -1,4 +1,4 @@
-"""Working through a list, a few at a time."""
+"""Runs an async function on the items of a list, a few at a time."""
 
 from __future__ import annotations
 
@@ -16,16 +16,16 @@ _Item = TypeVar("_Item")
 async def each_of(
     items: Sequence[_Item], jobs: int, do: Callable[[_Item], Awaitable[None]]
 ) -> None:
-    """Do each item. The first error cancels the rest, and is raised."""
+    """Call `do` on each item, at most `jobs` at once. The first error stops all, and is raised."""
     queue = iter(items)
 
-    async def take() -> None:
+    async def work_through_queue() -> None:
         for item in queue:
             await do(item)
 
     try:
         async with asyncio.TaskGroup() as group:
             for _ in items[:jobs]:
-                group.create_task(take())
+                group.create_task(work_through_queue())
     except* BenchError as errors:
         raise errors.exceptions[0] from None
