@@ -3,7 +3,7 @@ BIN := .venv/bin
 RUN := scripts/scrubbed
 LOCK := uv pip compile --quiet --generate-hashes --no-header --no-annotate --python-version 3.11
 
-.PHONY: demo test test-kubernetes lint lock perf chaos simulate
+.PHONY: demo test test-fast test-kubernetes lint lock perf chaos simulate
 
 demo: .venv/.installed
 	$(RUN) $(BIN)/bench demo
@@ -13,6 +13,10 @@ test: .venv/.installed
 	$(RUN) $(BIN)/bench build || test -z "$$CI"
 	$(RUN) scripts/chromium >/dev/null || test -z "$$CI"
 	$(RUN) $(BIN)/pytest --numprocesses 3 $(ARGS)
+
+# Skips every test that starts a process, so it needs no Docker, browser or Claude Code.
+test-fast: .venv/.installed
+	$(RUN) $(BIN)/pytest --fast -m "not slow" --quiet --numprocesses 2 $(ARGS)
 
 test-kubernetes: .venv/.installed
 	$(RUN) scripts/test-kubernetes $(ARGS)

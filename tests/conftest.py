@@ -1,5 +1,7 @@
 import os
 import re
+import socket
+import sys
 
 import docker
 import pytest
@@ -57,3 +59,57 @@ def anywhere(request):
 def endpoint():
     with Endpoint() as server:
         yield server
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fast", action="store_true", help="run only tests that start no process")
+
+
+def pytest_configure(config):
+    if config.getoption("--fast"):
+        config.pluginmanager.register(FastTier())
+
+
+class NotFast(pytest.skip.Exception, SystemExit):
+    """Skips a test. As a `SystemExit` it also ends an event loop, so nothing is left waiting."""
+
+
+class FastTier:
+    """Runs only the tests that need no Docker, browser or Claude Code.
+
+    No test has to be marked. A browser and Claude Code are processes, and Docker is behind a Unix
+    socket. So a test that is about to start a process or use such a socket is stopped there, and
+    is reported as skipped. `-rs` lists those tests.
+    """
+
+    PROCESS_EVENTS = frozenset(
+        ["subprocess.Popen", "os.system", "os.exec", "os.fork", "os.forkpty", "os.posix_spawn"]
+    )
+
+    def __init__(self):
+        self.reason = None
+
+    def pytest_collection_finish(self):
+        # The user's own setting could name an engine that is reached over TCP.
+        os.environ["DOCKER_HOST"] = "unix:///nonexistent/docker.sock"
+        sys.addaudithook(self.audit)
+
+    def audit(self, event, args):
+        if event in self.PROCESS_EVENTS:
+            self.stop("starts a process")
+        elif event in ("socket.bind", "socket.connect") and args[0].family == socket.AF_UNIX:
+            self.stop("uses a Unix socket")
+
+    def stop(self, action):
+        self.reason = f"not a fast test: it {action}"
+        raise NotFast(self.reason)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item):
+        report = yield
+        # The code under test may have caught or wrapped `NotFast`.
+        if self.reason:
+            report.outcome = "skipped"
+            report.longrepr = (str(item.path), item.location[1] + 1, self.reason)
+            self.reason = None
+        return report
