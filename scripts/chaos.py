@@ -31,6 +31,8 @@ SPARE_RUNS = 6
 
 
 class Chaos:
+    """Runs one batch, injects faults into it, and checks the results."""
+
     def __init__(self, folder: Path, runs: int, seed: int) -> None:
         self.injected: Counter[str] = Counter()
         self._folder = folder
@@ -41,8 +43,11 @@ class Chaos:
         self._first_faults: list[int | str] = [429, "cut", 500]  # Even a small batch meets each.
 
     def fault(self) -> int | str | None:
+        """Return the fault for the next model request: a status, a cut stream or none."""
         (drawn,) = self._requests.choices(list(REQUEST_FAULTS), list(REQUEST_FAULTS.values()))
-        if drawn := self._first_faults.pop() if self._first_faults else drawn:
+        if self._first_faults:
+            drawn = self._first_faults.pop()
+        if drawn:
             self.injected["cut stream" if drawn == "cut" else f"HTTP {drawn}"] += 1
         return drawn
 
@@ -60,13 +65,13 @@ class Chaos:
                 process = subprocess.Popen(
                     [*command, how], cwd=self._folder, env=environment(url), stdout=log, stderr=log
                 )
-            self._harass(process, kills)
+            self._inject_kills(process, kills)
             if process.wait() not in (-9, 3):
                 break
         if process.returncode:
             sys.exit(f"bench ended with {process.returncode}:\n{self.log()[-3000:]}")
 
-    def _harass(self, process: subprocess.Popen[bytes], kills: list[tuple[int, str]]) -> None:
+    def _inject_kills(self, process: subprocess.Popen[bytes], kills: list[tuple[int, str]]) -> None:
         while kills and process.poll() is None:
             due_at, victim = kills[0]
             if len(self._ids()) < due_at or not self._containers(status="running"):
@@ -85,12 +90,13 @@ class Chaos:
             kills.pop(0)
 
     def problems(self) -> list[str]:
+        """Return each promise that the finished batch breaks."""
         runs = json.loads((self._results / "direct-v1.0.0.json").read_text())["runs"]
         ids = self._ids()
         volumes = self._docker.api.volumes({"label": RUN_LABEL})["Volumes"] or []
-        tries = [attempt for run in runs for attempt in run["attempts"]]
-        hit = sum(bool(run["attempts"]) for run in runs)
-        print(f"Stored: {len(runs)} runs. {hit} of them have {len(tries)} failed tries on record.")
+        attempts = [attempt for run in runs for attempt in run["attempts"]]
+        retried = sum(bool(run["attempts"]) for run in runs)
+        print(f"Stored: {len(runs)} runs. {retried} of them have {len(attempts)} failed attempts.")
         endings = Counter((run["termination_reason"], run["score"]) for run in runs)
         checks = {
             f"{len(runs)} runs are stored": len(runs) == len(ids) == self._runs,
@@ -104,7 +110,7 @@ class Chaos:
         }
         return [problem for problem, holds in checks.items() if not holds]
 
-    def tidy(self) -> None:
+    def remove_containers(self) -> None:
         for container in self._containers():
             with suppress(docker.errors.APIError):
                 self._docker.api.remove_container(container, v=True, force=True)
@@ -117,10 +123,8 @@ class Chaos:
 
     def _containers(self, **filters: str) -> list[str]:
         """Return the ids of this batch's containers, and of no others."""
-        found, ids = (
-            self._docker.api.containers(all=True, filters=filters | {"label": RUN_LABEL}),
-            self._ids(),
-        )
+        found = self._docker.api.containers(all=True, filters=filters | {"label": RUN_LABEL})
+        ids = self._ids()
         return sorted(each["Id"] for each in found if each["Labels"][RUN_LABEL] in ids)
 
 
@@ -142,7 +146,7 @@ def main() -> None:
             if problems := chaos.problems():
                 sys.exit(f"FAILED: {'; '.join(problems)}\n{chaos.log()[-3000:]}")
         finally:
-            chaos.tidy()
+            chaos.remove_containers()
     print("None is duplicated or scored for our failure, and no container or volume is left.")
 
 

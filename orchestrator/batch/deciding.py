@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from datetime import UTC, datetime
 
 from orchestrator.analysis.decision import decide, is_replayable
@@ -20,21 +20,29 @@ from orchestrator.run.cell import Cell
 from orchestrator.stats.looks import level_per_look, plan_looks, settles
 from orchestrator.store.baseline import Baseline, Schedule, readings
 from orchestrator.store.fields import TASK_FIELDS
+from orchestrator.store.records import Run
 from orchestrator.store.results import Results
 
 __all__ = ["UntilDecided"]
 
-_HOPELESS = 3
-"""After this many failed tries and no score, a workflow gets no more runs of a task."""
+MAX_FAILURES_WITHOUT_A_SCORE = 3
+"""After this many failed runs and no score, a workflow gets no more runs of a task."""
+
+_Pair = tuple[str, str]
+"""A baseline key and a task id."""
 
 
 class UntilDecided:
     """Asks for runs until each comparison with the reference is settled, or reaches the cap.
 
+    A "look" is one test of a comparison, at a number of runs that was fixed beforehand.
+
     Args:
-        cap: The most runs of each workflow and task: those stored, and the tries of this batch.
+        cap: The most runs of each workflow and task, counting stored runs and this batch's
+            failed ones.
         against: The reference's key. By default, the one that `compare` takes.
-        cells: With them, stored runs of a changed task or scoring are found before any spending.
+        cells: The batch's cells. They reveal, before any spending, stored runs whose task or
+            scoring has changed.
 
     Raises:
         ConfigError: If there is nothing to compare.
@@ -53,54 +61,57 @@ class UntilDecided:
         self._workflows = {workflow.key: workflow for workflow in benchmark.workflows}
         self._scorings = {cell.task.id: digest(cell.scoring_plan.fingerprint) for cell in cells}
         baselines = results.read_all()
-        self._known = {run.run_id for each in baselines.values() for run in each.runs}
+        self._earlier_ids = {run.run_id for each in baselines.values() for run in each.runs}
         sides = sides_of(benchmark, baselines)
+        self.against = self._choose_reference(against, sides)
+        self._reference_is_fixed = self.against not in self._workflows
+        if self._reference_is_fixed:
+            _require_same_tasks(sides[self.against], cells)
+        # `compare` corrects for every baseline in the folder, and must come to the same verdict.
+        comparisons = len({*(key for key in sides if sides[key].runs), *self._workflows}) - 1
+        self._schedules = {
+            key: self._plan_schedule(key, baselines, comparisons)
+            for key in self._workflows
+            if key != self.against
+        }
+        self._schedules_saved = False
+
+    def next_round(self) -> list[_Pair]:
+        """Return the baseline key and the task id of each run to make before the next look."""
+        if not self._schedules_saved:
+            for key, schedule in self._schedules.items():
+                with self._results.editing(key, self._workflows[key]) as baseline:
+                    baseline.schedules[self.against] = schedule
+            self._schedules_saved = True
+        needed = self._runs_needed(until_last_look=False)
+        # Spread evenly, so that a slow hour at the service hits all workflows alike.
+        positions = [(i / count, pair) for pair, count in needed.items() for i in range(count)]
+        return [pair for _, pair in sorted(positions, key=lambda position: position[0])]
+
+    def most_runs(self) -> int:
+        """Return the most runs that this and all later rounds could ask for. It stores nothing."""
+        return sum(self._runs_needed(until_last_look=True).values())
+
+    def _choose_reference(self, against: str | None, sides: Mapping[str, Side]) -> str:
         if against is not None:
             require_key("--against", against, [*sides, *self._workflows])
-        self.against = against or default_reference(benchmark, sides, [*self._workflows]) or ""
-        candidates = [key for key in self._workflows if key != self.against]
-        if not self.against or not candidates:
+        reference = against or default_reference(self._benchmark, sides, [*self._workflows])
+        if not reference or not self._workflows.keys() - {reference}:
             raise ConfigError(
                 "--until-decided has nothing to compare. Run two workflows, or store a baseline to"
                 " hold this one against."
             )
-        if self.against not in self._workflows:
-            _require_same_tasks(sides[self.against], cells)
-        # `compare` corrects for every baseline in the folder, and must come to the same verdict.
-        comparisons = len({*(key for key in sides if sides[key].runs), *self._workflows}) - 1
-        self._schedules = {key: self._plan(key, baselines, comparisons) for key in candidates}
-        self._stored = False
+        return reference
 
-    def next_round(self) -> list[tuple[str, str]]:
-        """Return the baseline key and the task id of each run to make before the next look."""
-        if not self._stored:
-            for key, schedule in self._schedules.items():
-                with self._results.editing(key, self._workflows[key]) as baseline:
-                    baseline.schedules[self.against] = schedule
-            self._stored = True
-        wanted = self._wanted(0)
-        # Spread evenly, so that a slow hour at the service hits all workflows alike.
-        places = [(i / count, cell) for cell, count in wanted.items() for i in range(count)]
-        return [cell for _, cell in sorted(places, key=lambda place: place[0])]
-
-    def most_runs(self) -> int:
-        """Return the most runs that this and all later rounds could ask for. It stores nothing."""
-        return sum(self._wanted(-1).values())
-
-    def _plan(self, key: str, baselines: Mapping[str, Baseline], comparisons: int) -> Schedule:
-        fixed = self.against not in self._workflows
-        theirs_has = (
-            self._side(self.against, baselines).runs if fixed else self._tasks(self.against)
-        )
-        tasks = [task for task in self._tasks(key) if task in theirs_has]
-        if not tasks:
-            raise ConfigError(
-                f"--until-decided: {key} and {self.against} have no task in common that has"
-                f" criteria and is scored alike. Run {self.against} too, or use `bench rescore`."
-            )
-        ours, theirs = (self._side(each, baselines, tasks) for each in (key, self.against))
-        stored = {t: (len(ours.runs.get(t, ())), len(theirs.runs.get(t, ()))) for t in tasks}
-        if len(tasks) == 1 and min(self._cap, stored[tasks[0]][1] if fixed else self._cap) < 2:
+    def _plan_schedule(
+        self, key: str, baselines: Mapping[str, Baseline], comparisons: int
+    ) -> Schedule:
+        """Plan the looks at one candidate, continuing an earlier schedule where possible."""
+        fixed, tasks = self._reference_is_fixed, self._common_tasks(key, baselines)
+        ours, theirs = self._side(key, baselines, tasks), self._side(self.against, baselines, tasks)
+        stored = {task: (_scored(ours, task), _scored(theirs, task)) for task in tasks}
+        most_pairs = min(self._cap, _scored(theirs, tasks[0])) if fixed else self._cap
+        if len(tasks) == 1 and most_pairs < 2:
             raise ConfigError(
                 "--until-decided: one run of one task can decide nothing. Raise --runs, which is"
                 f" the cap, or add runs to {self.against}."
@@ -112,7 +123,7 @@ class UntilDecided:
             created_at, stored = old.created_at, old.stored
             comparisons = max(comparisons, old.comparisons)
         else:
-            reached = min(a if fixed else min(a, b) for a, b in stored.values())
+            reached = min(counts[0] if fixed else min(counts) for counts in stored.values())
             looks, created_at = plan_looks(self._cap, len(tasks), reached), datetime.now(UTC)
         return Schedule(
             created_at=created_at,
@@ -124,71 +135,107 @@ class UntilDecided:
             fixed_reference=fixed,
         )
 
-    def _wanted(self, which: int) -> dict[tuple[str, str], int]:
-        """Return the runs that each open comparison lacks for this one of its remaining looks."""
+    def _common_tasks(self, key: str, baselines: Mapping[str, Baseline]) -> list[str]:
+        """Return the tasks on which both a candidate and the reference can have scores."""
+        reference_tasks: Container[str | None] = (
+            self._side(self.against, baselines).runs
+            if self._reference_is_fixed
+            else self._tasks_with_criteria(self.against)
+        )
+        tasks = [task for task in self._tasks_with_criteria(key) if task in reference_tasks]
+        if not tasks:
+            raise ConfigError(
+                f"--until-decided: {key} and {self.against} have no task in common that has"
+                f" criteria and is scored alike. Run {self.against} too, or use `bench rescore`."
+            )
+        return tasks
+
+    def _tasks_with_criteria(self, key: str) -> list[str]:
+        pairs = self._benchmark.pairs()
+        return [task.id for task, workflow in pairs if workflow.key == key and task.criteria]
+
+    def _runs_needed(self, *, until_last_look: bool) -> dict[_Pair, int]:
+        """Return how many runs the open comparisons lack for their next look, or their last."""
         baselines = self._results.read_all()
-        wanted: dict[tuple[str, str], int] = {}
+        needed: dict[_Pair, int] = {}
         for key, schedule in self._schedules.items():
-            tasks = list(schedule.stored)
-            ours, theirs = (self._side(each, baselines, tasks) for each in (key, self.against))
-            ours.baseline.schedules = {self.against: schedule}
-            growing = [ours] if schedule.fixed_reference else [theirs, ours]
-            have = {(side.key, t): len(side.runs.get(t, ())) for t in tasks for side in growing}
-            reached, reach = min(have.values()), min(self._reach(growing, tasks))
-            looks = [size for size in schedule.looks if reached < size <= reach]
-            if not looks or (reached >= schedule.looks[0] and _is_settled(ours, theirs, schedule)):
-                continue
-            for cell, count in have.items():
-                wanted[cell] = max(wanted.get(cell, 0), looks[which] - count)
-        return wanted
+            counts, looks = self._progress(key, schedule, baselines)
+            if looks:
+                target = looks[-1] if until_last_look else looks[0]
+                for pair, count in counts.items():
+                    needed[pair] = max(needed.get(pair, 0), target - count)
+        return needed
 
-    def _reach(self, sides: Sequence[Side], tasks: Sequence[str]) -> Iterator[int]:
-        """Yield how many scored runs each side can still come to, on each task."""
-        for side, task in ((side, task) for side in sides for task in tasks):
-            tries = [
-                r for r in side.baseline.runs if r.task == task and r.run_id not in self._known
-            ]
-            failed = [run for run in tries if run.score is None]
-            broken = any(run.termination_reason == "setup_error" for run in failed)
-            hopeless = broken or len(failed) == len(tries) >= _HOPELESS
-            yield max(len(side.runs.get(task, ())), 0 if hopeless else self._cap - len(failed))
+    def _progress(
+        self, key: str, schedule: Schedule, baselines: Mapping[str, Baseline]
+    ) -> tuple[dict[_Pair, int], list[int]]:
+        """Return a comparison's numbers of scored runs, and the looks that it has left."""
+        tasks = list(schedule.stored)
+        ours, theirs = self._side(key, baselines, tasks), self._side(self.against, baselines, tasks)
+        ours.baseline.schedules = {self.against: schedule}
+        growing = [ours] if schedule.fixed_reference else [theirs, ours]
+        counts = {(side.key, task): _scored(side, task) for task in tasks for side in growing}
+        reached = min(counts.values())
+        reachable = min(self._most_scores(side, task) for side in growing for task in tasks)
+        looks = [size for size in schedule.looks if reached < size <= reachable]
+        if looks and reached >= schedule.looks[0] and _is_settled(ours, theirs, schedule):
+            return counts, []
+        return counts, looks
 
-    def _tasks(self, key: str) -> list[str]:
-        return [
-            t.id for t, workflow in self._benchmark.pairs() if workflow.key == key and t.criteria
-        ]
+    def _most_scores(self, side: Side, task: str) -> int:
+        """Return how many scored runs a side can still come to on a task."""
+        runs = (run for run in side.baseline.runs if run.task == task)
+        new = [run for run in runs if run.run_id not in self._earlier_ids]
+        failed = [run for run in new if run.score is None]
+        cannot_start = any(run.termination_reason == "setup_error" for run in failed)
+        always_fails = len(failed) == len(new) >= MAX_FAILURES_WITHOUT_A_SCORE
+        if cannot_start or always_fails:
+            return _scored(side, task)
+        return max(_scored(side, task), self._cap - len(failed))
 
     def _side(self, key: str, baselines: Mapping[str, Baseline], tasks: Sequence[str] = ()) -> Side:
-        """Return a baseline without the scores that new runs could not be held against."""
+        """Return a baseline without the scores that new runs could not be compared with."""
         baseline = baselines.get(key) or Baseline(workflow_name=key, runs=[])
         baseline = sides_of(self._benchmark, {key: baseline}, tasks)[key].baseline
-        runs = []
-        for run in baseline.runs:
-            now = self._scorings.get(run.task or "")
-            usable = (r for r in readings(run) if not now or r.scoring_fingerprint in (now, None))
-            runs.append(
-                next(usable, None) or run.model_copy(update={"score": None, "scorings": []})
-            )
-        return Side(key, baseline.model_copy(update={"runs": runs}) if self._scorings else baseline)
+        if self._scorings:
+            runs = [self._under_present_scoring(run) for run in baseline.runs]
+            baseline = baseline.model_copy(update={"runs": runs})
+        return Side(key, baseline)
+
+    def _under_present_scoring(self, run: Run) -> Run:
+        """Return the run with its score under this batch's scoring, or else with no score."""
+        present = self._scorings.get(run.task or "")
+        for reading in readings(run):
+            if not present or reading.scoring_fingerprint in (present, None):
+                return reading
+        return run.model_copy(update={"score": None, "scorings": []})
+
+
+def _scored(side: Side, task: str) -> int:
+    return len(side.runs.get(task, ()))
 
 
 def _is_settled(ours: Side, theirs: Side, schedule: Schedule) -> bool:
     runs = match(ours, theirs)
     if runs.unlike:
-        raise _unlike(theirs.key, runs.unlike)
+        raise _not_comparable(theirs.key, runs.unlike)
     return settles(decide(ours, theirs, runs, 1).found, schedule.min_difference)
 
 
 def _require_same_tasks(reference: Side, cells: Sequence[Cell]) -> None:
+    """Refuse a reference whose newest run of a task was made before that task changed."""
     for cell in cells:
-        for run in reference.runs.get(cell.task.id, [])[-1:]:
-            old = reference.baseline.fingerprints.get(run.work_fingerprint or "")
-            fields = {f for f in TASK_FIELDS if old and old.get(f) != cell.fingerprint.get(f)}
-            if fields := fields - {"kind"} if run.kind == "manual" else fields:
-                raise _unlike(reference.key, fields)
+        if not (runs := reference.runs.get(cell.task.id)):
+            continue
+        old = reference.baseline.fingerprints.get(runs[-1].work_fingerprint or "")
+        fields = {f for f in TASK_FIELDS if old and old.get(f) != cell.fingerprint.get(f)}
+        if runs[-1].kind == "manual":  # Manual work is submitted in order to be compared.
+            fields.discard("kind")
+        if fields:
+            raise _not_comparable(reference.key, fields)
 
 
-def _unlike(against: str, fields: set[str]) -> ConfigError:
+def _not_comparable(against: str, fields: set[str]) -> ConfigError:
     return ConfigError(
         f"--until-decided: no number of runs gives a verdict against {against}, whose stored runs"
         f" differ in {', '.join(sorted(fields))}. Use `bench rescore` if the scoring changed, or"

@@ -1,4 +1,4 @@
-"""The model for commands that only score, and so may need none."""
+"""Opening the gateway for commands that only score, and so may need no model."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ __all__ = ["open_judges_gateway"]
 def open_judges_gateway(
     prices: Prices, script: Path | None, plans: Sequence[ScoringPlan]
 ) -> Gateway:
-    """Return the way to the model or, if there is no credential and no score needs one, to none."""
+    """Open the gateway for the judge. A credential is required only if a plan needs the model."""
     try:
         return open_gateway(prices, script)
     except CredentialError:
         if any(plan.needs_model for plan in plans):
             raise
-        # Its one rule is for a Worker, so it serves no judge.
+        # This script has a rule for a Worker only, so no judge is ever answered by it.
         return Gateway(ScriptedModel(Script(rules=[Rule(replies=[Step()])])), prices)

@@ -1,4 +1,4 @@
-"""What a person hands in for one task, checked and ready for a box."""
+"""Finding and checking the work that a person hands in with `bench submit`."""
 
 from __future__ import annotations
 
@@ -25,18 +25,20 @@ __all__ = ["Submission", "find_work", "is_patch", "read_document", "require_pyth
 MAX_FILES = 100_000
 MAX_BYTES = 1 << 30
 
-_LAY_OUT = "Put each task's work in a folder or patch that is named after its id."
+_ADVICE = "Put each task's work in a folder or patch that is named after its id."
 _LAYOUT = Layout()
 _WORKSPACE = PurePosixPath(_LAYOUT.workspace)
 
 
 @dataclass(frozen=True)
 class Submission:
+    """A person's code and documents for one task."""
+
     code: Path
     """A folder, or a patch to the starting workspace."""
     documents: Mapping[str, Path]
     whole: bool = False
-    """Whether the folder began as the starting workspace, so that what it lacks was deleted."""
+    """Whether the folder is a full copy of the workspace, so that missing files were deleted."""
 
     def solution(
         self, start: Solution, scratch: Path, without: Collection[Path], *, as_is: bool
@@ -46,8 +48,8 @@ class Submission:
         Raises:
             ConfigError: With the reason, if it is malformed.
         """
-        kept = PurePosixPath(_LAYOUT.work, PAPERS_FOLDER, "submitted")
-        papers = {kept / f"{name}.md": path for name, path in self.documents.items()}
+        documents_folder = PurePosixPath(_LAYOUT.work, PAPERS_FOLDER, "submitted")
+        papers = {documents_folder / f"{name}.md": path for name, path in self.documents.items()}
         start = start.with_files(papers, scratch) if papers else start
         if not self.code.is_dir():
             solution = start.with_patch(self.code)
@@ -55,50 +57,75 @@ class Submission:
                 raise ConfigError(f"{self.code} is no patch. `git diff` makes one.")
             return solution
         try:
-            files = bundles.collect(self.code, _WORKSPACE, without)
-            if not files:
-                raise ConfigError(f"{self.code} holds no files.")
-            size = sum(path.lstat().st_size for path in files.values())
-            if len(files) > MAX_FILES or size > MAX_BYTES:
-                raise ConfigError(f"{self.code} holds over {MAX_FILES:,} files or over 1 GiB.")
-            for path in () if as_is else _changed_python(files, start.start):
-                require_python(path.read_bytes(), str(path))
+            files = self._collect_files(without)
+            if not as_is:
+                for path in _changed_python(files, start.start):
+                    require_python(path.read_bytes(), str(path))
             whole = self.whole or (self.code / ".git").exists()
             return replace(start.with_files(files, scratch), replaces_all=whole)
         except OSError as error:
             raise ConfigError(f"{error.filename}: {error.strerror}.") from error
 
+    def _collect_files(self, without: Collection[Path]) -> bundles.Bundle:
+        files = bundles.collect(self.code, _WORKSPACE, without)
+        if not files:
+            raise ConfigError(f"{self.code} holds no files.")
+        size = sum(path.lstat().st_size for path in files.values())
+        if len(files) > MAX_FILES or size > MAX_BYTES:
+            raise ConfigError(f"{self.code} holds over {MAX_FILES:,} files or over 1 GiB.")
+        return files
+
 
 def find_work(folder: Path, tasks: Sequence[Task], every: Sequence[Task]) -> dict[str, Submission]:
-    """Return the work for each of `tasks` that a folder has: `ID/` or `ID.patch`.
+    """Return the work in `folder` for each of `tasks` that has some: `ID/` or `ID.patch`.
 
     For a single task, a folder with nothing of that form is itself the work.
+
+    Args:
+        every: All the benchmark's tasks. Work on those that were not chosen is no mistake.
     """
     ids = [task.id for task in every]
+    found, strays = _sort_entries(folder, ids)
+    if len(tasks) == 1 and not found and not _is_misspelt(strays, ids):
+        return {tasks[0].id: Submission(folder, {})}
+    for entry in strays:
+        if _is_folder_or_patch(entry):
+            raise ConfigError(f"{entry} is no task's work. {nearest(entry.stem, ids)} {_ADVICE}")
+        if len(found) == len(tasks) == 1:
+            raise ConfigError(f"It is unclear whether {entry} is part of the work. {_ADVICE}")
+    work = {task.id: Submission(found[task.id], {}) for task in tasks if task.id in found}
+    if not work:
+        raise ConfigError(f"{folder} has no work on these tasks. {_ADVICE}")
+    return work
+
+
+def _sort_entries(folder: Path, ids: Sequence[str]) -> tuple[dict[str, Path], list[Path]]:
+    """Return a folder's entries that are named after a task, by task id, and all the others."""
     found: dict[str, Path] = {}
     strays = []
     for entry in sorted(each for each in folder.iterdir() if not each.name.startswith(".")):
         name = entry.stem if entry.suffix in PATCH_SUFFIXES else entry.name
-        placed = entry.is_dir() or entry.suffix in PATCH_SUFFIXES
-        if not placed or name not in ids or (entry / "__init__.py").exists():
+        if name not in ids or not _is_folder_or_patch(entry) or _is_package(entry):
             strays.append(entry)
-        elif found.setdefault(name, entry) != entry:
+        elif name in found:
             raise ConfigError(f"Both {found[name]} and {entry} are work on `{name}`. Keep one.")
-    if len(tasks) == 1 and not found and not _is_misspelt(strays, ids):
-        return {tasks[0].id: Submission(folder, {})}
-    for entry in strays:
-        if entry.is_dir() or entry.suffix in PATCH_SUFFIXES:
-            raise ConfigError(f"{entry} is no task's work. {nearest(entry.stem, ids)} {_LAY_OUT}")
-        if len(found) == 1 == len(tasks):
-            raise ConfigError(f"It is unclear whether {entry} is part of the work. {_LAY_OUT}")
-    if not (work := {t.id: Submission(found[t.id], {}) for t in tasks if t.id in found}):
-        raise ConfigError(f"{folder} has no work on these tasks. {_LAY_OUT}")
-    return work
+        else:
+            found[name] = entry
+    return found, strays
+
+
+def _is_folder_or_patch(entry: Path) -> bool:
+    return entry.is_dir() or entry.suffix in PATCH_SUFFIXES
+
+
+def _is_package(entry: Path) -> bool:
+    """Return whether this is a Python package, which is part of the work whatever its name."""
+    return (entry / "__init__.py").exists()
 
 
 def _is_misspelt(entries: Sequence[Path], ids: Sequence[str]) -> bool:
-    """Tell whether all that a folder holds is one folder, no package, named nearly as a task."""
-    if len(entries) != 1 or not entries[0].is_dir() or (entries[0] / "__init__.py").exists():
+    """Return whether the only entry is a folder whose name is close to a task's id."""
+    if len(entries) != 1 or not entries[0].is_dir() or _is_package(entries[0]):
         return False
     return bool(difflib.get_close_matches(entries[0].name, ids, cutoff=0.8))
 
@@ -122,6 +149,7 @@ def is_patch(text: str) -> bool:
 
 
 def require_python(source: bytes, name: str) -> None:
+    """Raise a ConfigError that names the line, if the source is not valid Python."""
     try:
         with warnings.catch_warnings(action="ignore"):
             ast.parse(source)
@@ -134,7 +162,8 @@ def require_python(source: bytes, name: str) -> None:
 
 
 def _changed_python(files: bundles.Bundle, start: Path | None) -> list[Path]:
-    ours = {
+    """Return the submitted Python files that differ from those in the starting archive."""
+    changed = {
         str(name): path
         for name, path in files.items()
         if name.suffix == ".py"
@@ -144,7 +173,7 @@ def _changed_python(files: bundles.Bundle, start: Path | None) -> list[Path]:
     if start:
         with tarfile.open(start, "r|gz") as tar:
             for member in tar:
-                source = member.name in ours and member.isreg() and tar.extractfile(member)
-                if source and source.read() == ours[member.name].read_bytes():
-                    del ours[member.name]
-    return list(ours.values())
+                source = member.name in changed and member.isreg() and tar.extractfile(member)
+                if source and source.read() == changed[member.name].read_bytes():
+                    del changed[member.name]
+    return list(changed.values())

@@ -1,1 +1,1 @@
-"""Baselines and run folders."""
+"""Reading and writing results: baselines, run folders, journals and the history."""

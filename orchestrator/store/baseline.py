@@ -21,7 +21,7 @@ class Schedule(Record):
 
     created_at: Time
     looks: list[PositiveInt] = Field(min_length=1)
-    """Runs of each task."""
+    """The number of runs of each task at each look."""
     level: float = Field(gt=0, le=ALPHA)
     comparisons: PositiveInt
     min_difference: float
@@ -32,49 +32,63 @@ class Schedule(Record):
 
 
 class Baseline(Record):
+    """All stored runs of one version of one workflow. Its file is named after its key."""
+
     format: Literal[1] = 1
     workflow_name: str
     workflow_version: str = "1.0.0"
     model: str | None = None
     runs: list[Run]
     stats: dict[str, JsonValue] = Field(default_factory=dict)
-    """For people who read the file. bench works them out anew each time."""
+    """A summary for people who read the file. bench never reads it back."""
     updated_at: Time | None = None
     pruned_at: Time | None = None
     fingerprints: dict[str, Fingerprint] = Field(default_factory=dict)
     """The fields behind the digests that runs and scorings carry."""
     schedules: dict[str, Schedule] = Field(default_factory=dict)
-    """By the key of the reference."""
+    """The schedules of `--until-decided`, by the key of the reference."""
 
     def by_scoring(self) -> dict[str | None, dict[str | None, list[Run]]]:
         """Return the scored runs, oldest first, by task and by scoring fingerprint.
 
-        A task's first fingerprint is the one to use: that of its newest run, unless rescoring
-        under it failed for some runs and an earlier one covers more.
+        The first fingerprint of each task is the one that comparisons use.
         """
         tasks: dict[str | None, dict[str | None, list[Run]]] = {}
-        unfinished = set()
+        failed_scorings = set()
         for run in sorted(self.runs, key=lambda run: run.timestamp)[::-1]:
             for reading in readings(run):
-                ways = tasks.setdefault(run.task, {})
-                ways.setdefault(reading.scoring_fingerprint, []).append(reading)
+                groups = tasks.setdefault(run.task, {})
+                groups.setdefault(reading.scoring_fingerprint, []).append(reading)
                 if run.score is None:
-                    unfinished.add((run.task, run.scoring_fingerprint))
-        for task, ways in tasks.items():
-            order = list(ways)
-            if (task, order[0]) in unfinished:
-                newest = ways[order[0]][0].run_id
-                order.sort(key=lambda way: -len(ways[way]) * (ways[way][0].run_id == newest))
-            tasks[task] = {way: ways[way][::-1] for way in order}
+                    failed_scorings.add((run.task, run.scoring_fingerprint))
+        for task, groups in tasks.items():
+            order = list(groups)  # The newest run's newest fingerprint comes first.
+            if (task, order[0]) in failed_scorings:
+                order = _widest_first(groups)
+            tasks[task] = {fingerprint: groups[fingerprint][::-1] for fingerprint in order}
         return dict(sorted(tasks.items(), key=lambda item: item[0] or ""))
 
     def scored_alike(self) -> ByTask:
         """Return, for each task, the runs under the first fingerprint of `by_scoring`."""
-        return {task: next(iter(ways.values())) for task, ways in self.by_scoring().items()}
+        return {task: next(iter(groups.values())) for task, groups in self.by_scoring().items()}
 
     def scores(self) -> dict[str | None, list[float]]:
         """Return the scores of `scored_alike`."""
         return {task: scores_of(runs) for task, runs in self.scored_alike().items()}
+
+
+def _widest_first(groups: dict[str | None, list[Run]]) -> list[str | None]:
+    """Order fingerprints so that, of those with the newest run, the one with most runs leads.
+
+    This keeps a rescoring that failed for some runs from shrinking the baseline.
+    """
+    newest_id = next(iter(groups.values()))[0].run_id
+
+    def coverage(fingerprint: str | None) -> int:
+        runs = groups[fingerprint]
+        return len(runs) if runs[0].run_id == newest_id else 0
+
+    return sorted(groups, key=coverage, reverse=True)
 
 
 def readings(run: Run) -> Iterator[Run]:

@@ -1,4 +1,4 @@
-"""What an unfinished batch was asked to do, kept so that it can be resumed."""
+"""The journal of a batch, which is kept until the batch finishes so that it can be resumed."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class BatchOptions(Record):
 
 
 class PlannedRun(Record):
-    """One run that is wanted. It keeps its id through every try, so none is stored twice."""
+    """One run of a batch. It keeps its id through all attempts, so it is never stored twice."""
 
     run_id: str
     key: str
@@ -45,6 +45,8 @@ class PlannedRun(Record):
 
 
 class Journal(Record):
+    """The options and the planned runs of one batch. The field names are stored keys."""
+
     format: int = 1
     id: str = Field(
         default_factory=lambda: f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(2)}"
@@ -52,11 +54,11 @@ class Journal(Record):
     order: BatchOptions
     slots: list[PlannedRun] = Field(default_factory=list)
     work: dict[str, Fingerprint] = Field(default_factory=dict)
-    """By baseline key and task, with a space between."""
+    """The work fingerprints at the start, under the name "BASELINE_KEY TASK_ID"."""
 
     @contextmanager
     def held(self, results: Results) -> Iterator[None]:
-        """Keep every other process from resuming this batch. A kill lets go too."""
+        """Lock the batch, so that no other process resumes it. A kill releases the lock."""
         lock = _lock(self._path(results))
         try:
             lock.acquire()
@@ -73,6 +75,7 @@ class Journal(Record):
         results.write(self._path(results), self.model_dump_json())
 
     def close(self, results: Results) -> None:
+        """Delete the journal of a batch that has finished."""
         self._path(results).unlink(missing_ok=True)
 
     def _path(self, results: Results) -> Path:
@@ -105,12 +108,12 @@ def to_resume(results: Results) -> list[Journal]:
     """Return the batches that can be resumed, the newest last, or none if all are finished.
 
     Raises:
-        StorageError: If there is none, and that does not show that the work is done.
+        StorageError: If no batch can be resumed for another reason than that all are finished.
     """
     if journals := unfinished(results):
         return journals
-    for journal in unfinished_batches(results).values():
-        raise StorageError(f"Another bench is at work on the batch {journal.id}.")
+    if locked := list(unfinished_batches(results).values()):
+        raise StorageError(f"Another bench is at work on the batch {locked[0].id}.")
     if not results.scripted and unfinished_batches(results.scripted_twin()):
         raise StorageError("The unfinished batch is scripted. Give its --model-script again.")
     if not results.keys():

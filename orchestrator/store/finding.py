@@ -19,7 +19,8 @@ def find_run(results_dir: Path, name: str) -> RunFolder:
         *results_dir.glob("*/scripted/runs/*/run.json"),
     ]
     folders = sorted(record.parent for record in records)
-    found = [f for f in folders if f.name == name] or [f for f in folders if name in f.name]
+    exact = [folder for folder in folders if folder.name == name]
+    found = exact or [folder for folder in folders if name in folder.name]
     if len(found) == 1:
         return RunFolder(found[0])
     if found:

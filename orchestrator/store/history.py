@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from statistics import fmean
 
@@ -22,12 +22,12 @@ Ratings = Mapping[str, Mapping[str, int | None]]
 
 
 class Point(Record):
-    """What history keeps of a run."""
+    """The part of a run that the history keeps."""
 
     run_id: str
     task: str | None
     setting: str | None
-    """A digest of the task and its scoring. Scores are held against each other only within one."""
+    """A digest of the task and its scoring. Only scores with the same digest are compared."""
     score: Score | None
     passed: bool | None
     rubrics: dict[str, dict[str, int | None]]
@@ -67,16 +67,18 @@ def record_batch(
 def read_history(results: Results, baselines: Mapping[str, Baseline]) -> list[Entry]:
     """Return every batch, oldest first.
 
-    The baselines have the last word on the runs that they still hold. So a rescoring shows, and
-    so does a batch that was killed before it was recorded.
+    Where a baseline still holds a run, it overrides the history file. That way the history shows
+    a rescoring, and also a batch that was killed before it was recorded.
     """
     entries = {(entry.batch_id, entry.key): entry for entry in _read(results)}
-    homes = {(p.run_id, e.key): e.batch_id for e in entries.values() for p in e.runs}
+    recorded_batch = {(p.run_id, e.key): e.batch_id for e in entries.values() for p in e.runs}
     for key, baseline in baselines.items():
         batches: dict[str, list[Run]] = {}
         for run in baseline.runs:
             batch_id = (
-                homes.get((run.run_id, key)) or run.evaluation_id or str(run.timestamp.date())
+                recorded_batch.get((run.run_id, key))
+                or run.evaluation_id
+                or str(run.timestamp.date())
             )
             batches.setdefault(batch_id, []).append(run)
         for batch_id, runs in batches.items():
@@ -86,7 +88,7 @@ def read_history(results: Results, baselines: Mapping[str, Baseline]) -> list[En
 
 
 def preserve(results: Results, key: str, baseline: Baseline) -> None:
-    """Write all that a baseline knows into the history, before it loses runs."""
+    """Copy a baseline's runs into the history. Call this before runs are pruned from it."""
     with results.locked():
         _write(results, read_history(results, {key: baseline}))
 
@@ -98,7 +100,8 @@ def rubric_means(ratings: Iterable[Ratings]) -> dict[str, dict[str, float | None
         for document, dimensions in documents.items():
             for dimension, rating in dimensions.items():
                 known = found.setdefault(document, {}).setdefault(dimension, [])
-                known += [] if rating is None else [rating]
+                if rating is not None:
+                    known.append(rating)
     return {
         document: {name: fmean(known) if known else None for name, known in dimensions.items()}
         for document, dimensions in found.items()
@@ -108,15 +111,33 @@ def rubric_means(ratings: Iterable[Ratings]) -> dict[str, dict[str, float | None
 def _entry(
     batch_id: str, key: str, baseline: Baseline, runs: Sequence[Run], old: Entry | None
 ) -> Entry:
+    """Summarise a batch's runs of one baseline. Runs that only `old` still has are kept."""
+    by_id = {point.run_id: point for point in old.runs} if old else {}
+    by_id |= {point.run_id: point for point in _points(baseline, runs)}
+    points = list(by_id.values())
+    passes = ((point.task, 100 * point.passed) for point in points if point.passed is not None)
+    return Entry(
+        batch_id=batch_id,
+        key=key,
+        workflow=workflow_of(key, baseline),
+        timestamp=old.timestamp if old else min(run.timestamp for run in runs),
+        score=_mean_over_tasks((point.task, point.score) for point in points),
+        pass_rate=_mean_over_tasks(passes),
+        rubrics=rubric_means(point.rubrics for point in points),
+        runs=points,
+    )
+
+
+def _points(baseline: Baseline, runs: Sequence[Run]) -> Iterator[Point]:
     @cache
     def setting(work: str | None, scoring: str | None) -> str | None:
         fields = baseline.fingerprints.get(work or "", {})
         return scoring and digest([scoring, *map(fields.get, TASK_FIELDS)])
 
-    points = {point.run_id: point for point in old.runs} if old else {}
-    for run in (next(readings(each), each) for each in runs):
+    for stored in runs:
+        run = next(readings(stored), stored)  # The last good scoring, if there is one.
         scoring = run.scorings[-1] if run.scorings else None
-        points[run.run_id] = Point(
+        yield Point(
             run_id=run.run_id,
             task=run.task,
             setting=setting(run.work_fingerprint, run.scoring_fingerprint),
@@ -125,20 +146,9 @@ def _entry(
             rubrics=scoring.rubrics if scoring else {},
             cost_usd=run.metrics.total_cost_usd,
         )
-    kept = list(points.values())
-    return Entry(
-        batch_id=batch_id,
-        key=key,
-        workflow=workflow_of(key, baseline),
-        timestamp=old.timestamp if old else min(run.timestamp for run in runs),
-        score=_mean((point.task, point.score) for point in kept),
-        pass_rate=_mean((p.task, None if p.passed is None else 100 * p.passed) for p in kept),
-        rubrics=rubric_means(point.rubrics for point in kept),
-        runs=kept,
-    )
 
 
-def _mean(values: Iterable[tuple[str | None, float | None]]) -> float | None:
+def _mean_over_tasks(values: Iterable[tuple[str | None, float | None]]) -> float | None:
     """Return the mean of the tasks' means."""
     by_task: dict[str | None, list[float]] = {}
     for task, value in values:
@@ -155,7 +165,8 @@ def _read(results: Results) -> list[Entry]:
     entries = []
     for number, line in enumerate(lines, 1):
         try:
-            entries += [Entry.model_validate_json(line)] if line.strip() else []
+            if line.strip():
+                entries.append(Entry.model_validate_json(line))
         except ValidationError as error:
             raise StorageError(
                 f"{results.history}, line {number}, is not a whole batch"

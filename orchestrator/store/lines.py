@@ -1,4 +1,4 @@
-"""Files of one JSON record a line, which a killed process leaves readable."""
+"""JSON Lines files. They stay readable when the process that writes them is killed."""
 
 from __future__ import annotations
 

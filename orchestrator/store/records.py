@@ -12,6 +12,7 @@ from orchestrator.store.scorings import Scoring
 __all__ = ["UNSCORED_REASONS", "Attempt", "Metrics", "Reason", "Run"]
 
 UNSCORED_REASONS = ("setup_error", "infrastructure", "cancelled")
+"""The reasons under which a run gets no score. `run/termination.py` decides a run's reason."""
 
 Reason = Literal[
     "completed",
@@ -30,6 +31,8 @@ Reason = Literal[
 
 
 class Metrics(Record):
+    """What a run took in time, tokens, money and tools. None means unknown."""
+
     total_runtime_ms: int | None = None
     total_tokens: int | None = None
     total_cost_usd: float | None = None
@@ -57,7 +60,7 @@ class Metrics(Record):
 
 
 class Attempt(Record):
-    """An earlier try at a run, which failed through no fault of the workflow's."""
+    """An earlier attempt at a run, which failed through no fault of the workflow's."""
 
     termination_reason: Reason
     detail: str | None
@@ -66,12 +69,14 @@ class Attempt(Record):
 
 
 class Run(Record):
+    """The record of one workflow's run on one task, with its scorings."""
+
     run_id: str
     workflow_name: str
     score: Score | None = None
     timestamp: Time
     evaluation_id: str | None = None
-    """The batch."""
+    """The id of the batch."""
     duration_seconds: float | None = None
     metrics: Metrics = Field(default_factory=Metrics)
     ended_at: Time | None = None
@@ -82,6 +87,7 @@ class Run(Record):
     termination_reason: Reason | None = None
     detail: str | None = None
     found_in: str | None = None
+    """Where the work was found: the workspace, a branch or a worktree."""
     kind: Literal["isolated", "local", "manual"] | None = None
     image: str | None = None
     image_id: str | None = None
@@ -95,7 +101,7 @@ class Run(Record):
 
     @property
     def worker_finished(self) -> bool:
-        """Whether the paid part is over, and ended in a way that is scored."""
+        """Whether the Worker has ended, for a reason under which its work is scored."""
         return self.termination_reason not in (None, *UNSCORED_REASONS)
 
     @property

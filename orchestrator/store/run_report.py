@@ -67,15 +67,11 @@ class RunReport(BaseSchema):
 
 
 def build_report(run: Run, folder: RunFolder) -> RunReport:
+    """Assemble a run's report from its record and the files in its folder."""
     decisions = list(itertools.islice(read_lines(folder.decisions, Decision), MAX_EVENTS))
-    decided = (
-        Event(time=d.time, phase=d.phase, agent="developer", kind="decision", text=_words(d))
-        for d in decisions
-    )
-    events = heapq.merge(read_lines(folder.events, Event), decided, key=lambda event: event.time)
+    events = _events_in_order(folder, decisions)
     timeline = list(itertools.islice(events, MAX_EVENTS))
-    scoring = run.scorings[-1] if run.scorings else None
-    broke = run.termination_reason in ("crashed", "setup_error", "infrastructure")
+    details = read_details(folder)
     return RunReport(
         **run.model_dump(include={"workflow_name", "status", "detail", "score", "found_in"}),
         format=1,
@@ -92,11 +88,11 @@ def build_report(run: Run, folder: RunFolder) -> RunReport:
         tool_calls=list(_tool_calls(timeline)),
         decisions=decisions,
         assumptions=[each.assumption for each in decisions if each.assumption],
-        files_changed=details.files if (details := read_details(folder)) else None,
+        files_changed=details.files if details else None,
         refused_hosts=run.refused_hosts,
         attempts=run.attempts,
-        notes=[*run.notes, *(scoring.notes if scoring else ())],
-        errors=list(filter(None, [broke and run.detail, scoring and scoring.error])),
+        notes=[*run.notes, *(run.scorings[-1].notes if run.scorings else ())],
+        errors=_errors(run),
     )
 
 
@@ -108,7 +104,25 @@ def write_report(run: Run, folder: RunFolder) -> None:
         raise StorageError(f"{folder.report}: {error.strerror}.") from error
 
 
-def _words(decision: Decision) -> str:
+def _events_in_order(folder: RunFolder, decisions: list[Decision]) -> Iterator[Event]:
+    """Merge the Developer's decisions into the run's other events, by time."""
+    decided = (
+        Event(time=d.time, phase=d.phase, agent="developer", kind="decision", text=_describe(d))
+        for d in decisions
+    )
+    return iter(heapq.merge(read_lines(folder.events, Event), decided, key=lambda e: e.time))
+
+
+def _errors(run: Run) -> list[str]:
+    errors = []
+    if run.detail and run.termination_reason in ("crashed", "setup_error", "infrastructure"):
+        errors.append(run.detail)
+    if run.scorings and run.scorings[-1].error:
+        errors.append(run.scorings[-1].error)
+    return errors
+
+
+def _describe(decision: Decision) -> str:
     if decision.kind in ("question", "tool", "fallback", "plan"):
         return f"{clip(decision.asked, 4000)}\n-> {decision.answer}"
     return decision.answer

@@ -17,7 +17,7 @@ class CriterionScore(Record):
     weight: float
     score: Score | None
     spread: float | None = None
-    """The highest of the judge's samples less the lowest, if there are several."""
+    """The judge's highest sample minus its lowest, if there are several."""
 
 
 class Measures(Record):
@@ -27,14 +27,16 @@ class Measures(Record):
     lines_added: int
     lines_removed: int
     test_lines: int
-    """Those of the added lines that are in test files."""
+    """The number of added lines that are in test files."""
     functions: int | None = None
-    """Added or changed, outside test files. None if the code could not be analysed."""
+    """Functions added or changed outside test files. None if the code could not be analysed."""
     mean_complexity: float | None = None
     max_complexity: int | None = None
 
 
 class Scoring(Record):
+    """The result of scoring a run once. `bench rescore` adds another to the run."""
+
     fingerprint: str
     timestamp: Time
     score: Score | None

@@ -38,7 +38,7 @@ class Decision(BaseSchema):
     answer: str
     by: Literal["answers", "model", "rules"]
     assumption: str | None = None
-    """What it took for granted, where neither the task nor the brief said."""
+    """What the Developer assumed, where neither the task nor the brief gave an answer."""
 
 
 def clip(text: str, limit: int) -> str:

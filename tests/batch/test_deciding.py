@@ -40,7 +40,7 @@ def play(stored, scores, cap=20, rounds=99, only=(), **options):
 def cells(prompt="p", judge="one"):
     plan = SimpleNamespace(fingerprint={"judge": judge})
     task = SimpleNamespace(id="calc")
-    return [SimpleNamespace(task=task, fingerprint={"task prompt": prompt}, plan=plan)]
+    return [SimpleNamespace(task=task, fingerprint={"task prompt": prompt}, scoring_plan=plan)]
 
 
 def test_the_schedule_is_stored_before_the_first_run_and_runs_are_interleaved(stored):
