@@ -5,23 +5,23 @@ from __future__ import annotations
 import asyncio
 import secrets
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from structlog import get_logger
 
 from orchestrator import folders
-from orchestrator.batch.costs import Costs, spent_on
+from orchestrator.batch.costs import CostEstimates, spent_on
 from orchestrator.batch.deciding import UntilDecided
 from orchestrator.batch.plan import plan_cells
-from orchestrator.batch.queue import Queue, Watcher
-from orchestrator.batch.readiness import hold_against_stored, require_prices, try_everything
+from orchestrator.batch.queue import RunQueue, Watcher
+from orchestrator.batch.readiness import check_against_stored, require_prices, run_free_trials
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.engines.choice import Engines
 from orchestrator.errors import ConfigError, WorkflowError
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.interrupts import run_interruptibly
 from orchestrator.run.cell import Cell
-from orchestrator.run.lifecycle import BatchContext
+from orchestrator.run.lifecycle import ActiveRun, BatchContext
 from orchestrator.store.baseline import Baseline
 from orchestrator.store.batches import Journal, PlannedRun
 from orchestrator.store.history import record_batch
@@ -35,7 +35,7 @@ log = get_logger(__name__)
 
 
 class Batch:
-    """The runs that a journal asks for, less those that it already has."""
+    """Makes the runs that a journal asks for, except those that are stored already."""
 
     def __init__(
         self,
@@ -45,25 +45,26 @@ class Batch:
         gateway: Gateway,
         results: Results,
     ) -> None:
-        order = journal.order
-        chosen = benchmark.narrow(order.workflows, order.tasks, order.version, order.tags)
-        self.benchmark = chosen.with_plugins(order.plugins)
+        options = journal.order
+        chosen = benchmark.narrow(options.workflows, options.tasks, options.version, options.tags)
+        self.benchmark = chosen.with_plugins(options.plugins)
         self.journal = journal
         self.results = results
         self.stopped: str | None = None
         """Why the batch did not start all its runs."""
         self.against: str | None = None
-        """The reference that `--until-decided` went by."""
+        """The key of the reference baseline that `--until-decided` used."""
         self.pruned: list[Removal] = []
         self._engines = engines
         self._gateway = gateway
         self._cells: dict[tuple[str, str], Cell] = {}
-        self._done: dict[str, Run] = {}
+        self._ended: dict[str, Run] = {}
 
     @property
     def runs(self) -> list[Run]:
         """The runs that have ended, those from before a resume too, in the batch's order."""
-        return [self._done[s.run_id] for s in self.journal.slots if s.run_id in self._done]
+        ids = [planned.run_id for planned in self.journal.slots]
+        return [self._ended[run_id] for run_id in ids if run_id in self._ended]
 
     @property
     def missing(self) -> int:
@@ -87,65 +88,70 @@ class Batch:
             except OSError as error:
                 raise ConfigError(f"The benchmark's files could not be copied: {error}") from error
             self._cells = {(cell.workflow.key, cell.task.id): cell for cell in cells}
-            costs = self._take_stock(self.results.read_all())
+            baselines = self.results.read_all()
+            check_against_stored(cells, baselines, self.journal)
+            self._load_progress(baselines)
             self.results.make_ready()
             with self.journal.held(self.results):
-                run_interruptibly(self._run(costs, watcher))
+                run_interruptibly(self._run(CostEstimates(baselines), watcher))
 
-    def _take_stock(self, baselines: Mapping[str, Baseline]) -> Costs:
-        """See that new runs fit with those stored, and count what this batch has had already."""
-        hold_against_stored(list(self._cells.values()), baselines, self.journal)
+    def _load_progress(self, baselines: Mapping[str, Baseline]) -> None:
+        """Count the runs that this batch completed before a resume, and the money that it spent."""
         stored = {run.run_id: run for baseline in baselines.values() for run in baseline.runs}
         budget = self._gateway.budget
         budget.limit_usd = self.journal.order.max_cost
-        for slot in self.journal.slots:
-            run = stored.get(slot.run_id)
+        for planned in self.journal.slots:
+            run = stored.get(planned.run_id)
             if run and run.status == "completed":
-                self._done[slot.run_id] = run
-            budget.spent_usd += spent_on(self.results.run_folder(slot.run_id))
-        return Costs(baselines)
+                self._ended[planned.run_id] = run
+            budget.spent_usd += spent_on(self.results.run_folder(planned.run_id))
 
-    async def _run(self, costs: Costs, watcher: Watcher) -> None:
-        journal, order = self.journal, self.journal.order
-        shared = BatchContext(
-            journal.id, self.benchmark.developer, self._gateway, self.results, order.retries
-        )
-        queue = Queue(shared, order.jobs, costs, watcher, self._done)
-        cells, rule = list(self._cells.values()), None
+    async def _run(self, estimates: CostEstimates, watcher: Watcher) -> None:
+        options, cells = self.journal.order, list(self._cells.values())
+        queue = RunQueue(self._gateway, options.jobs, estimates, watcher, self._ended)
+        log.debug("batch_started", batch_id=self.journal.id, cells=len(cells), jobs=options.jobs)
         try:
-            if order.until_decided:
-                rule = UntilDecided(self.benchmark, self.results, order.runs, cells=cells)
-                self.against = rule.against
-                ahead = [cells[n % len(cells)] for n in range(rule.most_runs())]
+            rounds = None
+            if options.until_decided:
+                rounds = UntilDecided(self.benchmark, self.results, options.runs, cells=cells)
+                self.against = rounds.against
+                upcoming = [cells[n % len(cells)] for n in range(rounds.most_runs())]
             else:
-                # Interleaved, so that a slow hour or an early stop hits all workflows alike.
-                self._want([] if journal.slots else list(self._cells) * order.runs)
-                ahead = [cell for cell, _ in self._open()]
-            watcher.planned(costs.forecast(ahead, order.max_cost, at_most=bool(rule)))
-            await try_everything(cells, self._gateway.upstream.credential, order.jobs)
-            await self._make_rounds(queue, rule)
+                if not self.journal.slots:
+                    # Interleaved, so that a slow hour or an early stop hits all workflows alike.
+                    self._plan_runs(list(self._cells) * options.runs)
+                upcoming = [cell for cell, _ in self._remaining()]
+            watcher.planned(estimates.forecast(upcoming, options.max_cost, at_most=bool(rounds)))
+            await run_free_trials(cells, self._gateway.upstream.credential, options.jobs)
+            await self._run_rounds(queue, rounds)
         finally:
-            self.stopped = queue.stopped
+            self.stopped = queue.stop_reason
             await self._gateway.close()
-            if runs := self.runs:
-                keys = {slot.run_id: slot.key for slot in journal.slots}
-                await asyncio.to_thread(record_batch, self.results, journal.id, runs, keys)
+            await self._record_history()
+            log.debug("batch_ended", missing=self.missing, stopped=self.stopped)
         if not self.missing:
-            journal.close(self.results)
-            if order.baseline_limit:
-                own = {slot.key for slot in journal.slots}
-                self.pruned = prune(self.results, order.baseline_limit, keys=own)
+            self._finish()
 
-    async def _make_rounds(self, queue: Queue, rule: UntilDecided | None) -> None:
-        # A look is taken only when every run that it waits for is in.
-        while wanted := self._open() or (rule and self._want(rule.next_round())):
-            self.journal.save(self.results)
-            await queue.make(wanted)
-            if self.missing:
+    async def _run_rounds(self, queue: RunQueue, rounds: UntilDecided | None) -> None:
+        """Execute the planned runs and, under `--until-decided`, each further round."""
+        journal, retries = self.journal, self.journal.order.retries
+        context = BatchContext(
+            journal.id, self.benchmark.developer, self._gateway, self.results, retries
+        )
+        while True:
+            if rounds and not self._remaining():
+                self._plan_runs(rounds.next_round())
+            if not (remaining := self._remaining()):
+                return
+            journal.save(self.results)
+            log.debug("round_started", runs=len(remaining))
+            await queue.execute(ActiveRun(context, cell, planned) for cell, planned in remaining)
+            if self.missing:  # A comparison is looked at only when all its runs are in.
                 return
 
-    def _want(self, pairs: Iterable[tuple[str, str]]) -> Sequence[tuple[Cell, PlannedRun]]:
-        repeats = Counter((slot.key, slot.task) for slot in self.journal.slots)
+    def _plan_runs(self, pairs: Iterable[tuple[str, str]]) -> None:
+        """Add a run to the journal for each pair of a baseline key and a task id."""
+        repeats = Counter((planned.key, planned.task) for planned in self.journal.slots)
         for key, task in pairs:
             repeats[key, task] += 1
             run_id = f"{key}-{secrets.token_hex(6)}"
@@ -153,8 +159,23 @@ class Batch:
                 PlannedRun(run_id=run_id, key=key, task=task, repeat=repeats[key, task])
             )
             self.journal.work[f"{key} {task}"] = self._cells[key, task].fingerprint
-        return self._open()
 
-    def _open(self) -> list[tuple[Cell, PlannedRun]]:
-        done = {run.run_id for run in self.runs if run.status == "completed"}
-        return [(self._cells[s.key, s.task], s) for s in self.journal.slots if s.run_id not in done]
+    def _remaining(self) -> list[tuple[Cell, PlannedRun]]:
+        """Return the planned runs that are not completed yet."""
+        completed = {run.run_id for run in self.runs if run.status == "completed"}
+        return [
+            (self._cells[planned.key, planned.task], planned)
+            for planned in self.journal.slots
+            if planned.run_id not in completed
+        ]
+
+    async def _record_history(self) -> None:
+        if runs := self.runs:
+            keys = {planned.run_id: planned.key for planned in self.journal.slots}
+            await asyncio.to_thread(record_batch, self.results, self.journal.id, runs, keys)
+
+    def _finish(self) -> None:
+        self.journal.close(self.results)
+        if limit := self.journal.order.baseline_limit:
+            keys = {planned.key for planned in self.journal.slots}
+            self.pruned = prune(self.results, limit, keys=keys)

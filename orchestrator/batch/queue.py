@@ -1,124 +1,122 @@
-"""Taking runs a few at a time, for as long as going on does not waste money."""
+"""Executing runs a few at a time. `admission` decides which may start."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from structlog import get_logger
 
-from orchestrator.batch.costs import Costs, Forecast
+from orchestrator.batch.admission import RunCost, StopRule, fits_budget
+from orchestrator.batch.costs import CostEstimates, Forecast
 from orchestrator.errors import BenchError
+from orchestrator.gateway.gateway import Gateway
 from orchestrator.run.cell import Cell
-from orchestrator.run.lifecycle import BatchContext, Job
-from orchestrator.store.batches import PlannedRun
+from orchestrator.run.lifecycle import ActiveRun
 from orchestrator.store.records import Run
 
-__all__ = ["Queue", "Watcher"]
-
-MAX_FAILURES_IN_A_ROW = 3
+__all__ = ["RunQueue", "Watcher"]
 
 log = get_logger(__name__)
 
 
 class Watcher:
-    """Told what a batch is about to do, and of each run's start and end. This one keeps quiet."""
+    """Receives a batch's progress. This base class ignores it."""
 
     def planned(self, forecast: Forecast) -> None: ...
 
-    def started(self, job: Job) -> None: ...
+    def started(self, run: ActiveRun) -> None: ...
 
-    def ended(self, job: Job) -> None: ...
+    def ended(self, run: ActiveRun) -> None: ...
 
 
-class Queue:
-    """Makes runs, `jobs` at a time, and puts each into `done` however it ends."""
+class RunQueue:
+    """Executes runs, `jobs` at a time, and puts each record into `ended` however the run ends."""
 
     def __init__(
-        self, shared: BatchContext, jobs: int, costs: Costs, watcher: Watcher, done: dict[str, Run]
+        self,
+        gateway: Gateway,
+        jobs: int,
+        estimates: CostEstimates,
+        watcher: Watcher,
+        ended: dict[str, Run],
     ) -> None:
-        self._done = done
-        self.stopped: str | None = None
+        self.stop_reason: str | None = None
         """Why no more runs are started."""
-        self._shared = shared
+        self._gateway = gateway
         self._jobs = jobs
-        self._costs = costs
+        self._estimates = estimates
         self._watcher = watcher
-        self._active: list[Job] = []
-        self._changed = asyncio.Condition()
-        self._doomed: list[Cell] = []
-        self._failures = 0
+        self._ended = ended
+        self._running: list[ActiveRun] = []
+        self._run_ended = asyncio.Condition()
+        self._skipped_cells: list[Cell] = []
+        self._stop_rule = StopRule()
 
-    async def make(self, wanted: Sequence[tuple[Cell, PlannedRun]]) -> None:
-        """Make the runs in this order.
+    async def execute(self, runs: Iterable[ActiveRun]) -> None:
+        """Start the runs in this order, and return when all that started have ended.
 
         Raises:
             BenchError: If the credential or the judge's model is refused, or the disk fails.
         """
-        queue = iter(wanted)
+        waiting = iter(runs)
         try:
             async with asyncio.TaskGroup() as group:
-                for _ in range(min(self._jobs, len(wanted))):
-                    group.create_task(self._take(queue))
+                for _ in range(self._jobs):
+                    group.create_task(self._execute_one_by_one(waiting))
         except* BenchError as errors:
             raise errors.exceptions[0] from None
 
-    async def _take(self, queue: Iterator[tuple[Cell, PlannedRun]]) -> None:
-        for cell, slot in queue:
-            if cell in self._doomed:
+    async def _execute_one_by_one(self, waiting: Iterator[ActiveRun]) -> None:
+        for run in waiting:
+            if run.cell in self._skipped_cells:
                 continue
-            job = Job(self._shared, cell, slot)
-            async with self._changed:
-                while self._active and not self._affords(job):
-                    await self._changed.wait()
-                if not self.stopped and not self._affords(job):
-                    limit = self._shared.gateway.budget.limit_usd
-                    self.stopped = f"Another run would pass the --max-cost of ${limit:g}."
-                if self.stopped:
-                    return
-                self._active.append(job)
-            self._watcher.started(job)
+            if not await self._admit(run):
+                log.debug("run_not_started", run_id=run.record.run_id, reason=self.stop_reason)
+                return
+            self._watcher.started(run)
             try:
-                await job.make()
+                await run.execute()
             finally:
-                self._active.remove(job)
-                self._done[slot.run_id] = job.run
-                self._watcher.ended(job)
-            self._learn(job)
-            async with self._changed:
-                self._changed.notify_all()
+                self._running.remove(run)
+                self._ended[run.record.run_id] = run.record
+                self._watcher.ended(run)
+            self._learn_from(run)
+            async with self._run_ended:
+                self._run_ended.notify_all()
 
-    def _affords(self, job: Job) -> bool:
-        """Tell whether the runs in flight and this one are likely to end within the cap.
-
-        A run that the cap cuts short is paid for and has no score, so it is better not begun.
-        """
-        budget = self._shared.gateway.budget
-        if budget.limit_usd is None:
+    async def _admit(self, run: ActiveRun) -> bool:
+        """Wait until the budget has room for the run. Returns False if the batch has stopped."""
+        async with self._run_ended:
+            while self._running and not self._fits_budget(run):
+                await self._run_ended.wait()
+            if not self.stop_reason and not self._fits_budget(run):
+                cap = self._gateway.budget.limit_usd
+                self.stop_reason = f"Another run would pass the --max-cost of ${cap:g}."
+            if self.stop_reason:
+                return False
+            self._running.append(run)
             return True
 
-        def still_to_pay(each: Job) -> float:
-            if each.has_work and not each.session:  # From before: it needs only a score.
-                return 0
-            expected = self._costs.expected(each.cell)
-            if expected is None and self._active:  # Until one has ended, allow for the worst.
-                expected = each.cell.workflow.settings.max_budget_usd or budget.limit_usd
-            paid = each.session.ledger.known_cost_usd if each.session else 0
-            return max(0, (expected or 0) - paid)
+    def _fits_budget(self, run: ActiveRun) -> bool:
+        running = [self._cost_of(each) for each in self._running]
+        return fits_budget(self._gateway.budget, running, self._cost_of(run))
 
-        promised = sum(map(still_to_pay, [*self._active, job]))
-        return not budget.exhausted and budget.spent_usd + promised <= budget.limit_usd
+    def _cost_of(self, run: ActiveRun) -> RunCost:
+        if run.has_work and not run.session:  # An earlier process paid for the Worker.
+            return RunCost(expected_usd=0)
+        return RunCost(
+            expected_usd=self._estimates.expected(run.cell),
+            limit_usd=run.cell.workflow.settings.max_budget_usd,
+            paid_usd=run.session.ledger.known_cost_usd if run.session else 0,
+        )
 
-    def _learn(self, job: Job) -> None:
-        run, gave_up = job.run, self._shared.gateway.retry_policy.gave_up
-        self._costs.learn(job.cell.workflow.key, run)
-        unfetched = run.worker_finished and not job.has_work
-        failed = unfetched or run.termination_reason == "infrastructure"
-        self._failures = self._failures + 1 if failed else 0
-        if job.would_recur:
-            self._doomed.append(job.cell)
-            log.warning("Its repeats would pay for the same error, so they are skipped.")
-        if run.status != "completed" and gave_up:
-            self.stopped = f"A rate limit did not pass within --patience. {gave_up.text}"
-        elif self._failures >= MAX_FAILURES_IN_A_ROW:
-            self.stopped = f"{self._failures} runs in a row failed through no fault of theirs."
+    def _learn_from(self, run: ActiveRun) -> None:
+        self._estimates.add(run.cell.workflow.key, run.record)
+        if run.termination and run.termination.would_repeat:
+            self._skipped_cells.append(run.cell)
+            message = "Its repeats would pay for the same error, so they are skipped."
+            log.warning("repeats_skipped", message=message, run_id=run.record.run_id)
+        rate_limit = self._gateway.retry_policy.gave_up
+        reason = self._stop_rule.after(run.record, has_work=run.has_work, rate_limit=rate_limit)
+        self.stop_reason = reason or self.stop_reason

@@ -16,16 +16,16 @@ from orchestrator.run.launch import try_out
 from orchestrator.scoring.preflight import preflight
 from orchestrator.store.baseline import Baseline
 from orchestrator.store.batches import Journal
-from orchestrator.store.fields import changed_fields
+from orchestrator.store.fields import Fingerprint, changed_fields
 from orchestrator.store.results import require_same_work
 
-__all__ = ["hold_against_stored", "require_prices", "try_everything"]
+__all__ = ["check_against_stored", "require_prices", "run_free_trials"]
 
 log = get_logger(__name__)
 
 
 def require_prices(benchmark: Benchmark) -> None:
-    """Refuse a cap on a batch's cost that could not be held."""
+    """Refuse `--max-cost` if the batch would use a model whose price is unknown."""
     models = {workflow.settings.model for workflow in benchmark.workflows}
     if benchmark.developer.mode == "model":
         models.add(benchmark.developer.model)
@@ -36,50 +36,63 @@ def require_prices(benchmark: Benchmark) -> None:
         raise ConfigError(f"{problem} Give it one under `prices`.")
 
 
-async def try_everything(cells: Sequence[Cell], credential: Credential, jobs: int) -> None:
-    """See that each workflow starts, on its first task, and that each task can be scored."""
-    seats = asyncio.Semaphore(jobs)
+async def run_free_trials(cells: Sequence[Cell], credential: Credential, jobs: int) -> None:
+    """Check that each workflow starts, on its first task, and that each task can be scored."""
+    semaphore = asyncio.Semaphore(jobs)
 
-    async def seated(check: Callable[[], Awaitable[None]]) -> None:
-        async with seats:
+    async def limited(check: Callable[[], Awaitable[None]]) -> None:
+        async with semaphore:
             await check()
 
-    firsts = {cell.workflow.name: cell for cell in reversed(cells)}
-    checks = [partial(try_out, cell, credential) for cell in reversed(firsts.values())]
+    first_cells: dict[str, Cell] = {}
+    for cell in cells:
+        first_cells.setdefault(cell.workflow.name, cell)
+    checks = [partial(try_out, cell, credential) for cell in first_cells.values()]
     for engine in dict.fromkeys(cell.engine for cell in cells):
         plans = {cell.task.id: cell.scoring_plan for cell in cells if cell.engine is engine}
         checks.append(partial(preflight, list(plans.values()), engine))
     try:
         async with asyncio.TaskGroup() as group:
             for check in checks:
-                group.create_task(seated(check))
+                group.create_task(limited(check))
     except* BenchError as errors:
         raise errors.exceptions[0] from None
 
 
-def hold_against_stored(
+def check_against_stored(
     cells: Sequence[Cell], baselines: Mapping[str, Baseline], journal: Journal
 ) -> None:
-    """Refuse work that has changed, and warn of scoring that has."""
+    """Refuse work that differs from the stored runs', and warn if their scoring differs."""
+    _require_unchanged_since_start(cells, journal)
+    for cell in cells:
+        if baseline := baselines.get(cell.workflow.key):
+            require_same_work(cell.workflow.key, baseline, cell.task.id, cell.fingerprint)
+    scorings = {cell.task.id: cell.scoring_plan.fingerprint for cell in cells}
+    for key, baseline in baselines.items():
+        if fields := ", ".join(_changed_scoring_fields(baseline, scorings)):
+            log.warning(
+                "scoring_changed",
+                message=f"The stored runs of {key} will not count with the new ones or against"
+                f" them, because this changed since they were scored: {fields}.",
+                key=key,
+            )
+
+
+def _require_unchanged_since_start(cells: Sequence[Cell], journal: Journal) -> None:
     now = {f"{cell.workflow.key} {cell.task.id}": cell.fingerprint for cell in cells}
-    for name, then in journal.work.items():
-        if changed := changed_fields(then, now[name]) if name in now else ["it is gone"]:
+    for name, at_start in journal.work.items():
+        changed = changed_fields(at_start, now[name]) if name in now else ["it is gone"]
+        if changed:
             raise ConfigError(
                 f"The batch cannot be resumed. For {name.replace(' ', ' on ')}, this changed since"
                 f" it began: {', '.join(changed)}. Undo that, or start anew without --resume."
             )
-    for cell in cells:
-        if baseline := baselines.get(cell.workflow.key):
-            require_same_work(cell.workflow.key, baseline, cell.task.id, cell.fingerprint)
-    plans = {cell.task.id: cell.scoring_plan.fingerprint for cell in cells}
-    for key, baseline in baselines.items():
-        fields: set[str] = set()
-        for task, runs in baseline.scored_alike().items():
-            stored = baseline.fingerprints.get(runs[0].scoring_fingerprint or "")
-            if task in plans and stored is not None:
-                fields.update(changed_fields(stored, plans[task]))
-        if fields:
-            log.warning(
-                f"The stored runs of {key} will not count with the new ones or against them,"
-                f" because this changed since they were scored: {', '.join(sorted(fields))}."
-            )
+
+
+def _changed_scoring_fields(baseline: Baseline, scorings: Mapping[str, Fingerprint]) -> list[str]:
+    fields: set[str] = set()
+    for task, runs in baseline.scored_alike().items():
+        stored = baseline.fingerprints.get(runs[0].scoring_fingerprint or "")
+        if task is not None and task in scorings and stored is not None:
+            fields.update(changed_fields(stored, scorings[task]))
+    return sorted(fields)

@@ -12,20 +12,21 @@ from rich.table import Table
 from orchestrator.batch.costs import Forecast
 from orchestrator.batch.queue import Watcher
 from orchestrator.report.console import console, say, text
-from orchestrator.run.lifecycle import Job
+from orchestrator.run.lifecycle import ActiveRun
+from orchestrator.store.records import Run
 from orchestrator.units import dollars, duration, points
 
 __all__ = ["Progress"]
 
 
 class Progress(Watcher):
-    """Watches a batch."""
+    """Prints a batch's forecast, then each run's start and result."""
 
     def __init__(self, title: str) -> None:
         self._title = title
         self._ended = 0
         self._total = ""
-        self._active: list[Job] = []
+        self._active: list[ActiveRun] = []
         self._live = None
         if sys.stderr.isatty() and not console(stderr=True).is_dumb_terminal:
             self._live = Live(
@@ -43,7 +44,7 @@ class Progress(Watcher):
             self._live.stop()
 
     def planned(self, forecast: Forecast) -> None:
-        self._total = f"{'at most ' * forecast.at_most}{forecast.runs}"
+        self._total = f"at most {forecast.runs}" if forecast.at_most else str(forecast.runs)
         worst = "unbounded" if forecast.worst_usd is None else dollars(forecast.worst_usd)
         if forecast.worst_usd is not None and not forecast.worst_is_whole:
             worst += ", plus any judge and retries (--max-cost caps it all)"
@@ -52,36 +53,36 @@ class Progress(Watcher):
         say(self._title.replace("{runs}", self._total))
         say(f"Worst-case cost: {worst}. Estimate from earlier runs: {estimate}.")
 
-    def started(self, job: Job) -> None:
-        self._active = [*self._active, job]  # A new list, since another thread draws the old one.
+    def started(self, run: ActiveRun) -> None:
+        self._active = [*self._active, run]  # A new list, since another thread draws the old one.
         if self._live:
             self._live.start()
         else:
-            say(f"{'resumed' if job.run.worker_finished else 'started'} {_label(job)}")
+            say(f"{'resumed' if run.record.worker_finished else 'started'} {_label(run)}")
 
-    def ended(self, job: Job) -> None:
-        run = job.run
-        self._active = [other for other in self._active if other is not job]
+    def ended(self, run: ActiveRun) -> None:
+        record = run.record
+        self._active = [other for other in self._active if other is not run]
         self._ended += 1
         facts = [
-            "no score" if run.score is None else f"score {points(run.score)}",
-            f"{run.outcome} ({run.termination_reason})",
-            dollars(run.metrics.total_cost_usd),
-            duration(run.duration_seconds),
+            "no score" if record.score is None else f"score {points(record.score)}",
+            f"{record.outcome} ({record.termination_reason})",
+            dollars(record.metrics.total_cost_usd),
+            duration(record.duration_seconds),
         ]
-        say(f"[{self._ended}/{self._total}] {_label(job)}: {', '.join(facts)}")
-        for remark in filter(None, _remarks(job)):
+        say(f"[{self._ended}/{self._total}] {_label(run)}: {', '.join(facts)}")
+        for remark in _remarks(record):
             say("\n".join(f"    {line}" for line in remark.splitlines()))
 
     def _render(self) -> Table:
         table = Table.grid(padding=(0, 2))
         table.add_row(text(f"{self._ended} of {self._total} runs done", "bold"))
-        for job in self._active:
-            ledger = job.session and job.session.ledger
-            elapsed = duration((datetime.now(UTC) - job.run.timestamp).total_seconds())
+        for run in self._active:
+            ledger = run.session and run.session.ledger
+            elapsed = duration((datetime.now(UTC) - run.record.timestamp).total_seconds())
             cells = (
-                _label(job),
-                job.stage,
+                _label(run),
+                run.stage,
                 f"turn {ledger.turns}" if ledger else "",
                 dollars(ledger.cost_usd) if ledger else "",
                 elapsed,
@@ -90,20 +91,21 @@ class Progress(Watcher):
         return table
 
 
-def _label(job: Job) -> str:
-    return f"{job.cell.workflow.name} on {job.cell.task.id} #{job.repeat}"
+def _label(run: ActiveRun) -> str:
+    return f"{run.cell.workflow.name} on {run.cell.task.id} #{run.repeat}"
 
 
-def _remarks(job: Job) -> list[str | None]:
-    run = job.run
-    unchanged = run.status == "completed" and run.outcome == "failure"
-    return [
-        run.detail,
-        *(scoring.error and f"Not scored: {scoring.error}" for scoring in run.scorings[-1:]),
-        *(note for scoring in run.scorings[-1:] for note in scoring.notes if not unchanged),
-        "The run changed nothing." if unchanged else None,
-        f"The work was found in {run.found_in}."
-        if run.found_in not in (None, "workspace")
-        else None,
-        *run.notes,
-    ]
+def _remarks(record: Run) -> list[str]:
+    """Return the sentences to show under a run's result."""
+    changed_nothing = record.status == "completed" and record.outcome == "failure"
+    scoring = record.scorings[-1] if record.scorings else None
+    remarks = [record.detail] if record.detail else []
+    if scoring and scoring.error:
+        remarks.append(f"Not scored: {scoring.error}")
+    if changed_nothing:
+        remarks.append("The run changed nothing.")
+    elif scoring:
+        remarks += scoring.notes
+    if record.found_in not in (None, "workspace"):
+        remarks.append(f"The work was found in {record.found_in}.")
+    return remarks + record.notes

@@ -1,4 +1,4 @@
-"""The life of one run."""
+"""The life of one run: recover, work, score, clean up, store. Start at `ActiveRun.execute`."""
 
 from __future__ import annotations
 
@@ -7,37 +7,40 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from structlog import get_logger
+from structlog.contextvars import bind_contextvars, bound_contextvars
 
 from orchestrator.bundles import digest
 from orchestrator.config.schema import DeveloperSettings
-from orchestrator.engines.base import ExportTooLargeError
-from orchestrator.errors import ConfigError, CredentialError, EngineError, StorageError, describe
+from orchestrator.errors import ConfigError, CredentialError, EngineError, StorageError
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.upstream import Caller
 from orchestrator.interrupts import to_its_end
 from orchestrator.run.cell import Cell
 from orchestrator.run.outputs import discard_snapshot, rescue_outputs
-from orchestrator.run.session import End, Session
-from orchestrator.run.tally import ledger_metrics
+from orchestrator.run.session import Session
+from orchestrator.run.tally import with_ledger_totals
+from orchestrator.run.termination import KILLED, Termination, termination_of_discarded
 from orchestrator.scoring.score import score_run
-from orchestrator.store.attempts import read_run, set_aside
+from orchestrator.store.attempts import archive_attempt, read_run
 from orchestrator.store.batches import PlannedRun
 from orchestrator.store.records import Run
 from orchestrator.store.results import Results
-from orchestrator.store.run_report import write_report
+from orchestrator.store.storing import store_run
 from sandbox.link import LinkError
 
-__all__ = ["BatchContext", "Job"]
+__all__ = ["ActiveRun", "BatchContext"]
 
-_ENDS_THE_BATCH = (asyncio.CancelledError, ConfigError, CredentialError, StorageError)
+MAX_DETAIL_CHARACTERS = 4000
+
+_STOPS_THE_BATCH = (asyncio.CancelledError, ConfigError, CredentialError, StorageError)
 
 log = get_logger(__name__)
 
 
 @dataclass(frozen=True)
 class BatchContext:
-    """What the runs of a batch have in common."""
+    """The things that all runs of a batch share."""
 
     batch_id: str
     developer: DeveloperSettings
@@ -46,187 +49,212 @@ class BatchContext:
     retries: int
 
 
-class Job:
-    """Makes one run, or what is left of it. A failure of ours is tried again, and never scored."""
+class ActiveRun:
+    """Carries out one run, or after a resume the part of it that is left."""
 
-    def __init__(self, shared: BatchContext, cell: Cell, slot: PlannedRun) -> None:
+    def __init__(self, batch: BatchContext, cell: Cell, planned: PlannedRun) -> None:
         self.cell = cell
-        self.repeat = slot.repeat
+        self.repeat = planned.repeat
         self.session: Session | None = None
-        self.would_recur = False
-        """Whether it paid for an error that its repeats would meet too."""
-        self._shared = shared
-        self._folder = shared.results.run_folder(slot.run_id)
-        self._caller = Caller(cell.workflow.name, cell.task.id, slot.repeat)
-        self.run = read_run(self._folder) or self._fresh(slot.run_id)
-        if self.run.status == "running":  # Its ledger went on after its record was last written.
-            self.run.metrics = ledger_metrics(self.run.metrics, Ledger.read(self._folder.ledger))
+        self.termination: Termination | None = None
+        """How the newest attempt ended, if this process made one."""
+        self._batch = batch
+        self._folder = batch.results.run_folder(planned.run_id)
+        self._caller = Caller(cell.workflow.name, cell.task.id, planned.repeat)
+        self.record = read_run(self._folder) or self._new_record(planned.run_id)
+        if self.record.status == "running":
+            # bench was killed, so the ledger is newer than the record.
+            ledger = Ledger.read(self._folder.ledger)
+            self.record.metrics = with_ledger_totals(self.record.metrics, ledger)
+
+    async def execute(self) -> None:
+        """Take the run as far as it can go, and store it however that ends."""
+        resumed = self.record.status != "pending"
+        attempt = len(self.record.attempts) + 1
+        with bound_contextvars(run_id=self.record.run_id, attempt=attempt, phase="starting"):
+            log.debug("run_started", task=self.cell.task.id, repeat=self.repeat, resumed=resumed)
+            try:
+                if resumed and not self.has_work and not await self._recover_box():
+                    return
+                if not self.has_work:
+                    await self._work_with_retries()
+                if self.has_work and self.record.status != "completed":
+                    await self._score_with_retries()
+                # Work that is paid for and not yet scored keeps its box, for a resume.
+                if self.record.status == "completed" or not self.record.worker_finished:
+                    await self._clean_up(resumed=resumed)
+            finally:
+                await self._store()
+
+    @property
+    def has_work(self) -> bool:
+        """Whether the Worker has finished, and its work is in the run's folder."""
+        return self.record.worker_finished and self._folder.has_work
 
     @property
     def stage(self) -> str:
+        """The word that a progress display shows for the run."""
         if self.has_work:
             return "scoring"
         return (self.session and self.session.phase) or "starting"
 
-    @property
-    def has_work(self) -> bool:
-        return self.run.worker_finished and self._folder.has_work
+    async def _recover_box(self) -> bool:
+        """Fetch any finished work from a box that was left behind, and remove that box.
 
-    async def make(self) -> None:
-        resumed = self.run.status != "pending"
+        Returns False if the engine failed, so that the box may still hold paid work.
+        """
         try:
-            if resumed and not self.has_work and not await self._pick_up():
-                return
-            if not self.has_work:
-                if self.run.worker_finished:
-                    log.warning(f"The finished work of {self.run.run_id} is gone, so it is redone.")
-                await self._work_until_it_holds()
-            if self.has_work and self.run.status != "completed":
-                await self._score()
-            if self.run.status == "completed" or not self.run.worker_finished:
-                await self._tidy(resumed=resumed)
-        finally:
-            if self.run.status != "completed":
-                self.run.status = "failed"
-                self.run.termination_reason = self.run.termination_reason or "cancelled"
-            await to_its_end(asyncio.to_thread(self._store))
+            async with self.cell.engine.reopen(self.record.run_id) as box:
+                log.debug("box_reopened", found=box is not None)
+                if box and self.record.worker_finished:
+                    await rescue_outputs(box, self.cell, self._folder)
+        except EngineError as error:
+            log.debug("recovery_failed", exc_info=True)
+            if self.has_work:  # Only the removal failed.
+                return True
+            log.warning(
+                "run_left_for_resume",
+                message=f"{self.record.run_id} is left for --resume, as its box may hold work."
+                f" To give that up, run `bench clean` first. {error}",
+            )
+            return False
+        return True
 
-    def _fresh(self, run_id: str) -> Run:
+    async def _work_with_retries(self) -> None:
+        if self.record.worker_finished:
+            message = f"The finished work of {self.record.run_id} is gone, so it is redone."
+            log.warning("work_lost", message=message)
+        for retries_used in range(self._batch.retries + 1):
+            # A box that the last attempt could not remove would later be taken for this one's.
+            if retries_used and not await self._recover_box():
+                return
+            termination = self.termination = await self._attempt()
+            if not termination.retryable:
+                return
+            if not await self._wait_to_retry(retries_used, termination.detail):
+                return
+
+    async def _attempt(self) -> Termination:
+        """Run the Worker once, and save how that ended."""
+        session = await self._begin_attempt()
+        seen = session.observed
+        try:
+            await session.run(self._save_termination)
+        except (Exception, asyncio.CancelledError) as error:
+            log.debug("attempt_raised", exc_info=True)
+            seen.error = error
+            unfetched = self.record.worker_finished and not self.has_work
+            if unfetched and not isinstance(error, _STOPS_THE_BATCH):
+                seen.work_lost = await self._recover_box() and not self.has_work
+        termination = session.termination()
+        self._save_termination(termination)
+        if isinstance(seen.error, StorageError) and termination.scored:
+            advice = "Mend that, and --resume fetches the work."
+            raise StorageError(f"{seen.error} {advice}") from seen.error
+        if isinstance(seen.error, _STOPS_THE_BATCH):
+            raise seen.error
+        return termination
+
+    async def _begin_attempt(self) -> Session:
+        """Move any earlier attempt out of the way, and mark the run as running."""
+        if self.record.status != "pending":
+            await discard_snapshot(self.cell, self._folder)
+            ended = termination_of_discarded(self.record)
+            attempts = archive_attempt(self.record, self._folder, ended.reason, ended.detail)
+            self.record = self._new_record(self.record.run_id)
+            self.record.attempts = attempts
+        bind_contextvars(attempt=len(self.record.attempts) + 1, phase="working")
+        log.debug("attempt_started", workflow=self.cell.workflow.key, image=self.record.image)
+        batch = self._batch
+        self.record.status = "running"
+        batch.results.save(self.record)
+        self.session = Session(
+            self.cell, batch.developer, self._folder, batch.gateway, self._caller
+        )
+        return self.session
+
+    def _save_termination(self, termination: Termination) -> None:
+        """Write down how the Worker ended, so that no later failure has it paid for again."""
+        assert self.session
+        record = self.record
+        record.termination_reason = termination.reason
+        record.outcome = termination.outcome
+        record.detail = termination.detail[:MAX_DETAIL_CHARACTERS] or None
+        record.ended_at = datetime.now(UTC)
+        record.metrics = self.session.metrics()
+        record.duration_seconds = (record.metrics.total_runtime_ms or 0) / 1000
+        record.notes = [*self.session.notes(termination), *self.cell.engine.notes]
+        record.refused_hosts = sorted(self.session.egress.refused)
+        log.debug("termination_decided", reason=termination.reason, retryable=termination.retryable)
+        self._batch.results.save(record)
+
+    async def _score_with_retries(self) -> None:
+        """Score the work. A failure is recorded in the scoring, and retried if a box caused it."""
+        cell, gateway = self.cell, self._batch.gateway
+        bind_contextvars(phase="scoring")
+        for retries_used in range(self._batch.retries + 1):
+            log.debug("scoring_started", retries_used=retries_used)
+            try:
+                await score_run(
+                    self.record, cell.scoring_plan, self._folder, cell.engine, gateway, self._caller
+                )
+                return
+            except Exception as error:
+                log.debug("scoring_failed", exc_info=True)
+                if isinstance(error, _STOPS_THE_BATCH):
+                    raise
+                box_failed = isinstance(error, EngineError | LinkError)
+                if not (box_failed and await self._wait_to_retry(retries_used, str(error))):
+                    return
+
+    async def _wait_to_retry(self, retries_used: int, problem: str) -> bool:
+        """Back off and return True, or return False at once if no retry is allowed."""
+        gateway = self._batch.gateway
+        batch_is_stopping = gateway.retry_policy.gave_up or gateway.budget.exhausted
+        if retries_used == self._batch.retries or batch_is_stopping:
+            return False
+        message = f"Trying {self.record.run_id} again, after: {problem[:300]}"
+        log.warning("retrying", message=message, retries_used=retries_used)
+        await asyncio.sleep(2**retries_used - 1)
+        return True
+
+    async def _clean_up(self, *, resumed: bool) -> None:
+        bind_contextvars(phase="cleaning")
+        try:
+            await discard_snapshot(self.cell, self._folder)
+            if resumed:
+                async with self.cell.engine.reopen(self.record.run_id):
+                    pass  # Leaving this block removes what the earlier process left.
+        except EngineError as error:
+            message = f"Something is left for `bench clean`. {error}"
+            log.warning("clean_up_failed", message=message)
+
+    async def _store(self) -> None:
+        bind_contextvars(phase="storing")
+        record, workflow = self.record, self.cell.workflow
+        if record.status != "completed":
+            record.status = "failed"
+            record.termination_reason = record.termination_reason or KILLED.reason
+        fingerprints = [self.cell.fingerprint, self.cell.scoring_plan.fingerprint]
+        results = self._batch.results
+        await to_its_end(
+            asyncio.to_thread(store_run, results, workflow.key, record, fingerprints, workflow)
+        )
+
+    def _new_record(self, run_id: str) -> Run:
         cell = self.cell
         return Run(
             run_id=run_id,
             workflow_name=cell.workflow.name,
             workflow_type=cell.workflow.type,
             timestamp=datetime.now(UTC),
-            evaluation_id=self._shared.batch_id,
+            evaluation_id=self._batch.batch_id,
             task=cell.task.id,
             status="pending",
             outcome="failure",
             kind=cell.engine.kind,
             image=cell.engine.image,
             image_id=cell.engine.image_id,
+            endpoint=self._batch.gateway.upstream.host,
             work_fingerprint=digest(cell.fingerprint),
         )
-
-    async def _pick_up(self) -> bool:
-        """Take over a box that was left, and fetch finished work. False if that may yet succeed."""
-        try:
-            async with self.cell.engine.reopen(self.run.run_id) as box:
-                if box and self.run.worker_finished:
-                    await rescue_outputs(box, self.cell, self._folder)
-        except EngineError as error:
-            if self.has_work:  # Only the removal failed.
-                return True
-            log.warning(
-                f"{self.run.run_id} is left for --resume, as its box may hold work. To give that"
-                f" up, run `bench clean` first. {error}"
-            )
-            return False
-        return True
-
-    async def _tidy(self, *, resumed: bool) -> None:
-        try:
-            await discard_snapshot(self.cell, self._folder)
-            if resumed:
-                async with self.cell.engine.reopen(self.run.run_id):
-                    pass
-        except EngineError as error:
-            log.warning(f"Something is left for `bench clean`. {error}")
-
-    async def _work_until_it_holds(self) -> None:
-        for tries in range(self._shared.retries + 1):
-            # A box that the last try could not remove would later pass for this one's.
-            if tries and not await self._pick_up():
-                return
-            end = await self._work()
-            lasting = end.reason in ("setup_error", "infrastructure") and not end.retryable
-            self.would_recur = lasting and bool(self.run.metrics.total_tokens)
-            if not (end.retryable and await self._wait_to_retry(tries, end.detail)):
-                return
-
-    async def _wait_to_retry(self, tries: int, problem: str) -> bool:
-        gateway = self._shared.gateway
-        if (
-            tries == self._shared.retries
-            or gateway.retry_policy.gave_up
-            or gateway.budget.exhausted
-        ):
-            return False
-        log.warning(f"Trying {self.run.run_id} again, after: {problem[:300]}")
-        await asyncio.sleep(2**tries - 1)
-        return True
-
-    async def _work(self) -> End:
-        if self.run.status != "pending":
-            await discard_snapshot(self.cell, self._folder)
-            attempts = set_aside(self.run, self._folder)
-            self.run = self._fresh(self.run.run_id)
-            self.run.attempts = attempts
-        shared, self.run.status = self._shared, "running"
-        shared.results.save(self.run)
-        self.session = Session(
-            self.cell, shared.developer, self._folder, shared.gateway, self._caller
-        )
-        try:
-            end = await self.session.run(self._end)
-        except (Exception, asyncio.CancelledError) as error:
-            cancelled = isinstance(error, asyncio.CancelledError)
-            end = End(
-                "cancelled" if cancelled else "infrastructure",
-                describe(error),
-                not isinstance(error, ExportTooLargeError),
-            )
-            if self.run.worker_finished and not await self._is_lost(error):
-                end = End(self.run.termination_reason or end.reason, self.run.detail or "")
-            self._end(end)
-            if isinstance(error, StorageError) and self.run.worker_finished:
-                raise StorageError(f"{error} Mend that, and --resume fetches the work.") from error
-            if isinstance(error, _ENDS_THE_BATCH):
-                raise
-        else:
-            self._end(end)
-        return end
-
-    async def _is_lost(self, error: BaseException) -> bool:
-        """Tell whether finished work is gone for good, after one more try at fetching it."""
-        if self.has_work or isinstance(error, _ENDS_THE_BATCH):
-            return False
-        return await self._pick_up() and not self.has_work
-
-    def _end(self, end: End) -> None:
-        """Write down how the Worker ended, so that no later failure has it paid for again."""
-        assert self.session
-        run = self.run
-        run.termination_reason, run.detail = end.reason, end.detail[:4000] or None
-        run.ended_at, run.metrics = datetime.now(UTC), self.session.metrics()
-        run.duration_seconds = (run.metrics.total_runtime_ms or 0) / 1000
-        run.notes = [*self.session.notes, *self.cell.engine.notes]
-        run.refused_hosts = sorted(self.session.egress.refused)
-        scored = run.worker_finished
-        run.outcome = "success" if end.reason == "completed" else "partial" if scored else "failure"
-        self._shared.results.save(run)
-
-    async def _score(self) -> None:
-        cell, gateway = self.cell, self._shared.gateway
-        for tries in range(self._shared.retries + 1):
-            try:
-                await score_run(
-                    self.run, cell.scoring_plan, self._folder, cell.engine, gateway, self._caller
-                )
-                return
-            except Exception as error:  # The scoring has recorded it.
-                if isinstance(error, _ENDS_THE_BATCH):
-                    raise
-                box_failed = isinstance(error, EngineError | LinkError)
-                if not (box_failed and await self._wait_to_retry(tries, str(error))):
-                    return
-
-    def _store(self) -> None:
-        fingerprints = [self.cell.fingerprint, self.cell.scoring_plan.fingerprint]
-        self._shared.results.save(self.run)
-        write_report(self.run, self._folder)
-        try:
-            by_digest = {digest(each): each for each in fingerprints}
-            self._shared.results.merge(self.cell.workflow, self.run, by_digest)
-        except StorageError as error:
-            raise StorageError(f"{error}\nThe run is kept in {self._folder.path}.") from error

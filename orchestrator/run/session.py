@@ -1,4 +1,4 @@
-"""The Worker's part of a run, seen from the host: one box from its start to its archive."""
+"""The Worker's part of a run, seen from the host: one box from its start to its export."""
 
 from __future__ import annotations
 
@@ -8,14 +8,17 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import Any
+
+from structlog import get_logger
+from structlog.contextvars import bound_contextvars
 
 from orchestrator.agents.claude import Agent
 from orchestrator.agents.developer import Developer
 from orchestrator.config.schema import DeveloperSettings
-from orchestrator.engines.base import Ending
 from orchestrator.errors import EngineError, StorageError
 from orchestrator.gateway.activity import TEXT_CHARACTERS, Activity
+from orchestrator.gateway.faults import Fault
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.limits import Halt, Limits
@@ -25,35 +28,33 @@ from orchestrator.interrupts import to_its_end
 from orchestrator.run import launch
 from orchestrator.run.cell import Cell
 from orchestrator.run.outputs import gather_work, save_outputs, save_start
-from orchestrator.run.tally import Tally, ledger_metrics
+from orchestrator.run.tally import Tally, with_ledger_totals
+from orchestrator.run.termination import (
+    MAX_WORK_BYTES,
+    Observations,
+    Termination,
+    decide_termination,
+)
 from orchestrator.store.lines import append_line
-from orchestrator.store.records import UNSCORED_REASONS, Metrics, Reason
+from orchestrator.store.records import Metrics
 from orchestrator.store.run_folder import RunFolder
 from orchestrator.store.timeline import Event, clip
 from sandbox import contract as c
 from sandbox.link import Channel, Link, LinkError
 
-__all__ = ["End", "Session"]
+__all__ = ["Session"]
 
 STOP_SECONDS = 120
 GATHER_SECONDS = 1800
-MAX_WORK_BYTES = 4 << 30
 
-
-class End(NamedTuple):
-    reason: Reason
-    detail: str = ""
-    retryable: bool = False
-    """Whether this is a failure of ours that another try might not meet."""
-
-    @property
-    def stands(self) -> bool:
-        """Whether the work is scored whatever the engine has seen. A crash may be its doing."""
-        return self.reason not in (*UNSCORED_REASONS, "crashed")
+log = get_logger(__name__)
 
 
 class Session:
-    """Sends the Worker its order, serves it the model and the Developer, and holds its limits."""
+    """One attempt in one box: starts the Worker, serves its requests and enforces its limits.
+
+    The session writes what it sees into `observed`. It leaves the verdict to `decide_termination`.
+    """
 
     _link: Link
 
@@ -67,226 +68,236 @@ class Session:
     ) -> None:
         self.ledger = Ledger(folder.ledger)
         self.egress = launch.egress_for(cell)
+        self.observed = Observations(
+            memory_limit=cell.task.sandbox.memory,
+            work_dies_with_box=bool(cell.engine.workdir) and not cell.task.evaluation.verifier,
+        )
         self._cell = cell
-        self._settings = settings = cell.workflow.settings
         self._folder = folder
         self._tally = Tally()
-        self._command: str | None = None
-        self._notes: list[str] = []
-        self._thoughts: set[asyncio.Task[c.Message]] = set()
-        limits = Limits(
-            settings.max_turns,
-            settings.max_budget_usd,
-            settings.max_tokens,
-            web_tools=cell.task.sandbox.network == "full",
-            needs_prices=bool(settings.max_budget_usd)
-            and "max_budget_usd" in settings.model_fields_set,
-        )
-        clock = self._tally.clock
-        self._activity = Activity(self._note, self._stamp, settings.max_repeats)
+        self._pending_command: str | None = None
+        self._pending_answers: set[asyncio.Task[c.Message]] = set()
+        limits, clock = _worker_limits(cell), self._tally.clock
+        max_repeats = cell.workflow.settings.max_repeats
+        self._activity = Activity(self._record_event, self._workspace_digest, max_repeats)
         self._relay = Relay(gateway, self.ledger, limits, caller, clock, self._activity)
-        person = replace(caller, agent="developer")
         agent = Agent(
             gateway,
             developer.model,
-            person,
+            replace(caller, agent="developer"),
             self.ledger,
             Limits(needs_prices=limits.needs_prices),
             clock,
         )
         self._developer = Developer(developer, cell.task, agent, folder.decisions)
 
+    async def run(self, save: Callable[[Termination], None]) -> None:
+        """Run the Worker, stop it, and export what it left, however it ended.
+
+        If finished work cannot be exported, its box is kept for `Engine.reopen`.
+
+        Args:
+            save: Stores a termination. It is called as soon as there is work to score, so that a
+                kill during the export does not have that work paid for again.
+        """
+        seen = self.observed
+        async with (
+            self._relay,
+            self._finishing_answers(),
+            self._cell.engine.box(self._folder.path.name) as box,
+        ):
+            log.debug("box_started")
+            try:
+                async with Link(box.wire, self._answer, self._serve, host=True) as self._link:
+                    await self._run_worker()
+                    await to_its_end(self._collect_work(save))
+            except LinkError as error:
+                log.debug("link_failed", exc_info=True)
+                seen.link_error = str(error)
+            finally:
+                self._tally.clock.stop()
+                keep = seen.saved is not None and seen.saved.scored
+                seen.box = await to_its_end(save_outputs(box, self._cell, self._folder, keep=keep))
+                log.debug("outputs_saved", out_of_memory=seen.box.out_of_memory)
+        seen.model_fault = self._model_fault()
+
     @property
     def phase(self) -> str:
         return self._relay.phase
 
-    @property
-    def notes(self) -> list[str]:
-        unpriced = ", ".join(sorted(self.ledger.unpriced_models))
-        cost = unpriced and f"No price is known for {unpriced}, so the cost is unknown."
-        return list(
-            filter(None, [*self._developer.notes.values(), *self._notes, self.egress.advice, cost])
-        )
+    def termination(self) -> Termination:
+        """Return how the attempt ended, going by what has been observed so far."""
+        self.observed.turns, self.observed.tokens = self.ledger.turns, self.ledger.tokens
+        return decide_termination(self.observed)
+
+    def notes(self, termination: Termination) -> list[str]:
+        """Return the remarks that a reader of this attempt's result should see."""
+        notes = [*self._developer.notes.values(), *termination.notes, self.egress.advice]
+        if unpriced := ", ".join(sorted(self.ledger.unpriced_models)):
+            notes.append(f"No price is known for {unpriced}, so the cost is unknown.")
+        return [note for note in notes if note]
 
     def metrics(self) -> Metrics:
-        metrics = ledger_metrics(self._tally.metrics(), self.ledger)
+        metrics = with_ledger_totals(self._tally.metrics(), self.ledger)
         metrics.tool_errors = dict(self._activity.tool_errors)
         metrics.skills = dict(self._activity.skills)
         metrics.subagents = dict(self._relay.subagents)
         return metrics
 
-    async def run(self, ended: Callable[[End], None]) -> End:
-        """Run the Worker, stop it, and save what it left, however it ended.
-
-        If finished work cannot be saved, its box is left for `Engine.reopen`.
-
-        Args:
-            ended: Told as soon as the paid part is over and has left work to score, and again
-                after the wind-up, which can change that.
-        """
-        lost = finished = False
-
-        async def wind_up(end: End) -> End:
-            nonlocal finished
-            if finished := end.stands and not self._fault():
-                with suppress(StorageError):  # The work must still be gathered. A later save tells.
-                    ended(end)
-            if (last := await self._wind_up(end)) != end and finished:
-                finished = last.stands
-                ended(last)
-            return last
-
-        async with (
-            self._relay,
-            self._thinking(),
-            self._cell.engine.box(self._folder.path.name) as box,
-        ):
-            try:
-                async with Link(box.wire, self._answer, self._serve, host=True) as self._link:
-                    end = await to_its_end(wind_up(await self._drive()))
-                    lost = end.reason == "infrastructure" and not self._link.alive
-            except LinkError as error:
-                end, lost = End("infrastructure", f"The harness failed: {error}", True), True
-            finally:
-                self._tally.clock.stop()
-                ending = await to_its_end(
-                    save_outputs(box, self._cell, self._folder, keep=finished)
-                )
-        if lost:
-            end = end._replace(detail=f"{end.detail}\n{ending.stderr}".strip())
-        return self._fault() or self._blame(end, ending, lost=lost)
-
-    @asynccontextmanager
-    async def _thinking(self) -> AsyncIterator[None]:
-        """Let the Developer's last request end after the Worker has, since it is paid for."""
-        try:
-            yield
-            if self._thoughts:
-                await asyncio.wait(self._thoughts, timeout=QUIET_SECONDS)
-        finally:
-            for thought in self._thoughts:
-                thought.cancel()
-            await asyncio.gather(*self._thoughts, return_exceptions=True)
-
-    def _fault(self) -> End | None:
-        fault = self._relay.faults.standing or self._developer.fault
-        return End("infrastructure", fault.text, fault.retryable) if fault else None
-
-    def _blame(self, end: End, ending: Ending, *, lost: bool) -> End:
-        """Overrule an ending that looks like the workflow's and is not, or the other way round."""
-        unexplained = not ending.survived if lost else end.reason in ("crashed", "setup_error")
-        if ending.out_of_memory and unexplained:
-            if not self.ledger.turns:
-                return End("setup_error", "Memory ran out at the start. Raise `sandbox.memory`.")
-            if lost and self._cell.engine.workdir and not self._cell.task.evaluation.verifier:
-                problem = "Memory ran out, and the work in `sandbox.workdir` was lost with the box."
-                return End("infrastructure", f"{problem} Raise `sandbox.memory`.", True)
-            if lost:
-                self._notes.append("Plans and any work outside /work could not be collected.")
-            return End("memory", "The container ran out of memory.")
-        if ending.out_of_memory:
-            limit = self._cell.task.sandbox.memory
-            self._notes.append(f"A process was killed for passing `sandbox.memory` ({limit}).")
-        if end.reason == "crashed" and not self.ledger.turns:
-            return End("setup_error", end.detail)
-        return end
-
-    async def _drive(self) -> End:
+    async def _run_worker(self) -> None:
+        """Set the box up, then wait until the Worker ends, is halted or runs out of time."""
+        seen = self.observed
         prepared = await launch.set_up(self._link, self._cell, self.egress)
+        log.debug("box_set_up", problem=prepared.problem)
         if prepared.problem:
-            return End("setup_error", prepared.problem)
+            seen.setup_problem = prepared.problem
+            return
         await save_start(self._link, self._cell, prepared, self._folder)
         order = launch.work_order(self._cell, self._relay.placeholder)
-        work = asyncio.create_task(self._link.ask(order, c.Finished))
-        watch = asyncio.create_task(self._watch())
+        worker = asyncio.create_task(self._link.ask(order, c.Finished))
+        timer = asyncio.create_task(self._wait_for_time_limit())
         try:
-            ends: list[asyncio.Future[Any]] = [work, watch, self._relay.halted]
-            await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+            events: list[asyncio.Future[Any]] = [worker, timer, self._relay.halted]
+            await asyncio.wait(events, return_when=asyncio.FIRST_COMPLETED)
             if self._relay.halted.done():
                 halt = self._relay.halted.result()
                 halt.raise_if_fatal()
-                return End(cast(Reason, halt.reason), halt.detail)
-            return (
-                End(work.result().reason, work.result().detail) if work.done() else watch.result()
-            )
+                seen.halt = halt
+            elif worker.done():
+                seen.finished = worker.result()
+            else:
+                seen.time_limit = timer.result()
         finally:
             self._tally.clock.stop()
-            work.cancel()
-            watch.cancel()
-            await asyncio.gather(work, watch, return_exceptions=True)
+            worker.cancel()
+            timer.cancel()
+            await asyncio.gather(worker, timer, return_exceptions=True)
 
-    async def _watch(self) -> End:
-        """Return when the run has taken too long, or has been idle for too long."""
-        limit, idle_limit = self._settings.timeout_seconds, self._settings.idle_timeout_seconds
-        clock, start_by = self._tally.clock, time.monotonic() + launch.START_SECONDS
+    async def _wait_for_time_limit(self) -> str:
+        """Sleep until the run has taken too long or been idle too long, and say which."""
+        settings, clock = self._cell.workflow.settings, self._tally.clock
+        limit, idle_limit = settings.timeout_seconds, settings.idle_timeout_seconds
+        start_deadline = time.monotonic() + launch.START_SECONDS
         while not clock.started:
-            if time.monotonic() > start_by:
+            if time.monotonic() > start_deadline:
                 raise EngineError(f"Claude Code did not start in {launch.START_SECONDS} s.")
             await asyncio.sleep(0.2)
-        while (left := limit - clock.elapsed) > 0:
+        while (remaining := limit - clock.elapsed) > 0:
             idle = time.monotonic() - max(self._relay.last_active, self._tally.last_active)
             if idle >= idle_limit:
-                return End("timeout", f"The Worker was idle for its limit of {idle_limit:g} s.")
-            await asyncio.sleep(max(0.05, min(left, idle_limit - idle)))
-        return End("timeout", f"The run reached its limit of {limit:g} s.")
+                return f"The Worker was idle for its limit of {idle_limit:g} s."
+            await asyncio.sleep(max(0.05, min(remaining, idle_limit - idle)))
+        return f"The run reached its limit of {limit:g} s."
 
-    async def _wind_up(self, end: End) -> End:
+    async def _collect_work(self, save: Callable[[Termination], None]) -> None:
+        """Stop the Worker's processes, and have the harness gather its work for export."""
+        seen = self.observed
+        seen.model_fault = self._model_fault()
+        log.debug("worker_ended", turns=self.ledger.turns, tokens=self.ledger.tokens)
+        self._checkpoint(save)
         try:
             async with asyncio.timeout(STOP_SECONDS):
                 await self._link.ask(c.Stop(), c.Done)
             async with asyncio.timeout(GATHER_SECONDS):
                 gathered = await gather_work(self._link, self._cell, MAX_WORK_BYTES)
+            seen.dropped_files = tuple(gathered.dropped)
+            log.debug("work_gathered", dropped_files=len(seen.dropped_files))
         except (LinkError, TimeoutError) as error:
-            if end.reason in UNSCORED_REASONS:
-                return end
-            # What is in reach may be a stale or half-made copy.
-            return End("infrastructure", f"The work could not be collected: {error!r}", True)
-        if gathered.dropped and end.reason not in UNSCORED_REASONS:
-            excess = f"The run left over {MAX_WORK_BYTES >> 30} GiB"
-            return End("output_limit", f"{excess}. Dropped: {', '.join(gathered.dropped)}")
-        return end
+            log.debug("gather_failed", exc_info=True)
+            seen.gather_error = repr(error)
+        seen.link_alive = self._link.alive
+        self._checkpoint(save)
+
+    def _checkpoint(self, save: Callable[[Termination], None]) -> None:
+        """Save the termination once the work is sure to be scored, and again if that changes."""
+        termination, saved = self.termination(), self.observed.saved
+        if termination == saved or (saved is None and not termination.certainly_scored):
+            return
+        self.observed.saved = termination
+        try:
+            save(termination)
+        except StorageError:
+            # The work must still be gathered. If the disk stays broken, the last save reports it.
+            log.debug("checkpoint_failed", exc_info=True)
+
+    def _model_fault(self) -> Fault | None:
+        return self._relay.faults.standing or self._developer.fault
+
+    @asynccontextmanager
+    async def _finishing_answers(self) -> AsyncIterator[None]:
+        """On exit, wait for the Developer's last request: it is paid for, so it must be counted."""
+        try:
+            yield
+            if self._pending_answers:
+                await asyncio.wait(self._pending_answers, timeout=QUIET_SECONDS)
+        finally:
+            for answer in self._pending_answers:
+                answer.cancel()
+            await asyncio.gather(*self._pending_answers, return_exceptions=True)
 
     async def _answer(self, message: c.Message) -> c.Message:
+        """Handle one message from the harness."""
         match message:
             case c.PhaseStarted(name=name):
+                log.debug("phase_started", phase=name)
                 self._relay.phase = name
-                self._tally.begin(name)
+                self._tally.start_phase(name)
                 self._developer.begin(name, last=name == self._cell.workflow.phases[-1].name)
-                self._note(Event(phase=name, agent="bench", kind="phase", text=name))
+                self._record_event(Event(phase=name, agent="bench", kind="phase", text=name))
             case c.Prompted(text=text):
+                log.debug("prompt_sent", phase=self.phase, command=message.command)
                 self._tally.prompts += 1
-                self._command = message.command
+                self._pending_command = message.command
                 self._developer.overhear(text)
                 text = clip(text, TEXT_CHARACTERS)
-                self._note(Event(phase=self.phase, agent="developer", kind="prompt", text=text))
+                event = Event(phase=self.phase, agent="developer", kind="prompt", text=text)
+                self._record_event(event)
             case _:
-                with self._tally.answering():
-                    self._thoughts.add(
-                        thought := asyncio.create_task(self._developer.answer(message))
-                    )
-                    thought.add_done_callback(self._thoughts.discard)
-                    answer = await asyncio.shield(thought)
-                if fault := self._developer.fault:  # The rest of the run would be paid for in vain.
-                    self._relay.halt(Halt("infrastructure", fault.text))
-                return answer
+                with bound_contextvars(phase=self.phase):
+                    return await self._ask_developer(message)
         return c.Done()
 
-    def _note(self, event: Event) -> None:
-        if event.agent not in ("bench", "developer") and self._command:
-            self._tally.commands[self._command] += 1  # It has reached the model.
-            self._command = None
+    async def _ask_developer(self, message: c.Message) -> c.Message:
+        log.debug("developer_asked", kind=type(message).__name__)
+        with self._tally.developer_answering():
+            task = asyncio.create_task(self._developer.answer(message))
+            self._pending_answers.add(task)
+            task.add_done_callback(self._pending_answers.discard)
+            answer = await asyncio.shield(task)
+        if fault := self._developer.fault:  # The rest of the run would be paid for in vain.
+            self._relay.halt(Halt("infrastructure", fault.text))
+        return answer
+
+    def _record_event(self, event: Event) -> None:
+        # A slash command counts only once the model has responded to it.
+        if self._pending_command and event.agent not in ("bench", "developer"):
+            self._tally.commands[self._pending_command] += 1
+            self._pending_command = None
         try:
             append_line(self._folder.events, event)
         except OSError as error:
             self._relay.halt(Halt("ledger", f"{self._folder.events}: {error.strerror}."))
 
-    async def _stamp(self) -> str:
+    async def _workspace_digest(self) -> str:
+        """Return a digest of the Worker's files, by which the loop detector sees progress."""
         with suppress(LinkError):
             return (await self._link.ask(c.Stamp(), c.Stamped)).digest
-        return secrets.token_hex()
+        return secrets.token_hex()  # Unknown files must never look unchanged.
 
     async def _serve(self, name: str, channel: Channel) -> None:
         if name == c.MODEL_CHANNEL:
             await self._relay.serve(channel)
         elif name == c.EGRESS_CHANNEL:
             await self.egress.serve(channel)
+
+
+def _worker_limits(cell: Cell) -> Limits:
+    settings = cell.workflow.settings
+    budget_set_by_user = "max_budget_usd" in settings.model_fields_set
+    return Limits(
+        settings.max_turns,
+        settings.max_budget_usd,
+        settings.max_tokens,
+        web_tools=cell.task.sandbox.network == "full",
+        needs_prices=budget_set_by_user and bool(settings.max_budget_usd),
+    )

@@ -1,4 +1,4 @@
-"""A run's times and counts. None comes from a file that the Worker could edit."""
+"""A run's times and counts. The host measures them all, so the Worker cannot edit them."""
 
 from __future__ import annotations
 
@@ -11,10 +11,12 @@ from orchestrator.gateway.clock import Clock
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.store.records import Metrics
 
-__all__ = ["Tally", "ledger_metrics"]
+__all__ = ["Tally", "with_ledger_totals"]
 
 
 class Tally:
+    """Keeps the clock of one attempt, and counts its prompts and slash commands."""
+
     def __init__(self) -> None:
         self.clock = Clock()
         self.prompts = 0
@@ -29,13 +31,14 @@ class Tally:
         """The last moment at which the harness spoke or the Developer was answering."""
         return time.monotonic() if self._answering else self._last_active
 
-    def begin(self, phase: str) -> None:
+    def start_phase(self, phase: str) -> None:
         self.clock.start()
         self._phase_starts[phase] = self.clock.elapsed if self._phase_starts else 0
         self._last_active = time.monotonic()
 
     @contextmanager
-    def answering(self) -> Iterator[None]:
+    def developer_answering(self) -> Iterator[None]:
+        """Count the time inside the block as the Developer's, and not as idle."""
         self._answering += 1
         began = self.clock.elapsed
         try:
@@ -46,11 +49,12 @@ class Tally:
             self._last_active = time.monotonic()
 
     def metrics(self) -> Metrics:
-        marks = [_ms(each) for each in (*self._phase_starts.values(), self.clock.elapsed)]
+        boundaries_ms = [_ms(each) for each in (*self._phase_starts.values(), self.clock.elapsed)]
         return Metrics(
-            total_runtime_ms=marks[-1],
+            total_runtime_ms=boundaries_ms[-1],
             runtime_ms_by_phase={
-                phase: marks[n + 1] - marks[n] for n, phase in enumerate(self._phase_starts)
+                phase: boundaries_ms[n + 1] - boundaries_ms[n]
+                for n, phase in enumerate(self._phase_starts)
             },
             developer_ms=_ms(self._developer_seconds),
             waited_ms=_ms(self.clock.waited),
@@ -59,21 +63,23 @@ class Tally:
         )
 
 
-def ledger_metrics(metrics: Metrics, ledger: Ledger) -> Metrics:
-    """Return `metrics` with all that a ledger tells."""
-    split = [
-        f"{what}_by_{how}" for what in ("tokens", "cost") for how in ("agent", "phase", "model")
-    ]
-    counts = {
-        name: dict(getattr(ledger, name)) for name in (*split, "tokens_by_kind", "tool_counts")
-    }
+def with_ledger_totals(metrics: Metrics, ledger: Ledger) -> Metrics:
+    """Return a copy of `metrics` with the ledger's tokens, costs and tool counts."""
     totals = {
         "total_tokens": ledger.tokens,
         "total_cost_usd": ledger.cost_usd,
         "turn_count": ledger.turns,
         "exact": ledger.exact,
+        "tokens_by_agent": dict(ledger.tokens_by_agent),
+        "tokens_by_phase": dict(ledger.tokens_by_phase),
+        "tokens_by_model": dict(ledger.tokens_by_model),
+        "tokens_by_kind": dict(ledger.tokens_by_kind),
+        "cost_by_agent": dict(ledger.cost_by_agent),
+        "cost_by_phase": dict(ledger.cost_by_phase),
+        "cost_by_model": dict(ledger.cost_by_model),
+        "tool_counts": dict(ledger.tool_counts),
     }
-    return metrics.model_copy(update=counts | totals)
+    return metrics.model_copy(update=totals)
 
 
 def _ms(seconds: float) -> int:

@@ -7,6 +7,9 @@ import shutil
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from structlog import get_logger
+from structlog.contextvars import bound_contextvars
+
 from orchestrator.bundles import digest
 from orchestrator.config.benchmark import Workflow
 from orchestrator.config.schema import Settings
@@ -22,9 +25,11 @@ from orchestrator.scoring.solutions import Solution
 from orchestrator.store.fields import Fingerprint
 from orchestrator.store.records import Run
 from orchestrator.store.results import Results, require_same_work
-from orchestrator.store.run_report import write_report
+from orchestrator.store.storing import store_run
 
 __all__ = ["ManualBaseline", "require_applies"]
+
+log = get_logger(__name__)
 
 
 @dataclass(frozen=True)
@@ -55,14 +60,15 @@ class ManualBaseline:
             raise ConfigError(f"{self.key} holds runs that are not manual. Use another --workflow.")
         baseline = self.results.read(self.key)
         for plan in plans:
-            require_same_work(self.key, baseline, plan.task.id, _fingerprint(plan))
+            require_same_work(self.key, baseline, plan.task.id, _work_fingerprint(plan))
 
     def holding(self, plan: ScoringPlan, solution: Solution) -> Run | None:
-        """Return the run that this very work was submitted as."""
-        mark = _mark(plan, solution)
-        return next((r for r in self.runs() if getattr(r, "submission", None) == mark), None)
+        """Return the stored run with exactly this work, if it was submitted before."""
+        wanted = _submission_digest(plan, solution)
+        return next((r for r in self.runs() if getattr(r, "submission", None) == wanted), None)
 
     def new_run(self, plan: ScoringPlan, solution: Solution, batch_id: str) -> Run:
+        """Return the record for a submission. Its status is `failed` until it has a score."""
         return Run.model_validate(
             {
                 "run_id": f"{self.key}-{secrets.token_hex(6)}",
@@ -75,8 +81,8 @@ class ManualBaseline:
                 "outcome": "success",
                 "termination_reason": "completed",
                 "kind": "manual",
-                "work_fingerprint": digest(_fingerprint(plan)),
-                "submission": _mark(plan, solution),
+                "work_fingerprint": digest(_work_fingerprint(plan)),
+                "submission": _submission_digest(plan, solution),
             }
         )
 
@@ -98,32 +104,28 @@ class ManualBaseline:
         self._store(run, plan)
 
     async def score(self, run: Run, plan: ScoringPlan, engine: Engine, gateway: Gateway) -> None:
-        """Score a run that was taken. A failure is noted in it, and raised if it would recur."""
+        """Score a stored run. A failure is recorded, and raised only if all runs would meet it."""
         repeat = sum(each.task == run.task for each in self.runs())
         caller = Caller(self.name, plan.task.id, repeat)
         try:
             folder = self.results.run_folder(run.run_id)
-            await score_run(run, plan, folder, engine, gateway, caller)
+            with bound_contextvars(run_id=run.run_id, phase="scoring"):
+                await score_run(run, plan, folder, engine, gateway, caller)
         except (ConfigError, CredentialError, StorageError):
             raise
         except Exception:
-            pass  # The scoring has recorded it.
+            log.debug("scoring_failed", run_id=run.run_id, exc_info=True)
         finally:
             self._store(run, plan)
             await gateway.close()
 
     def _store(self, run: Run, plan: ScoringPlan) -> None:
-        self.results.save(run)
-        write_report(run, self.results.run_folder(run.run_id))
-        work = _fingerprint(plan)
-        # Not `merge`, which would name a model.
-        with self.results.editing(self.key, self._workflow) as baseline:
-            require_same_work(self.key, baseline, run.task, work)
-            baseline.runs = [*(each for each in baseline.runs if each.run_id != run.run_id), run]
-            baseline.fingerprints |= {digest(each): each for each in (work, plan.fingerprint)}
+        fingerprints = [_work_fingerprint(plan), plan.fingerprint]
+        store_run(self.results, self.key, run, fingerprints, self._workflow)
 
 
 async def require_applies(plan: ScoringPlan, solution: Solution, engine: Engine) -> None:
+    """Raise a ConfigError if the solution's patch does not apply to the task's repository."""
     async with open_checking_box(engine, plan.task) as checker:
         try:
             await checker.lay(solution)
@@ -131,10 +133,10 @@ async def require_applies(plan: ScoringPlan, solution: Solution, engine: Engine)
             raise ConfigError(f"Task `{plan.task.id}`: {error}") from error
 
 
-def _fingerprint(plan: ScoringPlan) -> Fingerprint:
+def _work_fingerprint(plan: ScoringPlan) -> Fingerprint:
     return task_fields(plan.task, plan.snapshot()) | {"kind": "manual"}
 
 
-def _mark(plan: ScoringPlan, solution: Solution) -> str:
+def _submission_digest(plan: ScoringPlan, solution: Solution) -> str:
     layers = [layer.name for layer in solution.layers]  # They are named by their contents.
     return digest([plan.task.id, layers, solution.patch])

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from structlog import get_logger
+from structlog.contextvars import bound_contextvars
+
 from orchestrator.bundles import digest
 from orchestrator.engines.base import Engine
 from orchestrator.errors import ConfigError, CredentialError, StorageError, describe
@@ -18,22 +21,25 @@ from orchestrator.store.details import read_details, write_details
 from orchestrator.store.fields import changed_fields
 from orchestrator.store.records import UNSCORED_REASONS, Run
 from orchestrator.store.results import Results
-from orchestrator.store.run_report import write_report
+from orchestrator.store.storing import store_run
 
-__all__ = ["Redo", "Selection", "select_runs"]
+__all__ = ["Redo", "Rescoring", "Selection", "select_runs"]
+
+log = get_logger(__name__)
 
 
 @dataclass
-class Redo:
-    """One run to score again."""
+class Rescoring:
+    """One stored run to score again and, afterwards, the result."""
 
     key: str
     run: Run
     plan: ScoringPlan
     why: str
     repeat: int
-    """Its place among the baseline's runs of the task, from 1."""
-    afresh: bool
+    """The run's position among the baseline's runs of the task, from 1."""
+    reuse_answers: bool
+    """Whether the judge's earlier answers to the same questions are kept."""
     score: float | None = None
     problem: str | None = None
 
@@ -42,41 +48,48 @@ class Redo:
         return Caller(self.run.workflow_name, self.plan.task.id, self.repeat)
 
     async def make(self, results: Results, engine: Engine, gateway: Gateway) -> None:
-        """Store a new scoring. A run that has a score keeps it, unless there is a whole new one."""
+        """Score the run and store it. A scoring that fails never replaces an existing score."""
         folder = results.run_folder(self.run.run_id)
         card = Scorecard(self.plan, folder, gateway, self.caller)
-        if not self.afresh and self.run.scorings and (earlier := read_details(folder)):
+        if self.reuse_answers and self.run.scorings and (earlier := read_details(folder)):
             card.reuse(earlier, self.run.scorings[-1].rubrics_fingerprint)
-        try:
-            await card.fill(engine, self.run.found_in)
-        except Exception as error:
-            self.problem = card.details.error and describe(error)
-            if isinstance(error, ConfigError | CredentialError | StorageError):
-                raise
-        finally:
-            if not card.details.error or self.run.score is None:
-                self._store(results, card)
+        with bound_contextvars(run_id=self.run.run_id, phase="scoring"):
+            log.debug("rescoring_started", why=self.why)
+            try:
+                await card.fill(engine, self.run.found_in)
+            except Exception as error:
+                log.debug("scoring_failed", exc_info=True)
+                self.problem = card.details.error and describe(error)
+                if isinstance(error, ConfigError | CredentialError | StorageError):
+                    raise
+            finally:
+                if not card.details.error or self.run.score is None:
+                    self._store(results, card)
 
     def _store(self, results: Results, card: Scorecard) -> None:
-        folder = results.run_folder(self.run.run_id)
-        with results.editing(self.key) as baseline:
-            # As it stands now: another process may have scored it too.
-            run = next((each for each in baseline.runs if each.run_id == self.run.run_id), None)
+        run_id = self.run.run_id
+        with results.locked():
+            # Read the run again, since another process may have scored or removed it.
+            run = next((r for r in results.read(self.key).runs if r.run_id == run_id), None)
             if run is None:
                 self.problem = "It was removed from its baseline meanwhile."
-            if run is None or (card.details.error and run.score is not None):
+                return
+            if card.details.error and run.score is not None:
                 return
             card.enter(run)
-            baseline.fingerprints[card.details.fingerprint] = self.plan.fingerprint
+            write_details(results.run_folder(run_id), card.details, len(run.scorings))
+            store_run(results, self.key, run, [self.plan.fingerprint])
         self.score = run.score
-        results.save(run)
-        write_details(folder, card.details, len(run.scorings))
-        write_report(run, folder)
+
+
+Redo = Rescoring
 
 
 @dataclass(frozen=True)
 class Selection:
-    due: list[Redo]
+    """The stored runs, sorted by whether they need a new scoring and can have one."""
+
+    due: list[Rescoring]
     current: int
     """How many runs are scored under the present fingerprint already."""
     refused: dict[str, list[str]]
@@ -92,7 +105,7 @@ def select_runs(
     local: bool,
     force: bool,
 ) -> Selection:
-    """Sort the stored runs of these plans' tasks."""
+    """Choose which stored runs of these plans' tasks to score again."""
     due, current = [], 0
     refused: dict[str, list[str]] = {}
     for plan in plans:
@@ -101,32 +114,35 @@ def select_runs(
             for repeat, run in enumerate(sorted(runs, key=lambda run: run.timestamp), 1):
                 if run.termination_reason in UNSCORED_REASONS:
                     continue
-                redo = Redo(key, run, plan, "", repeat, afresh=force)
-                redo.why = _why(redo, baseline, gateway) or ("asked for" if force else "")
-                if not redo.why:
+                rescoring = Rescoring(key, run, plan, "", repeat, reuse_answers=not force)
+                why = _reason_to_rescore(rescoring, baseline, gateway)
+                rescoring.why = why or ("asked for" if force else "")
+                if not rescoring.why:
                     current += 1
-                elif obstacle := _obstacle(redo, baseline, results, local=local):
-                    refused.setdefault(obstacle, []).append(run.run_id)
+                elif refusal := _reason_to_refuse(rescoring, baseline, results, local=local):
+                    refused.setdefault(refusal, []).append(run.run_id)
                 else:
-                    due.append(redo)
+                    due.append(rescoring)
     return Selection(due, current, refused)
 
 
-def _why(redo: Redo, baseline: Baseline, gateway: Gateway) -> str | None:
-    run, plan = redo.run, redo.plan
+def _reason_to_rescore(rescoring: Rescoring, baseline: Baseline, gateway: Gateway) -> str | None:
+    run, plan = rescoring.run, rescoring.plan
     if not run.scorings or run.scorings[-1].error:
         return "not scored yet"
     if run.scoring_fingerprint != digest(plan.fingerprint):
         old = baseline.fingerprints.get(run.scoring_fingerprint or "")
         fields = changed_fields(old, plan.fingerprint) if old else []
         return f"{', '.join(fields) or 'scoring'} changed"
-    callers = (replace(redo.caller, agent="rubric", phase=r.name) for r in plan.rubrics)
+    callers = (replace(rescoring.caller, agent="rubric", phase=r.name) for r in plan.rubrics)
     unrated = run.scorings[-1].rubrics_fingerprint != plan.rubrics_fingerprint
     return "documents to rate" if unrated and any(map(gateway.upstream.serves, callers)) else None
 
 
-def _obstacle(redo: Redo, baseline: Baseline, results: Results, *, local: bool) -> str | None:
-    run, task = redo.run, redo.plan.task
+def _reason_to_refuse(
+    rescoring: Rescoring, baseline: Baseline, results: Results, *, local: bool
+) -> str | None:
+    run, task = rescoring.run, rescoring.plan.task
     folder = results.run_folder(run.run_id)
     if not folder.has_work:
         return "their work is not in the results folder"

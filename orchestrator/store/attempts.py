@@ -1,14 +1,14 @@
-"""Earlier tries at a run: reading what they left, and keeping it out of the next one's way."""
+"""Earlier attempts at a run: reading their record, and archiving their files."""
 
 from __future__ import annotations
 
 from pydantic import ValidationError
 
 from orchestrator.errors import StorageError
-from orchestrator.store.records import UNSCORED_REASONS, Attempt, Run
+from orchestrator.store.records import Attempt, Reason, Run
 from orchestrator.store.run_folder import RunFolder
 
-__all__ = ["read_run", "set_aside"]
+__all__ = ["archive_attempt", "read_run"]
 
 
 def read_run(folder: RunFolder) -> Run | None:
@@ -21,19 +21,18 @@ def read_run(folder: RunFolder) -> Run | None:
         raise StorageError(f"{folder.record} cannot be read, and was left as it is.") from error
 
 
-def set_aside(run: Run, folder: RunFolder) -> list[Attempt]:
-    """Move a failed try's files to `attempts/N`, and return all the tries with it."""
-    place = folder.attempts / str(len(run.attempts) + 1)
+def archive_attempt(run: Run, folder: RunFolder, reason: Reason, detail: str) -> list[Attempt]:
+    """Move a failed attempt's files to `attempts/N`. Returns the run's attempts, with this one."""
+    archive = folder.attempts / str(len(run.attempts) + 1)
     try:
-        place.mkdir(parents=True, exist_ok=True)
+        archive.mkdir(parents=True, exist_ok=True)
         for path in set(folder.path.iterdir()) - {folder.attempts, folder.record}:
-            path.replace(place / path.name)
+            path.replace(archive / path.name)
     except OSError as error:
-        raise StorageError(f"{place}: {error.strerror}.") from error
-    known = run.termination_reason in UNSCORED_REASONS
+        raise StorageError(f"{archive}: {error.strerror}.") from error
     attempt = Attempt(
-        termination_reason=(known and run.termination_reason) or "cancelled",
-        detail=run.detail if known else "bench was killed.",
+        termination_reason=reason,
+        detail=detail or None,
         total_tokens=run.metrics.total_tokens,
         total_cost_usd=run.metrics.total_cost_usd,
     )

@@ -29,22 +29,24 @@ log = get_logger(__name__)
 
 
 class Results:
-    """The baselines and run folders of one benchmark. Scripted ones are kept apart."""
+    """The baselines and run folders of one benchmark. Scripted results are kept apart."""
 
     def __init__(self, results_dir: Path, benchmark: str, *, scripted: bool) -> None:
         root = results_dir.resolve()
         self.folder = root / benchmark / ("scripted" if scripted else "")
         self.places = [root, root / benchmark, root / benchmark / "runs", self.folder]
-        """Where results lie, so that a folder of inputs around them can leave them out."""
+        """The folders that hold results. A copy of an input folder leaves them out."""
         self.scripted = scripted
         self.history = self.folder / "history.jsonl"
         self._runs = self.folder / "runs"
         self._lock = FileLock(self._runs / ".lock")
 
     def scripted_twin(self) -> Results:
+        """Return the scripted results of the same benchmark."""
         return Results(self.places[0], self.places[1].name, scripted=True)
 
     def keys(self) -> list[str]:
+        """Return the keys of the stored baselines, such as `direct-v1.0.0`."""
         return sorted(path.stem for path in self.folder.glob("[!.]*.json"))
 
     def read_all(self) -> dict[str, Baseline]:
@@ -56,7 +58,8 @@ class Results:
             except StorageError:
                 if not _is_stray(self._path(key)):
                     raise
-                log.warning(f"{self._path(key)} is not a baseline, so it is passed over.")
+                message = f"{self._path(key)} is not a baseline, so it is passed over."
+                log.warning("stray_file_skipped", message=message)
         return baselines
 
     def read(self, key: str) -> Baseline:
@@ -67,12 +70,15 @@ class Results:
             return Baseline.model_validate_json(content)
         except ValidationError as error:
             problems = error.errors()
-        for number in (each["input"] for each in problems if each["loc"] == ("format",)):
-            raise StorageError(f"{path} has format {number}. Upgrade bench to read it.")
-        place = ".".join(map(str, problems[0]["loc"]))
+        for problem in problems:
+            if problem["loc"] == ("format",):
+                number = problem["input"]
+                raise StorageError(f"{path} has format {number}. Upgrade bench to read it.")
+        field = ".".join(map(str, problems[0]["loc"]))
+        cause = f"{field}: {problems[0]['msg']}" if field else problems[0]["msg"]
         raise StorageError(
-            f"{path} is not a whole baseline ({place and f'{place}: '}{problems[0]['msg']}). It was"
-            " left as it is: restore it from git, or move it out of the folder."
+            f"{path} is not a whole baseline ({cause}). It was left as it is: restore it from git,"
+            " or move it out of the folder."
         )
 
     def run_folder(self, run_id: str) -> RunFolder:
@@ -92,19 +98,33 @@ class Results:
         self.write(folder.record, run.model_dump_json(indent=2))
         self.write(folder.metrics, run.metrics.model_dump_json(indent=2))
 
-    def merge(self, workflow: Workflow, run: Run, fingerprints: Mapping[str, Fingerprint]) -> None:
-        """Add a run to its baseline, atomically, whoever else is adding to it."""
-        with self.editing(workflow.key, workflow) as baseline:
-            work = fingerprints[run.work_fingerprint or ""]
-            require_same_work(workflow.key, baseline, run.task, work)
-            baseline.runs = [*(r for r in baseline.runs if r.run_id != run.run_id), run]
+    def merge(
+        self,
+        key: str,
+        run: Run,
+        fingerprints: Mapping[str, Fingerprint],
+        workflow: Workflow | None = None,
+    ) -> None:
+        """Put a run into its baseline. Other processes may safely do so at the same time.
+
+        With `workflow`, the run is added, and must be the same work as the stored runs. Without
+        it, the run replaces its stored copy.
+        """
+        with self.editing(key, workflow) as baseline:
+            if workflow:
+                work = fingerprints[run.work_fingerprint or ""]
+                require_same_work(key, baseline, run.task, work)
+                baseline.runs = [*(r for r in baseline.runs if r.run_id != run.run_id), run]
+                baseline.workflow_version = workflow.version
+                if run.kind != "manual":
+                    baseline.model = workflow.settings.model
+            else:
+                baseline.runs[[r.run_id for r in baseline.runs].index(run.run_id)] = run
             baseline.fingerprints.update(fingerprints)
-            baseline.workflow_version = workflow.version
-            baseline.model = workflow.settings.model
 
     @contextmanager
     def editing(self, key: str, workflow: Workflow | None = None) -> Iterator[Baseline]:
-        """Lend a baseline under the lock, then store it. Given its workflow, it may be new."""
+        """Yield a baseline under the lock, then write it back. With `workflow`, it may be new."""
         path = self._path(key)
         with self.locked():
             if workflow and not path.exists():
@@ -145,7 +165,7 @@ class Results:
 
 
 def _as_json(baseline: Baseline) -> str:
-    """Give each run one line: the file is half the size, and git shows an added run as one."""
+    """Serialise a baseline with one line a run, which halves its size and keeps diffs short."""
     head = baseline.model_dump_json(indent=2, exclude={"runs"}).removesuffix("\n}")
     runs = ",".join(f"\n    {run.model_dump_json()}" for run in baseline.runs)
     return f'{head},\n  "runs": [{runs}\n  ]\n}}'
@@ -153,7 +173,7 @@ def _as_json(baseline: Baseline) -> str:
 
 @contextmanager
 def reported(path: Path) -> Iterator[None]:
-    """Turn the system's complaint about a file into a StorageError."""
+    """Turn an OSError inside the block into a StorageError that names `path`."""
     try:
         yield
     except OSError as error:
@@ -161,20 +181,22 @@ def reported(path: Path) -> Iterator[None]:
 
 
 def _is_stray(path: Path) -> bool:
-    """Return whether neither a file's name nor its content is a baseline's, whole or cut."""
+    """Return whether a JSON file is some other file, and not a damaged baseline."""
     with reported(path):
         content = path.read_bytes()
     try:
         data = json.loads(content)
     except (ValueError, RecursionError):
-        return "-v" not in path.stem and not re.match(rb'\W*(format|workflow_name)"', content)
-    ours = isinstance(data, dict) and ("format" in data or {"workflow_name", "runs"} <= data.keys())
-    return not ours and not re.search(r"-v\d", path.stem)
+        starts_like_baseline = re.match(rb'\W*(format|workflow_name)"', content)
+        return not starts_like_baseline and "-v" not in path.stem
+    keys = set(data) if isinstance(data, dict) else set()
+    has_baseline_keys = "format" in keys or {"workflow_name", "runs"} <= keys
+    return not has_baseline_keys and not re.search(r"-v\d", path.stem)
 
 
 def require_same_work(key: str, baseline: Baseline, task: str | None, work: Fingerprint) -> None:
-    """Refuse work that is not the same as that of the task's stored runs."""
-    # A run that could never be scored, such as one with a misspelt command, binds nothing.
+    """Raise a StorageError if the task's stored runs were made under another work fingerprint."""
+    # Runs that can never be scored do not count, so a misspelt command can be corrected.
     stored = {
         run.work_fingerprint
         for run in baseline.runs

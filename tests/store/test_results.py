@@ -9,10 +9,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from orchestrator.bundles import digest
 from orchestrator.config.load import load_benchmark
 from orchestrator.errors import StorageError
+from orchestrator.store.attempts import read_run
 from orchestrator.store.records import Run
 from orchestrator.store.results import Results
+from orchestrator.store.storing import store_run
 from tests.stored import printed
 from tests.support import SOLVE, commit, phases, rule
 
@@ -29,7 +32,7 @@ def add(folder, run_id):
         work_fingerprint="w",
     )
     (workflow,) = load_benchmark(folder / "bench.yaml").workflows
-    results.merge(workflow, run, {"w": {"model": "m"}})
+    results.merge(workflow.key, run, {"w": {"model": "m"}}, workflow)
 
 
 def test_processes_that_add_to_one_baseline_lose_nothing(project):
@@ -65,7 +68,7 @@ def test_merges_in_any_order_lose_change_and_double_nothing(project, runs, data)
     (workflow,) = load_benchmark(project.folder / "bench.yaml").workflows
     results = Results(Path(tempfile.mkdtemp(dir=project.folder)), "calc", scripted=False)
     for run in data.draw(st.permutations([*runs, *runs[:2]])):
-        results.merge(workflow, run, {"w": {"model": "m"}})
+        results.merge(workflow.key, run, {"w": {"model": "m"}}, workflow)
     stored = results.read(workflow.key)
     assert sorted(stored.runs, key=lambda r: r.run_id) == sorted(runs, key=lambda r: r.run_id)
     assert stored.stats["n"] == sum(run.score is not None for run in runs)
@@ -186,3 +189,28 @@ def test_changed_work_needs_a_new_version_and_new_tasks_or_tests_do_not(project,
     comparison = json.loads(printed(project, "compare", "bench.yaml", "--json"))
     assert comparison["baselines"][0]["stats"] == {"mean": 50, "std": None, "ci_95": None, "n": 1}
     assert "1 older run left out" in printed(project, "list", "bench.yaml")
+
+
+def test_a_run_that_is_stored_again_keeps_its_place_and_its_folder_agrees(project):
+    for run_id in "abc":
+        add(project.folder, run_id)
+    results = Results(project.folder / "results", "calc", scripted=False)
+    run = results.read("direct-v1.0.0").runs[0]
+    run.score = 90
+    store_run(results, "direct-v1.0.0", run, [{"judge": "new"}])
+    baseline, folder = results.read("direct-v1.0.0"), results.run_folder("a")
+    assert [each.score for each in baseline.runs] == [90, 50, 50]
+    assert {"judge": "new"} in baseline.fingerprints.values()
+    assert read_run(folder) == run
+    assert json.loads(folder.report.read_text())["score"] == 90
+
+
+def test_a_run_that_cannot_join_its_baseline_is_kept_in_its_folder(project):
+    add(project.folder, "a")
+    results = Results(project.folder / "results", "calc", scripted=False)
+    (workflow,) = load_benchmark(project.folder / "bench.yaml").workflows
+    (first,), work = results.read(workflow.key).runs, {"model": "another"}
+    run = first.model_copy(update={"run_id": "b", "work_fingerprint": digest(work)})
+    with pytest.raises(StorageError, match="The run is kept in"):
+        store_run(results, workflow.key, run, [work], workflow)
+    assert (results.read(workflow.key).runs, read_run(results.run_folder("b"))) == ([first], run)
