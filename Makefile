@@ -24,6 +24,16 @@ test-kubernetes: .venv/.installed
 perf chaos simulate: .venv/.installed
 	$(RUN) $(BIN)/python scripts/$@.py $(ARGS)
 
+.PHONY: docs docs-picture
+
+# Run it after changing a command, a key or its description.
+docs: .venv/.installed
+	$(RUN) $(BIN)/python scripts/docs_reference.py
+
+# Run it after changing how the report looks.
+docs-picture: .venv/.installed
+	$(RUN) $(BIN)/python scripts/docs_picture.py
+
 lint: .venv/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
