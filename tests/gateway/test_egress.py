@@ -1,3 +1,4 @@
+import asyncio
 import functools
 import http.server
 import ssl
@@ -106,3 +107,76 @@ def test_what_an_entry_covers():
     for wrong in ("https://a.test", "a.test/path", "*", "a.test:0", "a b"):
         with pytest.raises(ValueError, match="is not a host"):
             Host.parse(wrong)
+
+
+class Client:
+    """A channel that delivers its bytes in pieces, and keeps the answer."""
+
+    def __init__(self, sent, piece_bytes):
+        self.answer = b""
+        self._pieces = (sent[at : at + piece_bytes] for at in range(0, len(sent), piece_bytes))
+
+    async def read(self):
+        return next(self._pieces, b"")
+
+    async def write(self, data):
+        self.answer += data
+
+    def end(self):
+        pass
+
+
+def through_the_proxy(sent, piece_bytes=1 << 16):
+    """Send bytes to an echo server, whose address replaces HOST, and return what comes back."""
+
+    async def echo(reader, writer):
+        writer.write(await reader.read())
+        writer.close()
+
+    async def scenario():
+        async with await asyncio.start_server(echo, "127.0.0.1", 0) as server:
+            host = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+            client = Client(sent.replace(b"HOST", host.encode()), piece_bytes)
+            await Egress(SandboxSettings(network=[host]), confined=True).serve(client)
+        return client.answer.replace(host.encode(), b"HOST")
+
+    return asyncio.run(scenario())
+
+
+@pytest.mark.parametrize("piece_bytes", [1, 1 << 16])
+@pytest.mark.parametrize(
+    ("sent", "received"),
+    [
+        (
+            b"POST http://me:pw@HOST/a?b HTTP/1.1\r\nHost: other\r\nProxy-Authorization: x\r\n"
+            b"Connection: keep-alive\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n",
+            b"POST /a?b HTTP/1.1\r\nHost: HOST\r\nConnection: close\r\n"
+            b"Transfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n",
+        ),
+        (
+            b"GET http://HOST HTTP/1.0\r\n\r\n",
+            b"GET / HTTP/1.0\r\nHost: HOST\r\nConnection: close\r\n\r\n",
+        ),
+        (b"CONNECT HOST HTTP/1.0\r\n\r\n\x16early", b"HTTP/1.1 200 OK\r\n\r\n\x16early"),
+        (b"CONNECT HOST HTTP/1.1\r\nHost: HOST\r\n\r\nhi", b"HTTP/1.1 200 OK\r\n\r\nhi"),
+    ],
+)
+def test_what_the_proxy_sends_on(sent, received, piece_bytes):
+    assert through_the_proxy(sent, piece_bytes) == received
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        b"",
+        b"\x16\x03\x01 a TLS handshake",
+        b"GET http://HOST/ HTTP/1.0\r\nCut: sh",
+        b"GET /no-host HTTP/1.0\r\n\r\n",
+        b"GET https://HOST/ HTTP/1.0\r\n\r\n",
+        b"GET http://HOST/ HTTP/1.0\r\nno colon\r\n\r\n",
+        b"CONNECT HOST99999 HTTP/1.0\r\n\r\n",
+        pytest.param(b"GET http://HOST/ HTTP/1.0\r\nA: %b\r\n\r\n" % (b"a" * 200_000), id="long"),
+    ],
+)
+def test_what_is_no_proxy_request_gets_a_400(sent):
+    assert through_the_proxy(sent).startswith(b"HTTP/1.1 400 ")
