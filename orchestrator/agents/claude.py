@@ -1,4 +1,4 @@
-"""Asking a model for a structured answer, through the bundled Claude Code and the gateway.
+"""Asks a model for a structured answer, through the bundled Claude Code and the gateway.
 
 The binary is started directly, since the SDK would pass it this process's whole environment.
 """
@@ -16,9 +16,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import tenacity
+from structlog import get_logger
 
 from orchestrator import folders
-from orchestrator.errors import ConfigError, ModelError
+from orchestrator.errors import BenchError, ConfigError, ModelError
 from orchestrator.gateway.clock import Clock
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
@@ -32,6 +33,8 @@ __all__ = ["Agent", "BusyError", "bundled_claude"]
 TIMEOUT_SECONDS = 900
 SERVICE_ATTEMPTS = 3
 
+log = get_logger(__name__)
+
 
 def bundled_claude() -> Path:
     """Return the SDK's own Claude Code. One on the PATH is never used."""
@@ -40,16 +43,18 @@ def bundled_claude() -> Path:
 
 
 class BusyError(ModelError):
-    """The service failed in a way that may pass."""
+    """The model service failed in a way that a retry may get past."""
 
 
-def _excuse(state: tenacity.RetryCallState) -> None:
-    state.args[0].clock.excuse(state.start_time, time.monotonic() + state.upcoming_sleep)
+def _exclude_backoff(state: tenacity.RetryCallState) -> None:
+    agent = state.args[0]
+    log.debug("agent_retry", agent=agent.caller.agent, tries=state.attempt_number)
+    agent.clock.exclude(state.start_time, time.monotonic() + state.upcoming_sleep)
 
 
 @dataclass(frozen=True)
 class Agent:
-    """A model with no tools and nothing of the operator's, whose requests go into one ledger."""
+    """A model with no tools and none of the user's Claude Code settings, metered in one ledger."""
 
     gateway: Gateway
     model: str
@@ -58,12 +63,12 @@ class Agent:
     limits: Limits = field(default_factory=Limits)
     clock: Clock = field(default_factory=Clock)
 
-    # The gateway cannot send again a request whose reply had begun, and the run is paid for.
+    # The gateway cannot retry once a reply has begun, and giving up would waste a paid run.
     @tenacity.retry(
         retry=tenacity.retry_if_exception_type(BusyError),
         wait=tenacity.wait_exponential(multiplier=2, exp_base=4),
         stop=tenacity.stop_after_attempt(SERVICE_ATTEMPTS),
-        before_sleep=_excuse,
+        before_sleep=_exclude_backoff,
         reraise=True,
     )
     async def ask(self, system: str, text: str, schema: object) -> object:
@@ -71,7 +76,7 @@ class Agent:
 
         Raises:
             ModelError: If the model could not be reached.
-            BenchError: Of another kind, if no later request could succeed either.
+            BenchError: Another subclass, if no later request could succeed either.
         """
         gateway, name = self.gateway, self.caller.agent
         if not gateway.upstream.serves(self.caller):
@@ -79,25 +84,30 @@ class Agent:
         seconds = TIMEOUT_SECONDS + gateway.retry_policy.patience_seconds
         relay = Relay(gateway, self.ledger, self.limits, self.caller, self.clock)
         async with AsyncExitStack() as stack:
-            with self.clock.excusing():  # Or a run's time would depend on the runs beside it.
-                await stack.enter_async_context(gateway.seats)
+            # Counting this wait would make a run's time depend on the runs beside it.
+            with self.clock.excluding():
+                await stack.enter_async_context(gateway.agent_slots)
             await stack.enter_async_context(relay)
             try:
-                return await _ask(relay, self.model, system, text, schema, seconds)
+                return await _run_claude(relay, self.model, system, text, schema, seconds)
             except ModelError as error:
-                if relay.halted.done():
-                    relay.halted.result().raise_if_fatal()
-                    raise ModelError(relay.halted.result().detail) from error
-                fault = relay.faults.standing
-                if fault and fault.status in (403, 404):
-                    raise ConfigError(
-                        f"The {name}'s model is {self.model}. {fault.text}"
-                    ) from error
-                kind = BusyError if fault and fault.retryable else ModelError
-                raise kind(f"The {name} failed. {fault.text if fault else error}") from error
+                raise self._explain(error, relay) from error
+
+    def _explain(self, error: ModelError, relay: Relay) -> BenchError:
+        """Return the error to raise for a failure, using what the relay saw of its cause."""
+        if relay.halted.done():
+            relay.halted.result().raise_if_fatal()
+            return ModelError(relay.halted.result().detail)
+        name, fault = self.caller.agent, relay.faults.standing
+        if fault is None:
+            return ModelError(f"The {name} failed. {error}")
+        if fault.status in (403, 404):
+            return ConfigError(f"The {name}'s model is {self.model}. {fault.text}")
+        kind = BusyError if fault.retryable else ModelError
+        return kind(f"The {name} failed. {fault.text}")
 
 
-async def _ask(
+async def _run_claude(
     relay: Relay, model: str, system: str, text: str, schema: object, seconds: float
 ) -> object:
     # `client_composed` keeps Claude Code from attaching this machine's files where the text,
@@ -119,7 +129,7 @@ async def _ask(
                 **CLAUDE_ENV,
                 **relay.placeholder.variables,
                 "ANTHROPIC_BASE_URL": await relay.listen(),
-                # The caller retries. Left to itself, it would outlive a killed bench by minutes.
+                # `Agent.ask` retries. Claude Code's own retries would outlive a killed bench.
                 "CLAUDE_CODE_MAX_RETRIES": "2",
                 "ENABLE_TOOL_SEARCH": "false",
                 "HOME": str(home),
@@ -132,8 +142,8 @@ async def _ask(
             start_new_session=True,
         )
         try:
-            talk = process.communicate(json.dumps(message).encode() + b"\n")
-            stdout, stderr = await asyncio.wait_for(talk, seconds)
+            output = process.communicate(json.dumps(message).encode() + b"\n")
+            stdout, stderr = await asyncio.wait_for(output, seconds)
         except TimeoutError as error:
             raise ModelError(f"No answer came in {seconds:g} seconds.") from error
         finally:

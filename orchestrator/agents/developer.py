@@ -1,4 +1,7 @@
-"""The Developer: answers one run's Worker by the configured answers, its model or the rules."""
+"""The Developer plays the user: it answers the Worker's questions, plans and tool requests.
+
+An answer comes from `developer.answers` if one matches, else from a model, else from fixed rules.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from typing import Any, TypeVar
 
 from orchestrator.agents import rules
 from orchestrator.agents.claude import Agent, BusyError
-from orchestrator.agents.persona import Answer, Persona
+from orchestrator.agents.persona import Answer, Persona, TurnAssessment
 from orchestrator.config.benchmark import Task
 from orchestrator.config.schema import DeveloperSettings
 from orchestrator.errors import BenchError, ConfigError
@@ -24,134 +27,157 @@ __all__ = ["Developer"]
 
 MAX_LOGGED_CHARACTERS = 20_000
 
+_DONE = "The phase is done."
 _Result = TypeVar("_Result")
 
 
 class Developer:
-    """Never leaves the Worker waiting, and writes each decision to a file."""
+    """Answers every message of one run's Worker, and logs each decision to a file."""
 
     def __init__(self, settings: DeveloperSettings, task: Task, agent: Agent, log: Path) -> None:
         self.notes: dict[str, str] = {}
-        """What the run's reader must know, by its kind."""
+        """Notes for the run's report, at most one of each kind."""
         self.fault: Fault | None = None
-        """Set if the service's failure kept the brief from a Worker that asked."""
+        """Set if the Worker asked a question while the model, which knows the brief, was down."""
         self._outage: Fault | None = None
+        """Why the latest request to the model failed, if the task has a brief."""
         self._settings = settings
         self._agent = agent
         self._persona = Persona(task)
         self._has_brief = bool(task.brief)
-        self._log = log
+        self._decisions_file = log
         self._phase = ""
         self._replies = 0
 
     def begin(self, phase: str, *, last: bool) -> None:
+        """Note the start of a phase."""
         self._phase, self._persona.last_phase, self._persona.instruction = phase, last, ""
 
     def overhear(self, text: str) -> None:
-        """Take a prompt that the Worker was sent."""
+        """Note a prompt that the Worker was sent. The first in a phase is its instruction."""
         self._persona.instruction = self._persona.instruction or text
 
     async def answer(self, message: c.Message) -> c.Message:
         match message:
             case c.PlanReview():
                 return await self._review(message.plan)
-            case c.ToolRequest():  # A model that refused now and then would only add noise.
-                self._note("tool", f"{message.name} {message.summary}", "approved", "rules")
+            case c.ToolRequest():  # Occasional refusals by a model would only add noise.
+                self._record("tool", f"{message.name} {message.summary}", "approved", "rules")
                 return c.Approval(approved=True)
             case c.Questions():
-                return c.Answers(answers=await self._choose(message.questions))
+                return c.Answers(answers=await self._answer_questions(message.questions))
             case c.TurnEnded():
                 return c.Reply(text=await self._reply(message))
         raise ValueError(f"the Developer does not answer `{message.kind}`")
 
-    async def _choose(self, questions: list[c.Question]) -> dict[str, str]:
-        answers = {q.text: rules.configured(self._settings, q.text) or "" for q in questions}
-        left = [question for question in questions if not answers[question.text]]
-        given = await self._think(partial(self._persona.answer, questions=left)) if left else None
-        thoughts = {q.text: answer for q, answer in zip(left, given or (), strict=False)}
+    async def _answer_questions(self, questions: list[c.Question]) -> dict[str, str]:
+        answers = {each.text: self._configured(each.text) or "" for each in questions}
+        from_model = await self._model_answers([q for q in questions if not answers[q.text]])
         for question in questions:
             text = question.text
             if answers[text]:
-                self._note("question", text, answers[text], "answers")
-            elif thought := thoughts.get(text):
-                answers[text] = thought.answer
-                self._note("question", text, thought.answer, "model", thought.assumption)
+                self._record("question", text, answers[text], "answers")
+            elif given := from_model.get(text):
+                answers[text] = given.answer
+                self._record("question", text, given.answer, "model", given.assumption)
             else:
-                self.fault = self.fault or self._outage
+                self._report_outage()
                 answers[text] = rules.choose(question)
                 assumption = f"The recommended or first option will do: {answers[text]}"
-                self._note("question", text, answers[text], "rules", assumption)
+                self._record("question", text, answers[text], "rules", assumption)
         return answers
 
+    async def _model_answers(self, questions: list[c.Question]) -> dict[str, Answer]:
+        if not questions:
+            return {}
+        answers = await self._ask_model(partial(self._persona.answer, questions=questions))
+        return {q.text: answer for q, answer in zip(questions, answers or (), strict=False)}
+
     async def _review(self, plan: str) -> c.Approval:
-        review = await self._think(partial(self._persona.review, plan=plan))
-        if review and not review.approved and self._may_reply(plan):
-            self._note("plan", plan, f"sent back: {review.feedback}", "model")
+        review = await self._ask_model(partial(self._persona.review, plan=plan))
+        if review and not review.approved and self._count_reply(plan):
+            self._record("plan", plan, f"sent back: {review.feedback}", "model")
             return c.Approval(approved=False, feedback=review.feedback)
-        self._note("plan", plan, "approved", "model" if review and review.approved else "rules")
+        self._record("plan", plan, "approved", "model" if review and review.approved else "rules")
         return c.Approval(approved=True)
 
     async def _reply(self, turn: c.TurnEnded) -> str | None:
         """Return the reply to the Worker's last message, or None to end the phase."""
-        text, asked = turn.text, rules.questions_in(turn.text)
-        configured = rules.configured(self._settings, text)
-        known = [
-            Answer(question=q, answer=a)
-            for q in asked
-            if (a := rules.configured(self._settings, q))
-        ]
-        if known and len(known) == len(asked):
-            return self._tell(text, known)
-        reading = await self._think(partial(self._persona.read, message=text))
-        if reading is None:
-            # After edits, a statement is a summary and a question is an offer of more work.
-            if known and len(asked) > 1:
-                self.fault = self.fault or self._outage
-                rest = [Answer(question=q, answer=prompt("decide")) for q in asked]
-                return self._tell(text, rest, "rules")
-            if configured and (asked or not turn.edited):
-                return self._say(text, configured, "answers")
-            if asked and not (turn.edited and self._persona.last_phase):
-                self.fault = self.fault or self._outage
-            if asked and not turn.edited:
-                return self._say(text, prompt("decide"), "rules", "The Worker's choice will do.")
-        elif reading.state != "done" and configured and len(reading.answers) < 2:
-            return self._say(text, configured, "answers")
-        elif reading.state == "question":
-            return self._tell(text, reading.answers)
-        elif reading.state != "done":  # In fixed words, since nothing was asked about the brief.
-            return self._say(text, prompt(f"developer-{reading.state}"), "model")
-        self._note("done", text, "The phase is done.", "model" if reading else "rules")
+        questions = rules.questions_in(turn.text)
+        if questions and all(map(self._configured, questions)):
+            return self._reply_to_each(turn.text, _left_to_the_worker(questions), "rules")
+        assessment = await self._ask_model(partial(self._persona.assess_turn, message=turn.text))
+        if assessment is None:
+            return self._reply_by_rules(turn, questions)
+        return self._reply_by_model(turn.text, assessment)
+
+    def _reply_by_model(self, text: str, assessment: TurnAssessment) -> str | None:
+        if assessment.state == "done":
+            self._record("done", text, _DONE, "model")
+            return None
+        configured = self._configured(text)
+        if configured and len(assessment.answers) < 2:
+            return self._reply_with(text, configured, "answers")
+        if assessment.state == "question":
+            return self._reply_to_each(text, assessment.answers, "model")
+        # Nothing was asked, so the reply is a fixed text that cannot reveal the brief.
+        return self._reply_with(text, prompt(f"developer-{assessment.state}"), "model")
+
+    def _reply_by_rules(self, turn: c.TurnEnded, questions: list[str]) -> str | None:
+        text = turn.text
+        if any(map(self._configured, questions)):
+            self._report_outage()
+            return self._reply_to_each(text, _left_to_the_worker(questions), "rules")
+        # After edits, a statement is taken as a summary and a question as an offer of more work.
+        is_summary = turn.edited and not questions
+        if not is_summary and (configured := self._configured(text)):
+            return self._reply_with(text, configured, "answers")
+        work_is_finished = turn.edited and self._persona.last_phase
+        if questions and not work_is_finished:
+            self._report_outage()
+        if questions and not turn.edited:
+            return self._reply_with(text, prompt("decide"), "rules", "The Worker's choice will do.")
+        self._record("done", text, _DONE, "rules")
         return None
 
-    def _tell(self, message: str, answers: list[Answer], by: str = "model") -> str | None:
+    def _reply_to_each(self, message: str, answers: list[Answer], by: str) -> str | None:
         """Answer a message question by question. A configured answer replaces the one given."""
-        if not self._may_reply(message):
+        if not self._count_reply(message):
             return None
         for each in answers:
-            if own := rules.configured(self._settings, each.question):
-                each.answer, each.assumption = own, None
-            asked = each.question or message
-            self._note("question", asked, each.answer, "answers" if own else by, each.assumption)
-        # A reply that began with a slash would run the next phase's command.
+            if configured := self._configured(each.question):
+                each.answer, each.assumption = configured, None
+            asked, source = each.question or message, "answers" if configured else by
+            self._record("question", asked, each.answer, source, each.assumption)
+        # The template keeps a reply from starting with a slash, which would run a command.
         return prompt("developer-answers", answers=answers)
 
-    def _say(self, asked: str, reply: str, by: str, assumption: str | None = None) -> str | None:
-        if not self._may_reply(asked):
+    def _reply_with(
+        self, asked: str, reply: str, by: str, assumption: str | None = None
+    ) -> str | None:
+        if not self._count_reply(asked):
             return None
-        self._note("reply", asked, reply, by, assumption)
+        self._record("reply", asked, reply, by, assumption)
         return reply
 
-    def _may_reply(self, asked: str) -> bool:
+    def _count_reply(self, asked: str) -> bool:
+        """Count one more reply, and tell whether `developer.max_replies` allows it."""
         self._replies += 1
         if self._replies <= self._settings.max_replies:
             return True
         limit = f"`developer.max_replies` ({self._settings.max_replies})"
-        self._note("max_replies", asked, f"No reply: {limit} was reached.", "rules")
+        self._record("max_replies", asked, f"No reply: {limit} was reached.", "rules")
         self.notes.setdefault("max_replies", f"The Developer reached {limit} in `{self._phase}`.")
         return False
 
-    async def _think(self, ask: Callable[[Agent], Awaitable[_Result]]) -> _Result | None:
+    def _configured(self, text: str) -> str | None:
+        return rules.configured_answer(self._settings, text)
+
+    def _report_outage(self) -> None:
+        """Note that the rules answered a question that may have needed the brief."""
+        self.fault = self.fault or self._outage
+
+    async def _ask_model(self, ask: Callable[[Agent], Awaitable[_Result]]) -> _Result | None:
         """Return the model's answer, or None if the rules must answer."""
         if self._settings.mode == "rules":
             return None
@@ -163,15 +189,17 @@ class Developer:
             if self._has_brief and isinstance(error, BusyError | ConfigError):
                 text = f"The Worker asked, and only the Developer's model knows the brief. {error}"
                 self._outage = Fault(text, None if isinstance(error, BusyError) else 404)
-            self._note("fallback", str(error), "The rules answer instead.", "rules")
+            self._record("fallback", str(error), "The rules answer instead.", "rules")
             if agent.gateway.upstream.serves(agent.caller):
-                risk = ", which know no brief, so the score may be too low" * self._has_brief
+                risk = (
+                    ", which know no brief, so the score may be too low" if self._has_brief else ""
+                )
                 self.notes.setdefault(
                     "fallback", f"The Developer fell back on the rules{risk}. {error}"
                 )
             return None
 
-    def _note(
+    def _record(
         self, kind: Any, asked: str, answer: str, by: Any, assumption: str | None = None
     ) -> None:
         decision = Decision(
@@ -183,4 +211,8 @@ class Developer:
             assumption=assumption or None,
         )
         self._persona.remember(decision)
-        append_line(self._log, decision)
+        append_line(self._decisions_file, decision)
+
+
+def _left_to_the_worker(questions: list[str]) -> list[Answer]:
+    return [Answer(question=question, answer=prompt("decide")) for question in questions]

@@ -1,4 +1,4 @@
-"""The Developer's model: what it is told, and the forms that its answers take."""
+"""The prompts that the Developer's model is sent, and the schemas of its answers."""
 
 from __future__ import annotations
 
@@ -16,14 +16,15 @@ from orchestrator.store.timeline import Decision, clip
 from orchestrator.templates import prompt
 from sandbox import contract as c
 
-__all__ = ["Answer", "Persona", "Reading", "Review"]
+__all__ = ["Answer", "Persona", "Review", "TurnAssessment"]
 
 MAX_TEXT_CHARACTERS = 60_000
 MAX_REMEMBERED = 40
 
-_Form = TypeVar("_Form", bound=BaseSchema)
+_Schema = TypeVar("_Schema", bound=BaseSchema)
 
 
+# The model sees these schemas, so a new title or a docstring would change its prompt.
 class Answer(BaseSchema):
     question: str = Field(default="", description="The question, in a few words.")
     answer: str = Field(min_length=1)
@@ -41,25 +42,25 @@ class Review(BaseSchema):
     feedback: str = Field(default="", description="What must change, if you do not approve.")
 
 
-class Reading(BaseSchema):
+class TurnAssessment(BaseSchema, title="Reading"):
     state: Literal["question", "approval", "unfinished", "done"]
     answers: list[Answer] = Field(default=[], description="One for each open question.")
 
 
 class Persona:
-    """The same person for every workflow: never told its name, its plugins or its cost."""
+    """Asks the Developer's model. The model never learns a workflow's name, plugins or cost."""
 
     def __init__(self, task: Task) -> None:
         self.instruction = ""
         """The prompt that began the phase."""
         self.last_phase = True
         self._task = task
-        self._said: list[Decision] = []
+        self._history: list[Decision] = []
 
     def remember(self, decision: Decision) -> None:
         if decision.kind in ("question", "reply", "plan"):
             short = decision.model_copy(update={"asked": clip(decision.asked, 1000)})
-            self._said = [*self._said[1 - MAX_REMEMBERED :], short]
+            self._history = [*self._history[1 - MAX_REMEMBERED :], short]
 
     async def answer(self, agent: Agent, questions: Sequence[c.Question]) -> list[Answer]:
         given = await self._ask(agent, "questions", _Answers, self._task.brief, questions=questions)
@@ -74,16 +75,16 @@ class Persona:
             raise ModelError("It sent a plan back without saying why.")
         return review
 
-    async def read(self, agent: Agent, message: str) -> Reading:
+    async def assess_turn(self, agent: Agent, message: str) -> TurnAssessment:
         text = clip(message, MAX_TEXT_CHARACTERS)
-        reading = await self._ask(agent, "turn", Reading, self._task.brief, text=text)
-        if reading.state == "question" and not reading.answers:
+        assessment = await self._ask(agent, "turn", TurnAssessment, self._task.brief, text=text)
+        if assessment.state == "question" and not assessment.answers:
             raise ModelError("It saw a question and gave no answer.")
-        return reading
+        return assessment
 
     async def _ask(
-        self, agent: Agent, matter: str, form: type[_Form], brief: str | None, **values: object
-    ) -> _Form:
+        self, agent: Agent, matter: str, schema: type[_Schema], brief: str | None, **values: object
+    ) -> _Schema:
         text = prompt(
             "developer",
             matter=matter,
@@ -91,12 +92,12 @@ class Persona:
             brief=brief,
             instruction=clip(self.instruction, 2000),
             last_phase=self.last_phase,
-            said=self._said,
+            said=self._history,
             mark=secrets.token_hex(8),
             **values,
         )
-        answer = await agent.ask(prompt("developer-system"), text, form.model_json_schema())
+        answer = await agent.ask(prompt("developer-system"), text, schema.model_json_schema())
         try:
-            return form.model_validate(answer)
+            return schema.model_validate(answer)
         except ValidationError as error:
             raise ModelError("Its model gave no valid answer.") from error

@@ -1,4 +1,4 @@
-"""What the Developer says with no model: the configured answers, then the plainest choice."""
+"""The Developer's answers that need no model: configured answers and fixed rules."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from orchestrator.config.schema import DeveloperSettings
 from orchestrator.templates import prompt
 from sandbox import contract as c
 
-__all__ = ["choose", "configured", "questions_in"]
+__all__ = ["choose", "configured_answer", "questions_in"]
 
 
-def configured(settings: DeveloperSettings, text: str) -> str | None:
+def configured_answer(settings: DeveloperSettings, text: str) -> str | None:
+    """Return the reply of the first entry in `developer.answers` that matches the text."""
     matching = (each for each in settings.answers if re.search(each.match, text, re.IGNORECASE))
     return next((each.reply for each in matching), None)
 

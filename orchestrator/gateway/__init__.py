@@ -1,1 +1,1 @@
-"""The only way to the model: adds the credential, meters replies and holds limits."""
+"""The gateway carries every model request: it adds the credential, meters and enforces limits."""

@@ -1,4 +1,4 @@
-"""What the Worker and its subagents do, read off their traffic with the model."""
+"""Tracks what the Worker and its subagents do, from their requests and the model's replies."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from orchestrator.gateway.limits import Halt
-from orchestrator.gateway.loops import Loops
+from orchestrator.gateway.loops import LoopDetector
 from orchestrator.gateway.meter import Call, Meter
 from orchestrator.gateway.upstream import Caller, Request
 from orchestrator.store.timeline import Event, clip
@@ -25,12 +25,12 @@ _SKILL = re.compile(r'"skill":\s*"/?([^"]{1,200})"')
 
 
 class Activity:
-    """Turns one run's requests and replies into events, and stops it when it goes round in a loop.
+    """Turns one run's requests and replies into timeline events, and detects loops.
 
     Args:
-        note: Takes each event.
-        stamp: Returns the state of the Worker's files.
-        max_repeats: How often the same step may come with no change in them.
+        note: Receives each event.
+        stamp: Returns a digest of the Worker's files.
+        max_repeats: How often the same step may repeat while those files stay unchanged.
     """
 
     def __init__(
@@ -41,71 +41,75 @@ class Activity:
     ) -> None:
         self.tool_errors: Counter[str] = Counter()
         self.skills: Counter[str] = Counter()
-        self._note = note
+        self._on_event = note
         self._stamp = stamp
         self._max_repeats = max_repeats
         self._open_calls: dict[str, Call] = {}
-        self._sent_off: deque[tuple[str, str]] = deque(maxlen=100)
+        self._launched: deque[tuple[str, str]] = deque(maxlen=100)
+        """The prompt and type of each subagent that has been started but not yet identified."""
         self._last_replies: dict[str, str] = {}
-        self._loops: defaultdict[tuple[str, str], Loops] = defaultdict(Loops)
+        self._loops: defaultdict[tuple[str, str], LoopDetector] = defaultdict(LoopDetector)
 
-    async def before(self, request: Request) -> Halt | None:
-        """Take the results that a request brings, and return the reason not to send it, if any."""
+    async def on_request(self, request: Request) -> Halt | None:
+        """Record the tool results in a request, and return a `Halt` if the agent is in a loop."""
         caller, outputs = request.caller, []
-        for call_id, output, error in _results(request.parsed.get("messages")):
+        for call_id, output, error in _tool_results(request.parsed.get("messages")):
             if call := self._open_calls.pop(call_id, None):
                 outputs.append(output)
-                self._settle(caller, call, output, error)
+                self._record_result(caller, call, output, error)
         reply = self._last_replies.pop(caller.agent, None)
         if reply is None or self._max_repeats is None:
             return None
-        loops = self._loops[caller.agent, caller.phase]
-        times = loops.step(reply, "\n".join(outputs))
-        if times > 1 and loops.stands_still(await self._stamp()) and times >= self._max_repeats:
+        detector = self._loops[caller.agent, caller.phase]
+        times = detector.count_step(reply, "\n".join(outputs))
+        if times == 1:  # Hashing the files is slow, so it waits until a step repeats.
+            return None
+        if detector.files_unchanged(await self._stamp()) and times >= self._max_repeats:
             what = f"The same step came {times} times, with no change in the workspace"
             return Halt("loop", f"{what}: {clip(reply, 200)}")
         return None
 
-    def after(self, caller: Caller, reply: Meter) -> None:
-        """Take a whole reply."""
+    def on_reply(self, caller: Caller, reply: Meter) -> None:
+        """Record the text and the tool calls of a complete reply."""
         text, calls = reply.text, reply.calls
         if text.strip():
-            self._event(caller, kind="say", text=clip(text, TEXT_CHARACTERS))
+            self._record(caller, kind="say", text=clip(text, TEXT_CHARACTERS))
         for call in calls:
             with suppress(ValueError, KeyError, TypeError):
                 if call.name == "Agent":
                     given = json.loads(call.input)
-                    self._sent_off.append((str(given["prompt"]), str(given["subagent_type"])))
+                    self._launched.append((str(given["prompt"]), str(given["subagent_type"])))
             self._open_calls[call.id] = call._replace(input=clip(call.input, TOOL_CHARACTERS))
             shown = self._open_calls[call.id].input
-            self._event(caller, kind="call", text=shown, tool=call.name, call_id=call.id)
+            self._record(caller, kind="call", text=shown, tool=call.name, call_id=call.id)
         self._last_replies[caller.agent] = "\n".join(f"{c.name} {c.input}" for c in calls) or text
 
     def subagent_type(self, first_request: dict[str, Any]) -> str | None:
-        """Return the type that a new subagent was started as. Its headers only say `custom`."""
+        """Return a custom subagent's type, which its headers omit, by matching its first prompt."""
         match first_request:
             case {"messages": [{"content": content}, *_]}:
                 opening = _text(content)
-                for each in sorted(self._sent_off, key=lambda each: -len(each[0])):
-                    if each[0].strip() in opening and each[1] not in _BUILT_IN_AGENTS:
-                        self._sent_off.remove(each)
-                        return each[1]
+                longest_first = sorted(self._launched, key=lambda each: -len(each[0]))
+                for prompt, kind in longest_first:
+                    if prompt.strip() in opening and kind not in _BUILT_IN_AGENTS:
+                        self._launched.remove((prompt, kind))
+                        return kind
         return None
 
-    def _settle(self, caller: Caller, call: Call, output: str, error: bool) -> None:
+    def _record_result(self, caller: Caller, call: Call, output: str, error: bool) -> None:
         text = clip(output, TOOL_CHARACTERS)
-        self._event(caller, kind="result", text=text, tool=call.name, call_id=call.id, error=error)
+        self._record(caller, kind="result", text=text, tool=call.name, call_id=call.id, error=error)
         if error:
             self.tool_errors[call.name] += 1
         elif call.name == "Skill" and (named := _SKILL.search(call.input)):
             self.skills[named[1]] += 1
 
-    def _event(self, caller: Caller, **fields: Any) -> None:
-        self._note(Event(phase=caller.phase, agent=caller.agent, **fields))
+    def _record(self, caller: Caller, **fields: Any) -> None:
+        self._on_event(Event(phase=caller.phase, agent=caller.agent, **fields))
 
 
-def _results(messages: Any) -> Iterator[tuple[str, str, bool]]:
-    """Yield id, text and failure of the tool results after the last reply. Any shape may come."""
+def _tool_results(messages: Any) -> Iterator[tuple[str, str, bool]]:
+    """Yield id, text and error flag of each new tool result. `messages` may be malformed."""
     for message in reversed(messages if isinstance(messages, list) else []):
         match message:
             case {"role": "assistant"}:

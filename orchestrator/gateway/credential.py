@@ -1,4 +1,4 @@
-"""The operator's credential, and the placeholders that stand for it everywhere else."""
+"""The user's model credential, and the placeholders that agents are given instead of it."""
 
 from __future__ import annotations
 
@@ -17,13 +17,13 @@ _OAUTH_TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
 
 @dataclass(frozen=True)
 class Credential:
-    """Secrets by the name of the variable that Claude Code reads each from."""
+    """Secret values, keyed by the environment variable that Claude Code reads each from."""
 
     variables: Mapping[str, str] = field(repr=False)
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> Credential:
-        """Choose as Claude Code does: key and bearer token together, else the subscription."""
+        """Choose as Claude Code does: API key and bearer token first, else the OAuth token."""
         for names in ((_API_KEY, _AUTH_TOKEN), (_OAUTH_TOKEN,)):
             found = {name: value for name in names if (value := environment.get(name, "").strip())}
             for name, value in found.items():
@@ -37,12 +37,12 @@ class Credential:
         )
 
     @classmethod
-    def unneeded(cls) -> Credential:
+    def dummy(cls) -> Credential:
         """Return a credential for the scripted model, which checks none."""
         return cls({_API_KEY: secrets.token_hex()})
 
     def placeholder(self) -> Credential:
-        """Return random values of the same kinds, since the kind changes Claude Code's requests."""
+        """Return random values for the same variables, which affect Claude Code's requests."""
         return Credential({name: f"placeholder-{secrets.token_hex(16)}" for name in self.variables})
 
     def headers(self) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""One try at one request: the reply is passed on as it comes, and metered on its way."""
+"""One attempt at one request: the reply is metered while it streams to the client."""
 
 from __future__ import annotations
 
@@ -22,31 +22,33 @@ _NOT_FORWARDED = {
 
 
 def forwardable(headers: Mapping[str, str]) -> dict[str, str]:
+    """Return the headers without credentials, cookies and those that concern one connection."""
     return {key.lower(): text for key, text in headers.items() if key.lower() not in _NOT_FORWARDED}
 
 
 class Exchange:
-    """What came of sending a request once.
+    """Sends a request once, and holds the outcome.
 
     Args:
         incoming: The client's request.
-        settle: Called once, as soon as the outcome is known, and before the client can know it.
+        on_finish: Called once, as soon as the outcome is known and before the client sees it.
     """
 
     response: web.StreamResponse
 
-    def __init__(self, incoming: web.BaseRequest, settle: Callable[[], None]) -> None:
+    def __init__(self, incoming: web.BaseRequest, on_finish: Callable[[], None]) -> None:
         self.status: int | None = None
         self.headers: dict[str, str] = {}
         self.meter = Meter(streamed=False)
         self.usage = Usage()
         self.fault: Fault | None = Fault("The model service's reply was cut short, or no message.")
-        self.began = False
-        """Whether the client has had a part of the reply, so that it is too late to try again."""
-        self.abandoned = False
-        self.last_heard = time.monotonic()
+        self.streaming = False
+        """Whether the client has received part of the reply, after which a retry is impossible."""
+        self.cancelled = False
+        self.last_received = time.monotonic()
         self._incoming = incoming
-        self._on_settled: Callable[[], None] | None = settle
+        self._on_finish = on_finish
+        self._finished = False
 
     async def run(self, upstream: Upstream, request: Request) -> None:
         try:
@@ -61,11 +63,11 @@ class Exchange:
                         status=self.status, headers=self.headers, body=body
                     )
         except asyncio.CancelledError:
-            self.fault, self.abandoned = Fault("The model service stopped answering."), True
+            self.fault, self.cancelled = Fault("The model service stopped answering."), True
             raise
         except ConnectionError as error:
             self.fault = Fault(f"The model service could not be reached: {error}")
-            if not self.began:
+            if not self.streaming:
                 self.status = 502
                 self.response = web.Response(
                     status=502, body=error_body("api_error", self.fault.text)
@@ -73,23 +75,26 @@ class Exchange:
             elif self._incoming.transport:
                 self._incoming.transport.close()  # A cut stream must look cut to the client too.
         finally:
-            self._settle()
+            self._finish()
 
     async def _stream(self, response: Response) -> None:
         self.meter = Meter(streamed="event-stream" in self.headers.get("content-type", ""))
-        self.response, self.began = web.StreamResponse(headers=self.headers), True
+        self.response, self.streaming = web.StreamResponse(headers=self.headers), True
         with suppress(ConnectionError):
             await self.response.prepare(self._incoming)
         async for chunk in response.chunks:
-            self.last_heard = time.monotonic()
+            self.last_received = time.monotonic()
             self.meter.feed(chunk)
             if self.meter.stopped:
-                self._settle()
+                self._finish()
             with suppress(ConnectionError, RuntimeError):  # The client has gone.
                 await self.response.write(chunk)
 
-    def _settle(self) -> None:
-        if settle := self._on_settled:
-            self._on_settled, self.usage = None, self.meter.finish()
-            self.fault = None if self.meter.exact else self.fault
-            settle()
+    def _finish(self) -> None:
+        if self._finished:
+            return
+        self._finished = True
+        self.usage = self.meter.finish()
+        if self.meter.exact:
+            self.fault = None
+        self._on_finish()

@@ -1,4 +1,4 @@
-"""Whether the model service let a run down. No I/O."""
+"""Tells failures of the model service from errors that a conversation caused. No I/O."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 __all__ = ["Fault", "Faults", "fault_of"]
 
-_ABOUT_THE_CONTENT = re.compile(r"prompt is too long|messages\.\d|\b(image|pdf)\b", re.IGNORECASE)
+_CONTENT_ERROR = re.compile(r"prompt is too long|messages\.\d|\b(image|pdf)\b", re.IGNORECASE)
 
 
 class Fault(NamedTuple):
+    """A failure of the model service. `status` is None if no complete HTTP reply came."""
+
     text: str
     status: int | None = None
 
@@ -20,23 +22,24 @@ class Fault(NamedTuple):
 
 
 def fault_of(status: int, body: str) -> Fault | None:
-    """Return the service's fault in an error, or None if the conversation itself was at fault."""
-    if status == 413 or (status == 400 and _ABOUT_THE_CONTENT.search(body)):
+    """Return the fault in an error reply, or None if the conversation's content caused it."""
+    if status == 413 or (status == 400 and _CONTENT_ERROR.search(body)):
         return None
     return Fault(f"The model service answered {status}: {body}", status)
 
 
 class Faults:
-    """How each agent's newest request ended. A fault that a retry got past is forgotten."""
+    """Keeps the fault of each agent's latest request, so that a successful retry clears it."""
 
     def __init__(self) -> None:
-        self._newest: dict[str, tuple[int, Fault | None]] = {}
+        self._latest: dict[str, tuple[int, Fault | None]] = {}
 
     @property
     def standing(self) -> Fault | None:
-        return next((fault for _, fault in self._newest.values() if fault), None)
+        """A fault that no later request has cleared, if there is one."""
+        return next((fault for _, fault in self._latest.values() if fault), None)
 
-    def note(self, agent: str, number: int, fault: Fault | None) -> None:
-        """Note the end of a request. Numbers give the order in which requests were sent."""
-        if agent not in self._newest or number > self._newest[agent][0]:
-            self._newest[agent] = (number, fault)
+    def record(self, agent: str, number: int, fault: Fault | None) -> None:
+        """Record how a request ended. Requests are numbered in the order they were sent."""
+        if agent not in self._latest or number > self._latest[agent][0]:
+            self._latest[agent] = (number, fault)

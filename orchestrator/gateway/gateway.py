@@ -1,4 +1,4 @@
-"""What all the model requests of one command share."""
+"""The state that all the model requests of one command share."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ from orchestrator.gateway.upstream import ModelService, Upstream
 
 __all__ = ["Gateway", "open_gateway"]
 
-AGENTS_AT_ONCE = 4
+MAX_AGENTS = 4
 
 
 @dataclass
 class BatchBudget:
-    """What a batch has spent, over all its runs, tries and judges."""
+    """A batch's cost limit, and its spending over all runs, attempts and judges."""
 
     limit_usd: float | None = None
     spent_usd: float = 0
@@ -33,12 +33,14 @@ class BatchBudget:
 
 @dataclass(frozen=True)
 class Gateway:
+    """The upstream, prices, retry policy and budget that every `Relay` of a command uses."""
+
     upstream: Upstream
     prices: Prices = field(default_factory=Prices)
     retry_policy: RetryPolicy = field(default_factory=RetryPolicy)
     budget: BatchBudget = field(default_factory=BatchBudget)
-    seats: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(AGENTS_AT_ONCE))
-    """Each Developer or judge at work is a Claude Code on the host, of 150 MB."""
+    agent_slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_AGENTS))
+    """Limits concurrent Developers and judges: each is a 150 MB Claude Code on the host."""
 
     async def close(self) -> None:
         await self.upstream.close()
@@ -47,7 +49,7 @@ class Gateway:
 def open_gateway(
     prices: Prices, script: Path | None, patience_seconds: float = PATIENCE_SECONDS
 ) -> Gateway:
-    """Return the way to the scripted model, or else to the service that the environment names."""
+    """Return a gateway to the scripted model, or else to the service in the environment."""
     if script == Path("bundled") and not script.exists():
         script = folders.bundled("benchmarks") / "suite" / "script.yaml"
     upstream = ScriptedModel(load_script(script)) if script else ModelService(os.environ)

@@ -1,4 +1,4 @@
-"""The record of every model request: the truth for tokens and cost."""
+"""The ledger records every model request. All token counts and costs come from it."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ __all__ = ["Entry", "Ledger"]
 
 
 class Entry(BaseSchema):
+    """One attempt at one model request."""
+
     time: datetime
     agent: str
     phase: str
@@ -26,6 +28,7 @@ class Entry(BaseSchema):
     cost_usd: float | None
     tools: list[str]
     exact: bool
+    """False if the reply ended before its final token count."""
     message_id: str | None = None
 
 

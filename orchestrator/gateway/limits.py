@@ -1,4 +1,4 @@
-"""What one run may ask of the model. Checked between requests, so those in flight may overshoot."""
+"""A run's limits. They are checked between requests, so a request in flight may exceed them."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ __all__ = ["Halt", "Limits"]
 
 
 class Halt(NamedTuple):
-    """Why the gateway serves a run no more."""
+    """The reason why the gateway refuses a run's further requests."""
 
     reason: Literal[
         "budget",
@@ -28,7 +28,7 @@ class Halt(NamedTuple):
     detail: str
 
     def raise_if_fatal(self) -> None:
-        """Raise the error that stops the batch, if no other run would fare better."""
+        """Raise an error that stops the batch, if every other run would fail in the same way."""
         if self.reason == "credential":
             raise CredentialError(self.detail)
         if self.reason == "ledger":
@@ -42,7 +42,7 @@ class Limits:
     max_tokens: int | None = None
     web_tools: bool = False
     needs_prices: bool = False
-    """Whether the user set the cost limit, so that a model which escapes it is refused."""
+    """Whether the user set the cost limit. A model without a price is then refused."""
 
     def reached(self, ledger: Ledger, *, turn: bool) -> Halt | None:
         """Return the limit that forbids one more request, if any does."""

@@ -1,4 +1,4 @@
-"""Reading tokens, tool calls and cost off a reply as its bytes go by. No I/O."""
+"""Reads token counts, text and tool calls from a reply as it streams through. No I/O."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from orchestrator.config.models import Price
 __all__ = ["Call", "Meter", "Usage"]
 
 _CACHE_WRITE_FACTOR = 1.25
-_HOUR_SURCHARGE = 0.6
+_ONE_HOUR_CACHE_SURCHARGE = 0.6
 _LONG_PROMPT_TOKENS = 100_000
 _WEB_SEARCH_USD = 0.01
 
@@ -37,23 +37,25 @@ class Usage(BaseSchema):
         write = (
             price.input * _CACHE_WRITE_FACTOR if price.cache_write is None else price.cache_write
         )
-        written = self.cache_write + self.cache_write_1h * _HOUR_SURCHARGE
-        micro = self.input * price.input + written * write + self.output * price.output
-        micro += self.cache_read * price.cache_read
+        written = self.cache_write + self.cache_write_1h * _ONE_HOUR_CACHE_SURCHARGE
+        micro_usd = self.input * price.input + written * write + self.output * price.output
+        micro_usd += self.cache_read * price.cache_read
         if self.total - self.output > _LONG_PROMPT_TOKENS:
-            micro *= price.long_prompt_factor
-        return micro / 1e6 + self.web_searches * _WEB_SEARCH_USD
+            micro_usd *= price.long_prompt_factor
+        return micro_usd / 1e6 + self.web_searches * _WEB_SEARCH_USD
 
 
 class Call(NamedTuple):
+    """A tool call in a reply."""
+
     id: str
     name: str
     input: str
-    """As JSON."""
+    """The tool's input, as JSON."""
 
 
 class Meter:
-    """Meters one reply, an event stream or plain JSON, fed in pieces of any size."""
+    """Meters one reply, either an event stream or plain JSON, fed in chunks of any size."""
 
     def __init__(self, *, streamed: bool) -> None:
         self.exact = False
@@ -92,10 +94,10 @@ class Meter:
             *lines, self._pending = self._pending.split(b"\n")
             for line in lines:
                 if line.startswith(b"data:"):
-                    self._read(line[5:])
+                    self._parse(line[5:])
 
     def finish(self) -> Usage:
-        self._read(self._pending.removeprefix(b"data:"))
+        self._parse(self._pending.removeprefix(b"data:"))
         counts = self._counts
         return Usage(
             input=counts.get("input_tokens", 0),
@@ -106,17 +108,17 @@ class Meter:
             web_searches=counts.get("web_search_requests", 0),
         )
 
-    def _read(self, text: bytearray) -> None:
+    def _parse(self, text: bytearray) -> None:
         with suppress(ValueError):
-            self._take(json.loads(text))
+            self._on_event(json.loads(text))
 
-    def _take(self, event: Any) -> None:
+    def _on_event(self, event: Any) -> None:
         match event:
             case {"type": "message_start", "message": {"usage": dict(usage)} as message}:
                 self.message_id = str(message.get("id"))
                 self._count(usage)
             case {"type": "content_block_start", "content_block": block}:
-                self._take(block)
+                self._on_event(block)
             case {"type": "tool_use" | "server_tool_use", "name": str()}:
                 self._calls.append((event, []))
             case {"type": "text", "text": str(text)} | {"delta": {"text": str(text)}}:
@@ -128,7 +130,7 @@ class Meter:
             case {"content": list(blocks), "usage": usage}:  # A whole message.
                 self.message_id = str(event.get("id"))
                 for each in [*blocks, {"usage": usage}]:
-                    self._take(each)
+                    self._on_event(each)
             case {"usage": dict(usage)}:  # The closing `message_delta`.
                 self._count(usage)
                 self.exact = True

@@ -1,4 +1,4 @@
-"""The relay: one run's way to the model."""
+"""The relay is the HTTP server through which one run, or one agent, reaches the model."""
 
 from __future__ import annotations
 
@@ -33,22 +33,22 @@ __all__ = ["QUIET_SECONDS", "Relay"]
 
 MAX_REQUEST_BYTES = 64 << 20
 QUIET_SECONDS = 15
-"""How long a reply that nobody waits for may stay silent before it is given up."""
+"""How long a closing relay waits for more of a reply before it gives the reply up."""
 STALL_SECONDS = 120
-"""The service pings while it thinks, so a silence this long is its fault."""
+"""The service sends pings while it thinks, so a silence this long counts as its fault."""
 
 _MESSAGES = "/v1/messages"
-_CLASS = "x-claude-code-request-class"
+_CLASS_HEADER = "x-claude-code-request-class"
 _ROUTES = (_MESSAGES, "/v1/messages/count_tokens")
 
 log = get_logger(__name__)
 
 
 class Relay:
-    """Forwards requests unchanged but for the credential, and enters each reply in the ledger.
+    """Forwards requests unchanged but for the credential, and records each reply in the ledger.
 
     Leaving its `async with` block reads the replies still in flight to their end, since they are
-    paid for whether or not anyone is left to hear them.
+    paid for even if the client has gone.
     """
 
     def __init__(
@@ -61,7 +61,7 @@ class Relay:
         activity: Activity | None = None,
     ) -> None:
         self.subagents: Counter[str] = Counter()
-        """How many of each type have asked the model."""
+        """The number of subagents of each type that have sent a request."""
         self._clock = clock or Clock()
         self._activity = activity
         self._closing = asyncio.Event()
@@ -90,14 +90,8 @@ class Relay:
             self._listener.close()
         self._closing.set()
         try:
-            since = None
-            while self._in_flight and kind is not asyncio.CancelledError:
-                if since is not None:
-                    if all(each.last_heard < since for each in self._exchanges):
-                        break
-                    log.info("Reading a reply to its end, to count its tokens")
-                since = time.monotonic()
-                await asyncio.wait(self._in_flight, timeout=QUIET_SECONDS)
+            if kind is not asyncio.CancelledError:
+                await self._drain()
         finally:
             for task in self._in_flight:
                 task.cancel()
@@ -122,13 +116,28 @@ class Relay:
         self._listener = await loop.create_server(self._server, "127.0.0.1", 0)
         return f"http://127.0.0.1:{self._listener.sockets[0].getsockname()[1]}"
 
+    async def _drain(self) -> None:
+        """Wait until the replies in flight have ended, or have all gone quiet."""
+        while self._in_flight:
+            since = time.monotonic()
+            await asyncio.wait(self._in_flight, timeout=QUIET_SECONDS)
+            if all(exchange.last_received < since for exchange in self._exchanges):
+                return
+            log.info("reply_draining", message="Reading a reply to its end, to count its tokens")
+
+    def _is_authorized(self, incoming: web.BaseRequest) -> bool:
+        return all(
+            hmac.compare_digest(
+                incoming.headers.get(name, "").encode(errors="replace"), value.encode()
+            )
+            for name, value in self.placeholder.headers().items()
+        )
+
     async def _handle(self, incoming: web.BaseRequest) -> web.StreamResponse:
         if incoming.method != "POST" or incoming.path not in _ROUTES:
             return _refusal(404, "only the Messages API is served here")
-        for name, value in self.placeholder.headers().items():
-            given = incoming.headers.get(name, "").encode(errors="replace")
-            if not hmac.compare_digest(given, value.encode()):
-                return _refusal(401, "this is not the run's placeholder credential")
+        if not self._is_authorized(incoming):
+            return _refusal(401, "this is not the run's placeholder credential")
         try:
             body = await incoming.clone(client_max_size=MAX_REQUEST_BYTES).read()
             parsed = json.loads(body)
@@ -136,42 +145,42 @@ class Relay:
             parsed = None
         if not isinstance(parsed, dict) or not isinstance(parsed.get("model"), str):
             return _refusal(400, "the body must be a JSON object with a model")
-        if not self._limits.web_tools and _reaches_the_web(parsed):
+        if not self._limits.web_tools and _uses_web_tools(parsed):
             return _refusal(403, "web tools are off unless the network is `full`")
         headers = forwardable(incoming.headers)
         request = Request(
             incoming.rel_url.raw_path_qs, headers, body, parsed, self._identify(headers, parsed)
         )
-        if not self.halted.done() and (halt := await self._objection(request)):
+        if not self.halted.done() and (halt := await self._reason_to_halt(request)):
             self.halt(halt)
         if self.halted.done():
             return _refusal(403, self.halted.result().detail)
-        # A task of its own, so that it outlives the client's connection.
+        # The request runs as its own task, so that it outlives the client's connection.
         task = asyncio.create_task(self._forward(incoming, request))
         self._in_flight.add(task)
         task.add_done_callback(self._in_flight.discard)
         return await asyncio.shield(task)
 
-    async def _objection(self, request: Request) -> Halt | None:
-        if (
-            self._activity
-            and _converses(request)
-            and (loop := await self._activity.before(request))
-        ):
+    async def _reason_to_halt(self, request: Request) -> Halt | None:
+        """Return the loop or limit that forbids this request, if there is one."""
+        activity = self._activity if _is_agent_step(request) else None
+        if activity and (loop := await activity.on_request(request)):
             return loop
         if halt := self._limits.reached(self._ledger, turn=_is_turn(request)):
             return halt
         budget, model = self._gateway.budget, request.parsed["model"]
-        # Refused, the Developer could not tell finished work from an open question. Its request is
-        # small, and the Worker's next one meets the limit.
+        # The Developer is exempt, since it must tell finished work from an open question. Its
+        # request is small, and the Worker's next one is refused.
         if budget.exhausted and request.caller.agent != "developer":
             return Halt("cancelled", f"The batch reached its --max-cost of ${budget.limit_usd:g}.")
-        if (self._limits.needs_prices or budget.limit_usd) and not self._gateway.prices.of(model):
+        has_cost_limit = self._limits.needs_prices or budget.limit_usd
+        if has_cost_limit and not self._gateway.prices.of(model):
             problem = f"No price is known for {_label(model)}, so the cost limit cannot be held."
             return Halt("setup_error", f"{problem} Give it one under `prices`.")
         return None
 
     def _identify(self, headers: Mapping[str, str], body: dict[str, Any]) -> Caller:
+        """Return who sent a request, and give a subagent its name when it first appears."""
         caller = replace(self._caller, phase=self.phase)
         agent_id = headers.get("x-claude-code-agent-id")
         if agent_id is None:
@@ -187,42 +196,33 @@ class Relay:
         return self._subagents[agent_id]
 
     async def _forward(self, incoming: web.BaseRequest, request: Request) -> web.StreamResponse:
-        """Send a request until it is answered or given up. The waiting is not the run's time."""
-        retry_policy, since = self._gateway.retry_policy, time.monotonic()
-        when = since
+        """Send a request, with retries. The waits between them are not counted as run time."""
+        policy = self._gateway.retry_policy
+        send_at = since = time.monotonic()
         for tries in itertools.count(1):
-            while (when := max(when, retry_policy.holds_until())) > time.monotonic():
-                self._clock.excuse(since, when)
+            while (send_at := max(send_at, policy.paused_until)) > time.monotonic():
+                self._clock.exclude(since, send_at)
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._closing.wait(), when - time.monotonic())
+                    await asyncio.wait_for(self._closing.wait(), send_at - time.monotonic())
                 if self._closing.is_set() or incoming.transport is None:
                     return _refusal(503, "nobody waits for this request any more")
-            exchange = await self._try(incoming, request)
-            retry_policy.gave_up = retry_policy.gave_up if exchange.fault else None
-            if exchange.fault is None or exchange.began:
+            exchange = await self._send_once(incoming, request)
+            if exchange.fault is None:
+                policy.gave_up = None
+            if exchange.fault is None or exchange.streaming:
                 break
-            retry_at = retry_policy.retry_at(exchange.fault, exchange.headers, tries, since)
+            retry_at = policy.retry_at(exchange.fault, exchange.headers, tries, since)
             if retry_at is None:
+                log.debug("model_request_given_up", agent=request.caller.agent, tries=tries)
                 exchange.response.headers["x-should-retry"] = "false"
                 break
-            when = retry_at
+            send_at, wait = retry_at, round(retry_at - time.monotonic(), 1)
+            log.debug("model_request_retry", agent=request.caller.agent, tries=tries, wait=wait)
         return exchange.response
 
-    async def _try(self, incoming: web.BaseRequest, request: Request) -> Exchange:
+    async def _send_once(self, incoming: web.BaseRequest, request: Request) -> Exchange:
         number = next(self._numbers)
-
-        def settle() -> None:
-            if exchange.status == 401 and exchange.fault:
-                names = " and ".join(self._upstream.credential.variables)
-                self.halt(Halt("credential", f"The service refused {names}. {exchange.fault.text}"))
-            if request.path.partition("?")[0] == _MESSAGES:
-                self._enter(request, exchange)
-                silence = time.monotonic() - exchange.last_heard
-                tells = not exchange.abandoned or silence > STALL_SECONDS
-                if tells and request.headers.get(_CLASS) != "auxiliary":
-                    self.faults.note(request.caller.agent, number, exchange.fault)
-
-        exchange = Exchange(incoming, settle)
+        exchange: Exchange = Exchange(incoming, lambda: self._on_finish(request, number, exchange))
         self._exchanges.add(exchange)
         try:
             await exchange.run(self._upstream, request)
@@ -231,9 +231,22 @@ class Relay:
             self._last_active = time.monotonic()
         return exchange
 
-    def _enter(self, request: Request, exchange: Exchange) -> None:
+    def _on_finish(self, request: Request, number: int, exchange: Exchange) -> None:
+        if exchange.status == 401 and exchange.fault:
+            names = " and ".join(self._upstream.credential.variables)
+            self.halt(Halt("credential", f"The service refused {names}. {exchange.fault.text}"))
+        if not _is_message(request):
+            return
+        self._record(request, exchange)
+        stalled = time.monotonic() - exchange.last_received > STALL_SECONDS
+        # A reply that we cancelled says nothing about the service, unless it had long been silent.
+        conclusive = stalled or not exchange.cancelled
+        if conclusive and request.headers.get(_CLASS_HEADER) != "auxiliary":
+            self.faults.record(request.caller.agent, number, exchange.fault)
+
+    def _record(self, request: Request, exchange: Exchange) -> None:
         meter, model, caller = exchange.meter, _label(request.parsed["model"]), request.caller
-        usage, works = exchange.usage, meter.exact and _converses(request)
+        usage, is_step = exchange.usage, meter.exact and _is_agent_step(request)
         entry = Entry(
             time=datetime.now(UTC),
             agent=caller.agent,
@@ -244,41 +257,49 @@ class Relay:
             usage=usage,
             message_id=meter.message_id,
             cost_usd=usage.cost_usd(self._gateway.prices.of(model)),
-            tools=meter.tools if works else [],
+            tools=meter.tools if is_step else [],
             exact=meter.exact or exchange.status not in (200, None),
         )
+        logged = {"agent", "phase", "model", "status", "exact"}
+        log.debug("model_request_ended", tokens=usage.total, **entry.model_dump(include=logged))
         self._gateway.budget.spent_usd += entry.cost_usd or 0
         try:
             self._ledger.add(entry)
         except OSError as error:
             self.halt(Halt("ledger", f"The ledger could not be written: {error}"))
-        if works and self._activity:
-            self._activity.after(caller, meter)
+        if is_step and self._activity:
+            self._activity.on_reply(caller, meter)
 
     def halt(self, halt: Halt) -> None:
-        """Serve no more. The first reason stands."""
+        """Refuse all further requests. Only the first reason is kept."""
         if not self.halted.done():
+            log.debug("relay_halted", agent=self._caller.agent, reason=halt.reason)
             self.halted.set_result(halt)
 
 
-def _converses(request: Request) -> bool:
-    """Tell a step of the Worker or a subagent from compaction, counting, the judge and the rest."""
+def _is_message(request: Request) -> bool:
+    return request.path.partition("?")[0] == _MESSAGES
+
+
+def _is_agent_step(request: Request) -> bool:
+    """Tell whether the Worker or a subagent is working, as opposed to compacting or the like."""
     return (
         request.caller.agent.partition(":")[0] in ("worker", "subagent")
-        and request.path.partition("?")[0] == _MESSAGES
-        and request.headers.get(_CLASS) not in ("auxiliary", "compaction")
+        and _is_message(request)
+        and request.headers.get(_CLASS_HEADER) not in ("auxiliary", "compaction")
     )
 
 
 def _is_turn(request: Request) -> bool:
-    return request.caller.agent == "worker" and _converses(request)
+    return request.caller.agent == "worker" and _is_agent_step(request)
 
 
 def _label(text: str) -> str:
+    """Make a name from an untrusted request safe to store and print."""
     return re.sub(r"[^!-~]", "_", text[:200])
 
 
-def _reaches_the_web(body: dict[str, Any]) -> bool:
+def _uses_web_tools(body: dict[str, Any]) -> bool:
     tools = body.get("tools")
     kinds = (
         [str(t.get("type")) for t in tools if isinstance(t, dict)] if type(tools) is list else []
@@ -287,6 +308,7 @@ def _reaches_the_web(body: dict[str, Any]) -> bool:
 
 
 def _refusal(status: int, message: str) -> web.Response:
+    log.debug("model_request_refused", status=status)
     headers = {"x-should-retry": "false", "content-type": "application/json"}
     body = error_body("invalid_request_error", f"bench: {message}")
     return web.Response(status=status, headers=headers, body=body)

@@ -1,4 +1,4 @@
-"""How long a batch holds back after the model service has failed a request. No I/O."""
+"""Decides whether and when to retry a request that the model service failed. No I/O."""
 
 from __future__ import annotations
 
@@ -17,30 +17,35 @@ LONGEST_WAIT_SECONDS = 60
 
 
 class RetryPolicy:
-    """A rate limit holds back every request of the batch; another fault, only the one it hit."""
+    """A rate limit pauses every request of the batch. Any other fault delays only its request."""
 
     def __init__(self, patience_seconds: float = PATIENCE_SECONDS) -> None:
         self.gave_up: Fault | None = None
-        """A rate limit that outlasted the patience. No new run should start."""
+        """The rate limit that was given up on, if any. No new run should start while it is set."""
         self.patience_seconds = patience_seconds
-        self._until = 0.0
-
-    def holds_until(self) -> float:
-        return self._until
+        self.paused_until = 0.0
+        """The monotonic time before which no request may be sent."""
 
     def retry_at(
         self, fault: Fault, headers: Mapping[str, str], tries: int, since: float
     ) -> float | None:
-        """Return when to send again a request first sent at `since`, or None to give it up."""
-        limited = fault.status in (429, 529)
-        wait = min(LONGEST_WAIT_SECONDS, 2 ** min(tries - 1, 10)) * random.uniform(0.75, 1)
-        with suppress(KeyError, ValueError):
-            wait = max(wait, float(headers["retry-after"]))
-        when = time.monotonic() + wait
-        hopeless = headers.get("x-should-retry") == "false" or when - since > self.patience_seconds
-        if hopeless or not fault.retryable or (tries >= ERROR_TRIES and not limited):
-            self.gave_up = fault if limited else self.gave_up
+        """Return when to retry a request that was first sent at `since`, or None to give up."""
+        rate_limited = fault.status in (429, 529)
+        retry_at = time.monotonic() + _backoff_seconds(tries, headers)
+        retryable = fault.retryable and headers.get("x-should-retry") != "false"
+        out_of_time = retry_at - since > self.patience_seconds
+        out_of_tries = tries >= ERROR_TRIES and not rate_limited
+        if not retryable or out_of_time or out_of_tries:
+            if rate_limited:
+                self.gave_up = fault
             return None
-        if limited:
-            self._until = max(self._until, when)
-        return when
+        if rate_limited:
+            self.paused_until = max(self.paused_until, retry_at)
+        return retry_at
+
+
+def _backoff_seconds(tries: int, headers: Mapping[str, str]) -> float:
+    seconds: float = min(LONGEST_WAIT_SECONDS, 2 ** min(tries - 1, 10)) * random.uniform(0.75, 1)
+    with suppress(KeyError, ValueError):
+        seconds = max(seconds, float(headers["retry-after"]))
+    return seconds

@@ -1,4 +1,4 @@
-"""The file that the scripted model plays."""
+"""The format of a script, the file that holds the scripted model's replies."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ from orchestrator.config.fields import Regex
 __all__ = ["Rule", "Script", "Step", "ToolCall", "When", "load_script"]
 
 
-def _listed(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
-_Names = Annotated[list[str], BeforeValidator(_listed)]
+_Names = Annotated[list[str], BeforeValidator(_as_list)]
 
 
 class _ScriptSection(Section):
@@ -32,13 +32,13 @@ class _ScriptSection(Section):
 
 
 class When(_ScriptSection):
-    """Which requests a rule answers. What is absent matches all."""
+    """Selects the requests that a rule answers. A field that is None matches every request."""
 
     agent: Literal["worker", "subagent", "developer", "judge", "rubric"] = "worker"
     workflow: _Names | None = None
     task: _Names | None = None
     phase: _Names | None = None
-    run: Annotated[list[PositiveInt], BeforeValidator(_listed)] | None = None
+    run: Annotated[list[PositiveInt], BeforeValidator(_as_list)] | None = None
     prompt: Regex | None = None
 
 
@@ -55,7 +55,7 @@ class StepUsage(_ScriptSection):
 
 
 class Step(_ScriptSection):
-    """One reply. Its tool calls go out in the order of these keys."""
+    """One reply. Its tool calls are sent in the order of these fields."""
 
     text: str | None = None
     write: dict[str, str] = Field(default_factory=dict)
@@ -80,7 +80,7 @@ class Script(_ScriptSection):
 
 
 def load_script(path: Path) -> Script:
-    """Read a script, and with it the files that it writes from."""
+    """Read a script, together with the files that its `write_from` keys name."""
     document = Document(path, typed=True)
     script = document.validate(Script)
     for r, rule in enumerate(script.rules):

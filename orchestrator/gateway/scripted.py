@@ -25,10 +25,11 @@ class ScriptedModel:
     """Answers each request with the next reply of the first rule that matches it."""
 
     def __init__(self, script: Script) -> None:
-        self.credential = Credential.unneeded()
+        self.credential = Credential.dummy()
         self.host: str | None = None
         self._script = script
-        self._places: dict[tuple[str | None, str | None, int], tuple[int, int]] = {}
+        self._positions: dict[tuple[str | None, str | None, int], tuple[int, int]] = {}
+        """For each session, agent and rule: the last conversation length and reply index."""
 
     @asynccontextmanager
     async def send(self, request: Request) -> AsyncIterator[Response]:
@@ -48,10 +49,10 @@ class ScriptedModel:
             yield Response(200, _JSON, _chunks([json.dumps(_message(step, request)).encode()]))
 
     def serves(self, caller: Caller) -> bool:
-        return any(_is_for(rule.when, caller) for rule in self._script.rules)
+        return any(_matches_caller(rule.when, caller) for rule in self._script.rules)
 
     async def close(self) -> None:
-        self._places.clear()
+        self._positions.clear()
 
     def _next_step(self, request: Request) -> Step:
         headers = request.headers
@@ -69,27 +70,28 @@ class ScriptedModel:
             number,
         )
         length = len(request.parsed.get("messages", ()))
-        last_length, place = self._places.get(key, (-1, -1))
+        last_length, position = self._positions.get(key, (-1, -1))
         # A conversation that has not grown is a retry, and gets the same reply again.
-        place += length != last_length
-        if place >= len(rule.replies) and not rule.loop:
+        if length != last_length:
+            position += 1
+        if position >= len(rule.replies) and not rule.loop:
             return Step(text="Done.")
-        step = rule.replies[place % len(rule.replies)]
-        self._places[key] = (-1 if step.status else length, place)
+        step = rule.replies[position % len(rule.replies)]
+        self._positions[key] = (-1 if step.status else length, position)
         return step
 
 
 def _matches(when: When, request: Request) -> bool:
-    return _is_for(when, request.caller) and (
+    return _matches_caller(when, request.caller) and (
         when.prompt is None or bool(re.search(when.prompt, _last_prompt(request)))
     )
 
 
-def _is_for(when: When, caller: Caller) -> bool:
+def _matches_caller(when: When, caller: Caller) -> bool:
     wanted = (when.workflow, when.task, when.phase, when.run)
     actual = (caller.workflow, caller.task, caller.phase, caller.repeat)
     return when.agent == caller.agent.partition(":")[0] and all(
-        some is None or value in some for some, value in zip(wanted, actual, strict=True)
+        allowed is None or value in allowed for allowed, value in zip(wanted, actual, strict=True)
     )
 
 

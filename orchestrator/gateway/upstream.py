@@ -1,4 +1,4 @@
-"""What answers the gateway's requests: the model service, or a stand-in for it."""
+"""Upstreams answer the gateway's requests: the model service, or the scripted model."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ DEFAULT_URL = "https://api.anthropic.com"
 
 @dataclass(frozen=True)
 class Caller:
-    """Who is asking. Only the scripted model looks; none of it goes to the service."""
+    """Identifies who sends a request. None of these fields is sent to the model service."""
 
     workflow: str = ""
     task: str = ""
@@ -36,7 +36,7 @@ class Caller:
 class Request:
     path: str
     headers: Mapping[str, str]
-    """With lower-case names."""
+    """The names are in lower case."""
     body: bytes
     parsed: dict[str, Any]
     caller: Caller
@@ -50,26 +50,28 @@ class Response:
 
 
 class Upstream(Protocol):
+    """A source of model replies."""
+
     credential: Credential
     host: str | None
     """The endpoint's host, with its port if one is given. None for the scripted model."""
 
     def send(self, request: Request) -> AbstractAsyncContextManager[Response]:
-        """Send a request. A failure on the way raises `ConnectionError`."""
+        """Send a request. A network failure raises `ConnectionError`."""
 
     def serves(self, caller: Caller) -> bool:
-        """Tell whether there is any point in asking."""
+        """Tell whether this upstream can answer the caller. A script may have no rule for it."""
 
     async def close(self) -> None: ...
 
 
 def error_body(kind: str, message: str) -> bytes:
-    """Return an error as the Messages API words it."""
+    """Return the body of an error in the Messages API's format."""
     return json.dumps({"type": "error", "error": {"type": kind, "message": message}}).encode()
 
 
 class ModelService:
-    """The Messages API at the endpoint, and with the credential, that the environment names."""
+    """The Messages API, with the endpoint and the credential taken from the environment."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self.credential = Credential.from_environment(environment)

@@ -1,4 +1,4 @@
-"""The judge: scores a change on the criteria that tests cannot, and rates documents."""
+"""The judge is a model that scores criteria which tests cannot check, and rates documents."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from pydantic import Field, ValidationError
+from structlog import get_logger
 
 from orchestrator.agents.claude import Agent
 from orchestrator.base_schema import BaseSchema
@@ -28,6 +29,8 @@ __all__ = ["Judge"]
 
 ATTEMPTS = 3
 
+log = get_logger(__name__)
+
 
 class _Verdict(BaseSchema):
     evidence: str = Field(min_length=1, description="The places that the score rests on.")
@@ -41,10 +44,10 @@ class _Rating(_Verdict):
 
 @dataclass(frozen=True)
 class Judge:
-    """Sees the task, the criteria and the change. Never the workflow, its cost or its claims.
+    """The judge sees the task, criteria and change, but never the workflow, its cost or claims.
 
-    Its methods raise `ModelError` if it cannot be reached, and `ScoringError` if it keeps giving
-    no valid scores.
+    The methods raise `ModelError` if the model cannot be reached, and `ScoringError` if it keeps
+    giving invalid scores.
     """
 
     settings: JudgeSettings
@@ -57,7 +60,7 @@ class Judge:
         self, criteria: Sequence[Criterion], evidence: Evidence, measures: Measures
     ) -> dict[str, list[Sample]]:
         """Return each criterion's samples."""
-        keyed = dict(zip(_keys(each.name for each in criteria), criteria, strict=True))
+        keyed = dict(zip(_schema_keys(each.name for each in criteria), criteria, strict=True))
         shown = {"patches": evidence.patches, "left_out": evidence.named_to_the_judge}
         text = self._prompt("judge", criteria=keyed, measures=measures, **shown)
         samples = [
@@ -67,12 +70,12 @@ class Judge:
         return {each.name: [sample[key] for sample in samples] for key, each in keyed.items()}
 
     def rates(self, rubric: Rubric) -> bool:
-        """Tell whether there is a model to ask. A script may have no rule for rubrics."""
+        """Tell whether the rubric can be rated. A script may have no rule for rubrics."""
         return self.gateway.upstream.serves(replace(self.caller, agent="rubric", phase=rubric.name))
 
     async def rate(self, rubric: Rubric, texts: Sequence[str]) -> dict[str, Sample]:
         """Return a document's rating on each dimension."""
-        keys = _keys(rubric.dimensions)
+        keys = _schema_keys(rubric.dimensions)
         text = self._prompt("rubric", rubric=rubric.text, texts=texts)
         sample = await self._sample("rubric", rubric.name, text, keys, _Rating)
         return {name: sample[key] for name, key in zip(rubric.dimensions, keys, strict=True)}
@@ -92,16 +95,17 @@ class Judge:
         }
         caller = replace(self.caller, agent=role, phase=phase)
         agent = Agent(self.gateway, self.settings.model, caller, self.ledger)
-        for _ in range(ATTEMPTS):
+        for tries in range(1, ATTEMPTS + 1):
             answer = await agent.ask(prompt(f"{role}-system"), text, schema)
             if isinstance(answer, dict) and answer.keys() == set(keys):
                 with suppress(ValidationError):
                     return {key: Sample(**dict(shape.model_validate(answer[key]))) for key in keys}
+            log.debug("judge_answer_invalid", agent=role, phase=phase, tries=tries)
         raise ScoringError(f"The judge gave no valid scores in {ATTEMPTS} attempts.")
 
 
-def _keys(names: Iterable[str]) -> list[str]:
-    """Spell names with the only characters that the API allows in a tool's schema."""
+def _schema_keys(names: Iterable[str]) -> list[str]:
+    """Return a unique key for each name, in the characters that a tool's schema allows."""
     keys: list[str] = []
     for number, name in enumerate(names):
         key = re.sub(r"[^a-zA-Z0-9_.-]", "_", name)[:50]

@@ -165,28 +165,28 @@ def test_a_question_after_edits_needs_the_brief_unless_it_closes_the_run(project
     assert run["score"] == score
 
 
-def test_waiting_for_a_seat_and_between_tries_is_not_the_runs_time(endpoint, tmp_path):
+def test_waiting_for_a_slot_and_between_tries_is_not_the_runs_time(endpoint, tmp_path):
     endpoint.play(rule({"status": 500}, agent="judge"))
     gateway = Gateway(ModelService({"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": endpoint.url}))
     agent = Agent(gateway, "claude-haiku-5-5", Caller(agent="judge"), Ledger(tmp_path / "ledger"))
 
     async def scenario():
-        while not gateway.seats.locked():
-            await gateway.seats.acquire()
+        while not gateway.agent_slots.locked():
+            await gateway.agent_slots.acquire()
         agent.clock.start()
         asking = asyncio.create_task(agent.ask("System", "Text", {"type": "object"}))
         await asyncio.sleep(1)
-        for_a_seat = agent.clock.waited
-        gateway.seats.release()
+        for_a_slot = agent.clock.waited
+        gateway.agent_slots.release()
         while len(endpoint.requests) < 2:
             await asyncio.sleep(0.1)
         asking.cancel()
         await asyncio.gather(asking, gateway.close(), return_exceptions=True)
-        return for_a_seat, agent.clock.waited
+        return for_a_slot, agent.clock.waited
 
-    for_a_seat, in_all = asyncio.run(scenario())
-    assert for_a_seat > 0.5
-    assert in_all > for_a_seat + 2
+    for_a_slot, in_all = asyncio.run(scenario())
+    assert for_a_slot > 0.5
+    assert in_all > for_a_slot + 2
 
 
 def test_its_tokens_count_and_its_brief_stays_out_of_the_box(isolated, endpoint):

@@ -2,18 +2,18 @@ import time
 
 from orchestrator.gateway.clock import Clock
 from orchestrator.gateway.faults import Fault
-from orchestrator.gateway.loops import Loops
+from orchestrator.gateway.loops import LoopDetector
 from orchestrator.gateway.retries import ERROR_TRIES, RetryPolicy
 
 
 def test_a_rate_limit_holds_the_whole_batch_back_and_an_error_only_its_request():
     retry_policy, now = RetryPolicy(), time.monotonic()
-    assert retry_policy.retry_at(Fault("", 500), {}, 1, now) > now > retry_policy.holds_until()
+    assert retry_policy.retry_at(Fault("", 500), {}, 1, now) > now > retry_policy.paused_until
     assert (
         retry_policy.retry_at(Fault("", 429), {"retry-after": "30"}, 1, now)
-        == retry_policy.holds_until()
+        == retry_policy.paused_until
     )
-    assert retry_policy.holds_until() >= now + 30
+    assert retry_policy.paused_until >= now + 30
 
 
 def test_what_is_given_up():
@@ -30,8 +30,8 @@ def test_waits_that_overlap_are_left_out_once(monkeypatch):
     monkeypatch.setattr("time.monotonic", lambda: times[-1])
     clock = Clock()
     clock.start()
-    clock.excuse(102, 110)
-    clock.excuse(105, 112)
+    clock.exclude(102, 110)
+    clock.exclude(105, 112)
     times.append(108)
     assert (clock.elapsed, clock.waited) == (2, 6)
     times.append(115)
@@ -39,8 +39,8 @@ def test_waits_that_overlap_are_left_out_once(monkeypatch):
 
 
 def test_a_step_that_recurs_among_new_ones_or_brings_news_is_no_loop():
-    loops = Loops()
+    loops = LoopDetector()
     steps = [step for name in "abc" for step in (("status", "clean"), (f"read {name}", ""))]
     steps += [("tail log", word) for word in ("compiling", "1 of 9", "2 of 9")]
-    assert {loops.step(*step) for step in steps} == {1}
-    assert [loops.step("pytest", f"1 failed in 0.{n}s") for n in range(3)] == [1, 2, 3]
+    assert {loops.count_step(*step) for step in steps} == {1}
+    assert [loops.count_step("pytest", f"1 failed in 0.{n}s") for n in range(3)] == [1, 2, 3]
