@@ -1,1 +1,1 @@
-"""Where runs happen: Docker containers, or local folders."""
+"""Engines start the boxes that runs happen in: Docker containers, pods or local folders."""

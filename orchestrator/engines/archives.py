@@ -1,4 +1,4 @@
-"""Reading a box's tar archives in bounded memory. Nothing here unpacks one."""
+"""Reads a box's tar archives in bounded memory, without ever unpacking them."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _Read = Callable[[int], bytes]
 
 
 def save(read: _Read, archive: Path) -> None:
-    """Write a stream of tar to a gzipped file, within the limits. A failure leaves it empty."""
+    """Write a tar stream to a gzipped file, within the limits. A failure leaves the file empty."""
     with written(archive):
         file = gzip.open(archive, "wb", compresslevel=1)  # noqa: SIM115
 
@@ -46,13 +46,13 @@ def save(read: _Read, archive: Path) -> None:
 
 
 def members(read: _Read) -> Iterator[tuple[tarfile.TarFile, tarfile.TarInfo]]:
-    """Yield each member of a stream of tar, and keep none.
+    """Yield each member of a tar stream, without keeping earlier members in memory.
 
     Raises:
-        ExportTooLargeError: As soon as a header shows it.
+        ExportTooLargeError: As soon as a header shows that a limit is exceeded.
         EngineError: If the archive is malformed.
     """
-    source, count, size = _Rationed(read), 0, 0
+    source, count, size = _HeaderLimitedStream(read), 0, 0
     try:
         with tarfile.open(fileobj=cast(IO[bytes], source), mode="r|", bufsize=_BLOCK_BYTES) as tar:
             while member := tar.next():
@@ -71,15 +71,15 @@ def members(read: _Read) -> Iterator[tuple[tarfile.TarFile, tarfile.TarInfo]]:
 
 @contextmanager
 def written(path: Path) -> Iterator[None]:
-    """Tell a full results disk from a failure of the engine."""
+    """Report a failed write as a `StorageError`, so that the engine is not blamed for it."""
     try:
         yield
     except OSError as error:
         raise StorageError(f"{path} could not be written: {error.strerror}.") from error
 
 
-class _Rationed:
-    """A stream that ends a header which goes on too long. `tarfile` would hold it all."""
+class _HeaderLimitedStream:
+    """A stream that refuses an oversized tar header, which `tarfile` would read into memory."""
 
     def __init__(self, read: _Read) -> None:
         self.next_header = 0

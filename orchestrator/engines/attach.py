@@ -19,7 +19,7 @@ _Result = TypeVar("_Result")
 
 
 class AttachedWire:
-    """Reads stdout out of the engine's multiplexed stream, and keeps the end of stderr."""
+    """Reads stdout from Docker's multiplexed stream, and keeps the last bytes of stderr."""
 
     def __init__(self, attached: Any) -> None:
         self.stderr = b""

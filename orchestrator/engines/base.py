@@ -1,4 +1,7 @@
-"""What every engine offers."""
+"""The protocols that every engine implements.
+
+A box is one container, pod or local folder in which a harness runs.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,7 @@ __all__ = [
 ]
 
 MAX_EXPORT_BYTES = 5 << 30
-"""A backstop: the harness trims the work to less than this."""
+"""A safety limit. The harness trims the work to less than this."""
 MAX_EXPORT_FILES = 1_000_000
 
 
@@ -35,7 +38,7 @@ class ExportTooLargeError(EngineError):
 
 @dataclass(frozen=True)
 class Leftover:
-    """A thing that a process which has ended left behind."""
+    """A container, volume, image or pod that an ended bench process left behind."""
 
     kind: str
     name: str
@@ -51,7 +54,7 @@ class Finding:
     status: Literal["ok", "warning", "error"]
     detail: str
     fix: str | None = None
-    """What to do, unless `detail` says so."""
+    """The remedy, unless `detail` already gives it."""
 
 
 def disk_finding(place: str, free_bytes: int) -> Finding:
@@ -64,19 +67,19 @@ def disk_finding(place: str, free_bytes: int) -> Finding:
 
 @dataclass(frozen=True)
 class Ending:
-    """What the engine saw of a box's end."""
+    """How a box ended, as the engine saw it."""
 
     out_of_memory: bool
     stderr: str
     survived: bool = False
-    """Whether the box went on after memory had run out, so that something else ended it."""
+    """Whether the box kept running after memory ran out, so that something else ended it."""
 
 
 class Box(Protocol):
-    """One place for a harness to run in, used once."""
+    """An environment that runs one harness, and is used only once."""
 
     spared: bool
-    """Set this to have the box outlast `Engine.box`, for `Engine.reopen`."""
+    """Set this to keep the box when `Engine.box` exits, so that `Engine.reopen` can find it."""
 
     @property
     def wire(self) -> Wire:
@@ -89,10 +92,12 @@ class Box(Protocol):
         """Write a top-level folder of the stopped box, under its own name, to a gzipped tar."""
 
     async def snapshot(self) -> str:
-        """Keep the stopped box's files, but for `/out` and `/work`, until `Engine.discard`."""
+        """Save the stopped box's files, except `/out` and `/work`, until `Engine.discard`."""
 
 
 class Engine(Protocol):
+    """Starts boxes for one set of sandbox settings, and cleans up after them."""
+
     @property
     def kind(self) -> Literal["isolated", "local"]: ...
 
@@ -109,7 +114,7 @@ class Engine(Protocol):
 
     @property
     def notes(self) -> Sequence[str]:
-        """Where the boxes fall short of what bench promises, for each run's report."""
+        """Notes for each run's report on any isolation or limit that the boxes lack."""
 
     @property
     def can_snapshot(self) -> bool: ...
@@ -125,7 +130,7 @@ class Engine(Protocol):
         """Start a fresh box, and destroy it afterwards. A run's boxes have the same paths."""
 
     def reopen(self, run_id: str) -> AbstractAsyncContextManager[Box | None]:
-        """Give the oldest box that a killed bench left for a run, stopped and with no wire.
+        """Yield the oldest box that a killed bench left for a run, stopped and with no wire.
 
         That is the Worker's, unless scoring had begun. Afterwards the boxes and snapshots that
         were left are removed. After an error they stay, since they may hold paid work.
@@ -135,7 +140,7 @@ class Engine(Protocol):
         """Remove a snapshot, if it is still there."""
 
     def leftovers(self, *, images: bool) -> list[Leftover]:
-        """Return what this user's ended processes left, with idle images if asked."""
+        """Return the leftovers of this user's ended processes, with idle images if asked."""
 
     def examine(self) -> list[Finding]:
         """Check that a box could start, without building anything."""

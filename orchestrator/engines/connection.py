@@ -1,4 +1,4 @@
-"""The way to a Docker engine: a socket, TCP, TLS or ssh, named by `DOCKER_HOST` or a context."""
+"""Connects to the Docker engine that `DOCKER_HOST` or a context names: socket, TCP, TLS or ssh."""
 
 from __future__ import annotations
 
@@ -33,12 +33,12 @@ __all__ = ["connect", "reported"]
 ANSWER_SECONDS = 20
 CALL_SECONDS = 600
 _POOL_SIZE = 64
-_LOGINS = threading.Semaphore(8)  # By default, sshd drops some of over ten logins at once.
+_SSH_LOGINS = threading.Semaphore(8)  # By default, sshd drops logins beyond ten at once.
 _FAILURES = (docker.errors.DockerException, OSError, exceptions.HTTPError)
 
 
 def connect() -> tuple[docker.APIClient, str]:
-    """Return a client of an engine that answers, and the engine's address.
+    """Return a client and the engine's address, after checking that the engine answers.
 
     Raises:
         EngineError: Naming the address that was tried.
@@ -90,14 +90,16 @@ def _endpoint() -> tuple[str, Any]:
 
 def _adapter(address: str) -> HTTPAdapter | None:
     if address.startswith("ssh://"):
-        return _Dialling(partial(_dial_ssh, address))
+        return _SocketAdapter(partial(_dial_ssh, address))
     if address.startswith("unix://"):
-        return _Dialling(partial(_dial_unix, "/" + address.removeprefix("unix://").lstrip("/")))
+        return _SocketAdapter(
+            partial(_dial_unix, "/" + address.removeprefix("unix://").lstrip("/"))
+        )
     return None
 
 
-class _Dialling(HTTPAdapter):
-    """One pool of connections for all threads. The library keeps one for each of 25 URLs."""
+class _SocketAdapter(HTTPAdapter):
+    """Shares one connection pool among all threads. The library would keep one for each URL."""
 
     def __init__(self, dial: Callable[[], socket.socket]) -> None:
         super().__init__()
@@ -115,39 +117,39 @@ class _Dialling(HTTPAdapter):
 
 
 def _dial_unix(path: str) -> socket.socket:
-    near = socket.socket(socket.AF_UNIX)
+    local_end = socket.socket(socket.AF_UNIX)
     try:
-        near.connect(path)
+        local_end.connect(path)
     except OSError:
-        near.close()
+        local_end.close()
         raise
-    return near
+    return local_end
 
 
 def _dial_ssh(address: str) -> socket.socket:
-    """Return a real socket whose other end is the user's own ssh, with all of its settings."""
+    """Return a socket to the remote engine through the `ssh` command, with the user's settings."""
     url = urlsplit(address)
     remote = ["docker", *([f"--host=unix://{url.path}"] if url.path.strip("/") else [])]
     command = ["ssh", "-T", "-oBatchMode=yes", f"-oConnectTimeout={ANSWER_SECONDS}"]
     command += ["--", f"ssh://{url.netloc}", shlex.join([*remote, "system", "dial-stdio"])]
-    near, far = socket.socketpair()
-    with _LOGINS, tempfile.TemporaryFile() as complaint:
-        with far:  # In a session of its own, ssh outlives a Ctrl-C, so that runs can be saved.
+    local_end, ssh_end = socket.socketpair()
+    with _SSH_LOGINS, tempfile.TemporaryFile() as stderr:
+        with ssh_end:  # In a session of its own, ssh outlives a Ctrl-C, so that runs can be saved.
             ssh = subprocess.Popen(
                 command,
-                stdin=far.fileno(),
-                stdout=far.fileno(),
-                stderr=complaint,
+                stdin=ssh_end.fileno(),
+                stdout=ssh_end.fileno(),
+                stderr=stderr,
                 start_new_session=True,
             )
-        with suppress(OSError, HTTPException), HTTPResponse(near) as pong:
-            near.settimeout(2 * ANSWER_SECONDS)
-            near.sendall(b"GET /_ping HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        with suppress(OSError, HTTPException), HTTPResponse(local_end) as pong:
+            local_end.settimeout(2 * ANSWER_SECONDS)
+            local_end.sendall(b"GET /_ping HTTP/1.1\r\nHost: localhost\r\n\r\n")
             pong.begin()
             pong.read()
-            return near
+            return local_end
         ssh.kill()
         ssh.wait()
-        near.close()
-        complaint.seek(0)
-        raise ConnectionError(complaint.read(2000).decode(errors="replace").strip() or "no answer")
+        local_end.close()
+        stderr.seek(0)
+        raise ConnectionError(stderr.read(2000).decode(errors="replace").strip() or "no answer")

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import docker
 import docker.errors
 from docker.types import LogConfig, Mount
+from structlog import get_logger
 
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines import archives, owner
@@ -28,7 +29,7 @@ NAME = "claude-workflow-bench"
 MAX_PROCESSES = 1024
 UIDS = {"worker": 1000, "root": 0}
 ROOT_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID"]
-"""Package managers set owners and modes, and download as another user, whom the harness ends."""
+"""Package managers set owners and modes, and start processes as another user."""
 PYTHON = [
     *("/opt/bench/sys/ld.so", "--library-path", "/opt/bench/sys"),
     *("--argv0", "/opt/bench/bin/python", "/opt/bench/real/python3.11", "-I", "-Xutf8"),
@@ -36,20 +37,22 @@ PYTHON = [
 """The runtime's Python, with no shell before it that could add to the environment."""
 
 _CPU_PERIOD = 100_000
-_MEMORY_SECONDS = 3
+_RECENT_OOM_SECONDS = 3
 _LAYOUT = Layout(Path("/"))
 _Result = TypeVar("_Result")
 
+log = get_logger(__name__)
+
 
 async def call(step: Callable[[], _Result]) -> _Result:
-    """Make blocking calls to the engine."""
+    """Run blocking Docker calls in a thread, and report their failure as an `EngineError`."""
     with reported():
         return await in_thread(step)
 
 
 def run_once(api: docker.APIClient, image: str, command: list[str]) -> tuple[int, str]:
     """Run a short command in a confined container, and return its exit code and output."""
-    limits = _confined(api, log_config=LogConfig(type="json-file"))
+    limits = _confined_config(api, log_config=LogConfig(type="json-file"))
     name = _create(api, image, command, user="0:0", labels=owner.labels(""), host_config=limits)
     try:
         api.start(name)
@@ -70,7 +73,7 @@ class Container:
 
     def start(self, image: str, settings: SandboxSettings) -> None:
         root, labels = settings.user == "root", self._labels
-        limits = _confined(
+        limits = _confined_config(
             self._api,
             network_mode="bridge" if settings.network == "full" else "none",
             cap_add=ROOT_CAPABILITIES if root else None,
@@ -79,7 +82,7 @@ class Container:
             cpu_quota=round(settings.cpus * _CPU_PERIOD),
             mem_limit=settings.memory,
             memswap_limit=settings.memory,
-            log_config=LogConfig(type="none"),  # Or the engine keeps a copy of the whole link.
+            log_config=LogConfig(type="none"),  # Docker would otherwise log the whole link.
             mounts=[Mount(str(path), None, labels=labels) for path in (_LAYOUT.out, _LAYOUT.work)],
         )
         self._id = _create(
@@ -94,6 +97,7 @@ class Container:
         streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
         self.wire = AttachedWire(self._api.attach_socket(self._id, streams))
         self._api.start(self._id)
+        log.debug("box_started", container=self._id[:12], image=image)
 
     async def stop(self, grace_seconds: float = 0) -> Ending:
         return await call(lambda: self._stop(grace_seconds))
@@ -106,13 +110,21 @@ class Container:
             api.kill(self._id)
         api.wait(self._id, timeout=60)
         state = api.inspect_container(self._id)["State"]
+        log.debug(
+            "box_stopped",
+            container=self._id[:12],
+            exit_code=state["ExitCode"],
+            oom_killed=state["OOMKilled"],
+        )
         stderr = (self.wire.stderr if hasattr(self, "wire") else b"").decode(errors="replace")
         if not state["OOMKilled"]:
             return Ending(out_of_memory=False, stderr=stderr)
         # The flag stays set once any process was killed, so only the time shows what ended the box.
         ended = int(datetime.fromisoformat(state["FinishedAt"]).timestamp())
         kills = {"container": self._id, "event": "oom"}
-        with closing(api.events(ended - _MEMORY_SECONDS, ended + 2, kills, decode=True)) as recent:
+        with closing(
+            api.events(ended - _RECENT_OOM_SECONDS, ended + 2, kills, decode=True)
+        ) as recent:
             return Ending(out_of_memory=True, stderr=stderr, survived=not any(recent))
 
     async def snapshot(self) -> str:
@@ -122,7 +134,7 @@ class Container:
 
     async def export(self, folder: Path, archive: Path) -> None:
         def copy() -> None:
-            # The library's own call cannot be hung up on, and a refused export must be.
+            # The library's `get_archive` cannot be aborted, which an oversized export needs.
             url = f"{self._api.base_url}/v{self._api.api_version}/containers/{self._id}/archive"
             with self._api.get(
                 url,
@@ -145,19 +157,19 @@ class Container:
                 self._api.remove_container(self._id, v=True, force=True)
 
 
-def _confined(api: docker.APIClient, **more: Any) -> Any:
-    always: dict[str, Any] = {
+def _confined_config(api: docker.APIClient, **more: Any) -> Any:
+    defaults: dict[str, Any] = {
         "network_mode": "none",
         "cap_drop": ["ALL"],
         "security_opt": ["no-new-privileges"],
         "pids_limit": MAX_PROCESSES,
         "init": False,  # The harness must be process 1.
     }
-    return api.create_host_config(**always | more)
+    return api.create_host_config(**defaults | more)
 
 
 def _create(api: docker.APIClient, image: str, command: list[str], **more: Any) -> str:
-    """Make a container that runs `command` and nothing that the image names."""
+    """Create a container that runs `command`, ignoring the image's entrypoint and health check."""
     made = api.create_container(
         image,
         entrypoint=command,

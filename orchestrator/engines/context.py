@@ -1,4 +1,4 @@
-"""A user's Dockerfile: the files that its build may see, and the images that it starts from."""
+"""The build context of a user's Dockerfile, and the images that the Dockerfile starts from."""
 
 from __future__ import annotations
 
@@ -17,22 +17,14 @@ _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^}]*))?\})")
 
 
 class Context:
-    """The Dockerfile's folder, without what `.dockerignore` names, `hidden` paths and results."""
+    """The Dockerfile's folder, minus `.dockerignore` matches, `hidden` paths and results."""
 
     def __init__(self, dockerfile: Path, hidden: Collection[Path]) -> None:
         self.dockerfile = dockerfile
         self.root = root = dockerfile.parent.resolve()
-        rules = [root / f"{dockerfile.name}.dockerignore", root / ".dockerignore"]
-        patterns = next((_lines(file) for file in rules if file.is_file()), [])
+        patterns = _ignore_patterns(root, dockerfile.name)
         paths = [root / name for name in exclude_paths(str(root), patterns, dockerfile.name)]
-        banned = {path.resolve() for path in hidden}
-        # A repository's history and Python's caches hold copies of hidden files.
-        banned |= {up / ".git" for path in banned for up in path.parents} | {
-            path.with_name("__pycache__") for path in banned
-        }
-        for folder in (root, *(path for path in paths if path.is_dir() and not path.is_symlink())):
-            banned.update(_results_in(folder, whole=folder != root))
-        banned.update(filter(is_export, paths))
+        banned = _with_copies(hidden) | _results_among(root, paths)
         kept = [path for path in paths if banned.isdisjoint([path, *path.parents])]
         self.names = sorted(str(path.relative_to(root)) for path in kept)
         if dockerfile.name not in self.names:
@@ -48,28 +40,55 @@ class Context:
         if re.search(r"""(?ms)<<-?["']?(\w+)\b.*^\1$""", text):
             advice = "Build it with `docker build`, and name the image instead."
             raise ConfigError(f"{self.dockerfile} has a heredoc, which needs BuildKit. {advice}")
-        values: dict[str, str] = {}
-        found, stages = [], {"scratch"}
+        arguments: dict[str, str] = {}
+        images, stages = [], {"scratch"}
+        for instruction, *words in filter(None, map(str.split, text.splitlines())):
+            verb = instruction.upper()
+            operands = [word for word in words if not word.startswith("--")]
+            for source in _sources(verb, words, operands):
+                name = _expand(source, arguments)
+                if name.lower() not in stages and not name.isdigit():
+                    images.append(name)
+            if verb == "ARG":
+                for name, _, value in (operand.partition("=") for operand in operands):
+                    arguments.setdefault(name, _expand(value, arguments))
+            elif verb == "FROM":  # FROM IMAGE AS STAGE
+                stages.update(map(str.lower, operands[2:]))
+        return list(dict.fromkeys(images))
 
-        def expand(word: str) -> str:
-            return _VARIABLE.sub(lambda m: values.get(m[1] or m[2]) or m[3] or "", word).strip(
-                "\"'"
-            )
 
-        for verb, *words in filter(None, map(str.split, text.splitlines())):
-            plain = [word for word in words if not word.startswith("--")]
-            named = []
-            if verb.upper() == "ARG":
-                for name, _, value in (word.partition("=") for word in plain):
-                    values.setdefault(name, expand(value))
-            elif verb.upper() == "FROM":
-                named = plain[:1]
-            elif verb.upper() == "COPY":
-                named = [word[len("--from=") :] for word in words if word.startswith("--from=")]
-            found += [n for n in map(expand, named) if n.lower() not in stages and not n.isdigit()]
-            if verb.upper() == "FROM":
-                stages.update(name.lower() for name in plain[2:])
-        return list(dict.fromkeys(found))
+def _sources(verb: str, words: list[str], operands: list[str]) -> list[str]:
+    """Return the images or stages that one instruction reads from."""
+    if verb == "COPY":
+        return [word.removeprefix("--from=") for word in words if word.startswith("--from=")]
+    return operands[:1] if verb == "FROM" else []
+
+
+def _expand(word: str, arguments: dict[str, str]) -> str:
+    """Replace `$NAME`, `${NAME}` and `${NAME:-default}`, and drop surrounding quotes."""
+    expanded = _VARIABLE.sub(lambda m: arguments.get(m[1] or m[2]) or m[3] or "", word)
+    return expanded.strip("\"'")
+
+
+def _ignore_patterns(root: Path, dockerfile_name: str) -> list[str]:
+    files = [root / f"{dockerfile_name}.dockerignore", root / ".dockerignore"]
+    return next((_lines(file) for file in files if file.is_file()), [])
+
+
+def _with_copies(hidden: Collection[Path]) -> set[Path]:
+    """Return the hidden paths, with the git histories and Python caches that may hold copies."""
+    paths = {path.resolve() for path in hidden}
+    histories = {parent / ".git" for path in paths for parent in path.parents}
+    return paths | histories | {path.with_name("__pycache__") for path in paths}
+
+
+def _results_among(root: Path, paths: list[Path]) -> set[Path]:
+    """Return the paths that hold stored or exported results."""
+    results = {*filter(is_export, paths), *_results_in(root, whole=False)}
+    for path in paths:
+        if path.is_dir() and not path.is_symlink():
+            results.update(_results_in(path, whole=path != root))
+    return results
 
 
 def _lines(file: Path) -> list[str]:
@@ -83,7 +102,7 @@ def _lines(file: Path) -> list[str]:
 
 
 def _results_in(folder: Path, *, whole: bool) -> list[Path]:
-    """Know baselines and runs by their contents, since any `--results-dir` may have made them."""
+    """Recognise baselines and runs by content, since `--results-dir` may name any folder."""
     baselines = [path for path in folder.glob("*-v*.json") if b'"workflow_name"' in start_of(path)]
     if baselines:
         return [folder] if whole else [*baselines, folder / "history.jsonl", folder / "runs"]

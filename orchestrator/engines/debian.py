@@ -1,4 +1,4 @@
-"""A Debian root file system made from packages, for hosts that reach no image registry."""
+"""Builds a Debian root file system from packages, for hosts that reach no image registry."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ __all__ = ["PYTHON", "RELEASE", "bootstrap"]
 
 RELEASE = "bookworm"
 PYTHON = "3.11"
-"""The version that this release ships."""
+"""The Python version that this Debian release ships."""
 
 
 def bootstrap(packages: list[str], scratch: Path) -> Path:

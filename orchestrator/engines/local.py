@@ -1,4 +1,4 @@
-"""The local engine: the same harness in a temporary folder. It confines nothing."""
+"""The local engine runs the harness in a temporary folder, with no isolation."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
+from structlog import get_logger
+
 from orchestrator import folders
 from orchestrator.bundles import digest
 from orchestrator.config.sandbox import SandboxSettings
@@ -27,6 +29,8 @@ from sandbox.link import StreamWire, Wire
 __all__ = ["LocalEngine"]
 
 _GRACE_SECONDS = 5
+
+log = get_logger(__name__)
 
 
 class LocalEngine:
@@ -49,7 +53,7 @@ class LocalEngine:
     @asynccontextmanager
     async def box(self, run_id: str, snapshot: str | None = None) -> AsyncIterator[Box]:
         async with self.reopen(run_id):
-            pass  # A run that is made again starts afresh.
+            pass  # This removes what an earlier attempt at the run left.
         layout = _layout(run_id)
         layout.root.mkdir(mode=0o700)
         box = None
@@ -71,11 +75,11 @@ class LocalEngine:
         if not folders.is_free(layout.root):
             raise EngineError(f"{layout.root} is in use, or is not yours.")
         with folders.locked(layout.root):
-            yield _LeftBox(layout) if layout.work.is_dir() else None
+            yield _StoppedBox(layout) if layout.work.is_dir() else None
             folders.remove(layout.root)
 
     async def discard(self, snapshot: str) -> None:
-        """There are none."""
+        """Do nothing, since this engine makes no snapshots."""
 
     def leftovers(self, *, images: bool) -> list[Leftover]:
         return []  # Its boxes are scratch folders, which are cleaned whatever the engine.
@@ -91,11 +95,11 @@ class LocalEngine:
             ]
         return [Finding("engine", "ok", "Local folders, which confine nothing")]
 
-    async def _start(self, layout: Layout) -> _LocalBox:
+    async def _start(self, layout: Layout) -> _RunningBox:
         scratch = layout.root / "tmp"
         for folder in (layout.out, layout.work, layout.home, layout.inputs, scratch):
             folder.mkdir(parents=True)
-        # This Python comes first, for its pytest.
+        # This Python goes first on the PATH, so that checks find its pytest.
         path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
         environment = {"PATH": path, "LANG": "C.UTF-8", "HOME": str(layout.home)}
         with (layout.root / "stderr").open("wb") as stderr:
@@ -108,14 +112,15 @@ class LocalEngine:
                 stderr=stderr,
                 start_new_session=True,
             )
-        return _LocalBox(layout, process)
+        log.debug("box_started", folder=str(layout.root), pid=process.pid)
+        return _RunningBox(layout, process)
 
 
 def _layout(run_id: str) -> Layout:
     return Layout(folders.scratch_path(digest(run_id)[:12]))
 
 
-class _LeftBox:
+class _StoppedBox:
     """The folder of a harness that has ended."""
 
     wire: Wire
@@ -148,7 +153,7 @@ class _LeftBox:
             raise EngineError(f"tar could not read all of {self._layout.root / folder}.")
 
 
-class _LocalBox(_LeftBox):
+class _RunningBox(_StoppedBox):
     def __init__(self, layout: Layout, process: asyncio.subprocess.Process) -> None:
         super().__init__(layout)
         assert process.stdin and process.stdout
@@ -163,5 +168,6 @@ class _LocalBox(_LeftBox):
         if self._process.returncode != 0:
             with suppress(ProcessLookupError):
                 os.killpg(self._process.pid, signal.SIGKILL)
+        log.debug("box_stopped", pid=self._process.pid, exit_code=self._process.returncode)
         stderr = (self._layout.root / "stderr").read_text(errors="replace")
         return Ending(out_of_memory=False, stderr=stderr[-4000:])

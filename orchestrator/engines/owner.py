@@ -1,4 +1,4 @@
-"""Who made a thing on an engine that other processes, users and machines may share."""
+"""Labels that say which process made an object, since users and machines may share an engine."""
 
 from __future__ import annotations
 
@@ -20,18 +20,19 @@ OWNER_LABEL = "claude-workflow-bench.owner"
 
 
 def labels(run_id: str) -> dict[str, str]:
-    """Return the labels of a thing that this process makes for a run."""
+    """Return the labels for an object that this process makes for a run."""
     return {RUN_LABEL: run_id, OWNER_LABEL: me()}
 
 
 def me() -> str:
-    return f"{_place()}-{os.getpid()}"
+    """Return this process's owner label."""
+    return f"{_pid_scope()}-{os.getpid()}"
 
 
 def state(owner: str) -> Literal["live", "dead", "elsewhere"]:
-    """Tell from an owner label whether its process has ended. In doubt, it has not."""
-    place, _, pid = owner.partition("-")
-    if place != _place() or not pid.isdecimal():
+    """Tell whether an owner's process is running. One of another user or host is `elsewhere`."""
+    scope, _, pid = owner.partition("-")
+    if scope != _pid_scope() or not pid.isdecimal():
         return "elsewhere"
     try:
         return "dead" if psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE else "live"
@@ -40,11 +41,11 @@ def state(owner: str) -> Literal["live", "dead", "elsewhere"]:
 
 
 @cache
-def _place() -> str:
-    """Return a digest of the user, and of where a process id means what it means here."""
-    marks = [socket.gethostname(), str(os.getuid())]
+def _pid_scope() -> str:
+    """Return a digest of the user, machine and namespace in which our process ids are valid."""
+    parts = [socket.gethostname(), str(os.getuid())]
     with suppress(OSError):
-        marks.append(str(Path("/proc/self/ns/pid").readlink()))
+        parts.append(str(Path("/proc/self/ns/pid").readlink()))
     with suppress(OSError):
-        marks.append(Path("/etc/machine-id").read_text())
-    return digest(marks)
+        parts.append(Path("/etc/machine-id").read_text())
+    return digest(parts)

@@ -1,4 +1,4 @@
-"""Blocking steps of engines, kept off the event loop."""
+"""Runs the engines' blocking calls in threads, off the event loop."""
 
 from __future__ import annotations
 
@@ -17,5 +17,5 @@ _THREADS = ThreadPoolExecutor(max_workers=1024, thread_name_prefix="engine")
 
 
 async def in_thread(step: Callable[[], _Result]) -> _Result:
-    """Run a blocking step to its end even if cancelled, so that no box is lost track of."""
+    """Run a blocking call to its end even if cancelled, so that every box is accounted for."""
     return await to_its_end(asyncio.get_running_loop().run_in_executor(_THREADS, step))

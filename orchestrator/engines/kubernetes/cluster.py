@@ -1,4 +1,4 @@
-"""Starting and deleting pods. The cluster places and queues them; this only waits."""
+"""Starts and deletes pods. The cluster schedules and queues them, and bench only waits."""
 
 from __future__ import annotations
 
@@ -25,14 +25,14 @@ from orchestrator.interrupts import to_its_end
 __all__ = ["Cluster", "NoPlaceError", "blocking"]
 
 _Result = TypeVar("_Result")
-_AGAIN_SECONDS = 15
-"""The patience that is left after one pod has waited in vain, until another starts."""
+_SHORT_WAIT_SECONDS = 15
+"""How long a queued pod waits after another has given up, until some pod starts."""
 
 log = get_logger(__name__)
 
 
 class NoPlaceError(EngineError):
-    """A pod waited, and might have started later."""
+    """A pod did not start in the time allowed, but might have started later."""
 
 
 def blocking(work: Coroutine[Any, Any, _Result]) -> _Result:
@@ -47,7 +47,7 @@ def blocking(work: Coroutine[Any, Any, _Result]) -> _Result:
 
 
 class Cluster:
-    """What the engines of one command share."""
+    """The connection, image facts and pod queue that the engines of one command share."""
 
     def __init__(self, settings: ClusterSettings) -> None:
         self.settings = settings
@@ -55,15 +55,18 @@ class Cluster:
         self.version = ""
         self.pushed: set[str] = set()
         self.images: dict[str, Json] = {}
-        """What was seen of each image, by name."""
+        """The facts that a probe pod found in each image, by the image's name."""
         self.network_gaps: list[str] | None = None
         self._running = 0
         self._last_running = 0.0
         self._gave_up = False
-        self._told: set[str] = set()
+        self._announced: set[str] = set()
         self._undeleted: dict[str, str] = {}
         if "memory" in settings.requests:
-            log.warning("With `requests.memory` set, a full node can end a run as `memory`.")
+            log.warning(
+                "memory_request_set",
+                message="With `requests.memory` set, a full node can end a run as `memory`.",
+            )
         # A run holds about five sockets, and a shell's usual limit is 256 or 1024.
         allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         with suppress(ValueError):
@@ -76,31 +79,38 @@ class Cluster:
         patience: float | None = None,
         spared: Callable[[], bool] = lambda: False,
     ) -> AsyncIterator[Json]:
-        """Give a pod once it runs, and delete it afterwards.
+        """Start a pod, yield it once it runs, and delete it afterwards.
 
         Args:
             manifest: The pod.
-            patience: How long to wait at most, even behind our own pods.
-            spared: Asked afterwards whether to leave the pod.
+            patience: The most seconds to wait, even behind our own pods.
+            spared: Called afterwards. The pod is kept if it returns True.
         """
         name, run = manifest["metadata"]["name"], manifest["metadata"]["labels"][RUN_LABEL]
-        if run in self._undeleted:  # Or a resume could take the last try's work for this one's.
+        if run in self._undeleted:  # A resume could mistake that pod's work for this attempt's.
             await self.delete(self._undeleted[run])
             self._undeleted.pop(run, None)
         try:
             pod = await self._start(manifest, patience)
-            self._running, self._gave_up = self._running + 1, False
+            log.debug("box_started", pod=name, node=pod["spec"].get("nodeName"))
+            self._running += 1
+            self._gave_up = False
             try:
                 yield pod
             finally:
-                self._running, self._last_running = self._running - 1, time.monotonic()
+                self._running -= 1
+                self._last_running = time.monotonic()
         finally:
             try:
                 if not spared():
                     await to_its_end(self.delete(name))
             except EngineError as error:
                 self._undeleted[run] = name
-                log.warning(f"The pod {name} could not be deleted. {error}")
+                log.warning(
+                    "pod_not_deleted",
+                    message=f"The pod {name} could not be deleted. {error}",
+                    pod=name,
+                )
 
     async def delete(self, name: str) -> None:
         try:
@@ -113,13 +123,15 @@ class Cluster:
         name, since, pause = manifest["metadata"]["name"], time.monotonic(), 0.5
         last: Obstacle | None = None
 
-        def bear(obstacle: Obstacle) -> None:
+        def check_wait(obstacle: Obstacle) -> None:
             nonlocal last, since
-            last, since = obstacle, since if obstacle.is_like(last) else time.monotonic()
-            self._bear(obstacle, since, patience)
+            if not obstacle.is_like(last):
+                since = time.monotonic()
+            last = obstacle
+            self._check_wait(obstacle, since, patience)
 
         while obstacle := await to_its_end(self._create(manifest)):
-            bear(obstacle)
+            check_wait(obstacle)
             await asyncio.sleep(pause := min(2 * pause, 10))
         async with aclosing(self.api.watch(name)) as changes:
             async for pod in changes:
@@ -127,36 +139,39 @@ class Cluster:
                     raise EngineError(f"Before it could be used, the pod {name} {lost}.")
                 if "running" in status.state(pod, KEEPER).get("state", {}):
                     return pod
-                bear(status.obstacle(pod))
+                check_wait(status.obstacle(pod))
         raise AssertionError("a watch has no end")
 
     async def _create(self, manifest: Json) -> Obstacle | None:
         try:
             await self.api.call("POST", PODS, manifest, brief=True)
         except ApiError as error:
-            if error.may_pass:
+            if error.retryable:
                 return Obstacle(str(error), seconds=120)
             if obstacle := status.quota_obstacle(str(error)):
                 return obstacle
-            if error.reason != "AlreadyExists":  # That is our own, whose answer was lost.
+            # If the pod exists, an earlier try created it and the answer was lost.
+            if error.reason != "AlreadyExists":
                 raise
         return None
 
-    def _bear(self, obstacle: Obstacle, since: float, patience: float | None) -> None:
-        """Go on waiting, or raise. A queue behind our own pods will move, so it has no limit."""
-        now, in_line = time.monotonic(), obstacle.queued and not patience
-        limit = min(patience or math.inf, self.settings.pending_seconds, obstacle.seconds)
-        if in_line:
-            since = now if self._running else max(since, self._last_running)
-            limit = min(limit, _AGAIN_SECONDS) if self._gave_up else limit
+    def _check_wait(self, obstacle: Obstacle, since: float, patience: float | None) -> None:
+        """Raise if a pod has waited too long for an obstacle, and otherwise tell the user once."""
         text = obstacle.text or "The pod has not started."
         if not obstacle.seconds:
             raise EngineError(f"{text}\n{obstacle.advice}")
+        now, in_queue = time.monotonic(), obstacle.queued and not patience
+        limit = min(patience or math.inf, self.settings.pending_seconds, obstacle.seconds)
+        if in_queue:
+            # The queue will move when one of our own pods ends, so time behind them is not counted.
+            since = now if self._running else max(since, self._last_running)
+            if self._gave_up:
+                limit = min(limit, _SHORT_WAIT_SECONDS)
         if now - since >= limit:
-            self._gave_up |= in_line
+            self._gave_up |= in_queue
             raise NoPlaceError(
                 f"{text}\nGave up after {now - since:.0f} s. {obstacle.advice}".strip()
             )
-        if obstacle.text and (kind := obstacle.text.partition(":")[0]) not in self._told:
-            self._told.add(kind)
-            log.warning(f"Waiting, on no run's clock. {text}")
+        if obstacle.text and (kind := obstacle.text.partition(":")[0]) not in self._announced:
+            self._announced.add(kind)
+            log.warning("pod_waiting", message=f"Waiting, on no run's clock. {text}")

@@ -1,4 +1,4 @@
-"""The objects that bench asks a cluster for. No I/O."""
+"""Builds the manifests of the pods and the network policy that bench creates. No I/O."""
 
 from __future__ import annotations
 
@@ -24,33 +24,37 @@ __all__ = [
     "KEEPER",
     "MADE",
     "VOLUME",
-    "amount",
     "box_pod",
     "command",
     "probe_pod",
+    "quantity",
     "run_label",
     "selects",
 ]
 
 HARNESS, KEEPER = "harness", "keeper"
+"""A pod's two containers. `sandbox/pod.py` describes them."""
 VOLUME = "/bench-volume"
 MADE = f"{NAME}.made"
-"""When, in nanoseconds: a pod's own time of creation has whole seconds."""
-_CUT_OFF = {f"{NAME}.network": "none"}
+"""The annotation with the creation time in nanoseconds. A pod's own has whole seconds."""
+_NO_NETWORK_LABEL = {f"{NAME}.network": "none"}
 _FOLDERS = [str(Layout().out), str(Layout().work)]
-_STAY_PUT = {
+_DO_NOT_EVICT = {
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
     "karpenter.sh/do-not-disrupt": "true",
 }
 _PROBE_SECONDS = 3600
 
-amount: Callable[[str], Decimal] = parse_quantity
+quantity: Callable[[str], Decimal] = parse_quantity
 
 DENY_ALL = {
     "apiVersion": "networking.k8s.io/v1",
     "kind": "NetworkPolicy",
     "metadata": {"name": f"{NAME}-deny-all"},
-    "spec": {"podSelector": {"matchLabels": _CUT_OFF}, "policyTypes": ["Ingress", "Egress"]},
+    "spec": {
+        "podSelector": {"matchLabels": _NO_NETWORK_LABEL},
+        "policyTypes": ["Ingress", "Egress"],
+    },
 }
 
 
@@ -71,19 +75,23 @@ def box_pod(
     limits = {"cpu": f"{round(sandbox.cpus * 1000)}m", "memory": f"{round(mebibytes * 1024)}Ki"}
     limits |= cluster.limits
     requests = limits | {
-        name: min(asked, limits.get(name, asked), key=amount)
+        name: min(asked, limits.get(name, asked), key=quantity)
         for name, asked in cluster.requests.items()
     }
     large, small = {"requests": requests, "limits": limits}, cluster.keeper.model_dump()
-    whole = [{"name": "files", "mountPath": VOLUME}]
-    parts = [{"name": "files", "mountPath": f"/{each}", "subPath": each} for each in _FOLDERS]
+    whole_volume = [{"name": "files", "mountPath": VOLUME}]
+    folder_mounts = [
+        {"name": "files", "mountPath": f"/{each}", "subPath": each} for each in _FOLDERS
+    ]
     spec = {
         "activeDeadlineSeconds": deadline,
         "volumes": [{"name": "files", "emptyDir": {}}],
-        "initContainers": [_container("fill", image, large, whole, "fill", VOLUME, *_FOLDERS)],
+        "initContainers": [
+            _container("fill", image, large, whole_volume, "fill", VOLUME, *_FOLDERS)
+        ],
         "containers": [
-            _container(HARNESS, image, large, parts, "harness"),
-            _container(KEEPER, image, small, whole, "keep", str(cluster.keep_seconds)),
+            _container(HARNESS, image, large, folder_mounts, "harness"),
+            _container(KEEPER, image, small, whole_volume, "keep", str(cluster.keep_seconds)),
         ],
     }
     return _pod(cluster, run_id, spec, cut_off=sandbox.network != "full")
@@ -97,15 +105,16 @@ def probe_pod(cluster: ClusterSettings, image: str, *, cut_off: bool) -> Json:
 
 
 def selects(selector: Json, labels: dict[str, str]) -> bool:
-    """Tell whether a label selector takes a pod with these labels."""
+    """Tell whether a label selector matches a pod with these labels."""
 
-    def holds(rule: Json) -> bool:
-        key, operator = rule["key"], rule["operator"]
-        found = key in labels if "Exist" in operator else labels.get(key) in rule["values"]
-        return found != ("Not" in operator)
+    def matches(rule: Json) -> bool:
+        key, operator = rule["key"], str(rule["operator"])
+        if operator in ("Exists", "DoesNotExist"):
+            return (key in labels) == (operator == "Exists")
+        return (labels.get(key) in rule["values"]) == (operator == "In")
 
     exact = selector.get("matchLabels", {}).items() <= labels.items()
-    return exact and all(map(holds, selector.get("matchExpressions", ())))
+    return exact and all(map(matches, selector.get("matchExpressions", ())))
 
 
 def _container(name: str, image: str, resources: Json, mounts: list[Json], *role: str) -> Json:
@@ -123,7 +132,9 @@ def _container(name: str, image: str, resources: Json, mounts: list[Json], *role
 
 
 def _pod(cluster: ClusterSettings, run_id: str, spec: Json, *, cut_off: bool) -> Json:
-    labels = cluster.labels | owner.labels(run_label(run_id)) | (_CUT_OFF if cut_off else {})
+    labels = (
+        cluster.labels | owner.labels(run_label(run_id)) | (_NO_NETWORK_LABEL if cut_off else {})
+    )
     facts = {RUN_LABEL: run_id, MADE: str(time.time_ns())}
     return {
         "apiVersion": "v1",
@@ -131,7 +142,7 @@ def _pod(cluster: ClusterSettings, run_id: str, spec: Json, *, cut_off: bool) ->
         "metadata": {
             "name": f"bench-{secrets.token_hex(6)}",
             "labels": labels,
-            "annotations": _STAY_PUT | cluster.annotations | facts,
+            "annotations": _DO_NOT_EVICT | cluster.annotations | facts,
         },
         "spec": spec
         | {

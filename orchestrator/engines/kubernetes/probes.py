@@ -1,4 +1,4 @@
-"""Seeing, before anything is spent, what a cluster really allows and enforces."""
+"""Checks what a cluster really allows and enforces, before anything is spent."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _UNKNOWN = "Whether the cluster enforces NetworkPolicy is unknown: the test need
 
 
 async def require_rights(api: Api) -> None:
-    """Name every right that the account lacks."""
+    """Raise an error that names every right that the account lacks."""
 
     async def lacks(group: str, name: str, verb: str) -> str:
         resource, _, part = name.partition("/")
@@ -45,12 +45,12 @@ async def require_rights(api: Api) -> None:
 
 
 async def network_gap(cluster: Cluster, listener: Json, image: str) -> str | None:
-    """Put the deny-all policy in place, and return how it falls short, if it does.
+    """Create the deny-all policy, and return a note on how it falls short, if it does.
 
     Args:
         cluster: The cluster.
         listener: A running probe pod that the policy does not select.
-        image: For a second one, which it does.
+        image: The image for a second probe pod, which the policy does select.
     """
     api, manifest = cluster.api, manifests.probe_pod(cluster.settings, image, cut_off=True)
     try:
@@ -79,7 +79,7 @@ async def network_gap(cluster: Cluster, listener: Json, image: str) -> str | Non
 
 
 async def _overriding_policy(api: Api, labels: Json) -> str | None:
-    """Policies add up, and the probe tries only one address."""
+    """Return a note on a policy that opens the network, which the one-address probe may miss."""
     for policy in (await api.call("GET", _POLICIES))["items"]:
         spec = policy["spec"]
         opens = spec.get("egress") and "Egress" in spec["policyTypes"]

@@ -1,17 +1,18 @@
-"""What a pod's status means, in a user's words. No I/O."""
+"""Translates a pod's status into messages for the user. No I/O."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from orchestrator.engines.kubernetes.api import Json
-from orchestrator.engines.kubernetes.manifests import KEEPER, amount
+from orchestrator.engines.kubernetes.manifests import KEEPER, quantity
 
 __all__ = ["Obstacle", "ended", "loss", "obstacle", "quota_obstacle", "state"]
 
 _PULL_SECONDS = 300
-_PULLS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName")
+_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName")
 _REFUSED_PULL = re.compile(
     r"not found|manifest unknown|name unknown|unauthorized|denied|forbidden|no basic auth"
     r"|authorization failed|invalid reference|no match for platform",
@@ -20,17 +21,17 @@ _REFUSED_PULL = re.compile(
 
 
 class Obstacle(NamedTuple):
-    """What keeps a pod from starting."""
+    """A reason why a pod has not started."""
 
     text: str
     advice: str = ""
     queued: bool = False
-    """Whether the end of another pod may clear it."""
+    """Whether the obstacle may clear when another pod ends."""
     seconds: float = float("inf")
-    """How long it is worth waiting for."""
+    """How long the obstacle is worth waiting for. Zero means that it will never clear."""
 
     def is_like(self, other: Obstacle | None) -> bool:
-        """Tell whether a wait for the other goes on as a wait for this."""
+        """Tell whether time spent waiting for `other` also counts towards this obstacle."""
         return other is not None and (self.queued, self.seconds) == (other.queued, other.seconds)
 
 
@@ -45,30 +46,39 @@ def ended(pod: Json, container: str) -> Json | None:
 
 
 def loss(pod: Json | None) -> str | None:
-    """Return how a pod came to be past reading, if it is."""
+    """Return why a pod's files can no longer be read, or None if they still can."""
     if pod is None:
         return "was deleted, or evicted"
     status = pod["status"]
     if status.get("reason") == "DeadlineExceeded":
         seconds = pod["spec"]["activeDeadlineSeconds"]
         return f"reached its deadline of {seconds} s. Raise `deadline_seconds` in the cluster file"
-    for each in status.get("conditions", ()):
-        if each["type"] == "DisruptionTarget" and each["status"] == "True":
-            return f"was evicted: {status.get('message') or each.get('message')}".rstrip(". ")
-    if status.get("reason"):
-        how = "was evicted" if status["reason"] == "Evicted" else f"failed ({status['reason']})"
-        return f"{how}: {status.get('message')}".rstrip(". ")
+    if disruption := _disruption(status):
+        return disruption
     if pod["metadata"].get("deletionTimestamp"):
         return "was deleted"
     if status.get("phase") in ("Failed", "Succeeded") or ended(pod, KEEPER):
-        ends = {each["name"]: end for each in _containers(pod) if (end := ended(pod, each["name"]))}
-        failures = [
-            f"{name}: {end.get('reason')}, {end.get('message') or end['exitCode']}".rstrip(".\n")
-            for name, end in ends.items()
-            if end["exitCode"]
-        ]
-        return f"has ended ({'; '.join(failures)})" if failures else "has ended"
+        failures = "; ".join(_failed_containers(pod))
+        return f"has ended ({failures})" if failures else "has ended"
     return None
+
+
+def _disruption(status: Json) -> str | None:
+    """Return how the cluster evicted or failed a pod, if it did."""
+    for each in status.get("conditions", ()):
+        if each["type"] == "DisruptionTarget" and each["status"] == "True":
+            return f"was evicted: {status.get('message') or each.get('message')}".rstrip(". ")
+    if reason := status.get("reason"):
+        how = "was evicted" if reason == "Evicted" else f"failed ({reason})"
+        return f"{how}: {status.get('message')}".rstrip(". ")
+    return None
+
+
+def _failed_containers(pod: Json) -> Iterator[str]:
+    for name in (each["name"] for each in _containers(pod)):
+        if (end := ended(pod, name)) and end["exitCode"]:
+            detail = end.get("message") or end["exitCode"]
+            yield f"{name}: {end.get('reason')}, {detail}".rstrip(".\n")
 
 
 def obstacle(pod: Json) -> Obstacle:
@@ -82,7 +92,7 @@ def obstacle(pod: Json) -> Obstacle:
     for each in _containers(pod):
         waiting = each.get("state", {}).get("waiting", {})
         why = waiting.get("message", "").rstrip(".")
-        if waiting.get("reason") in _PULLS:
+        if waiting.get("reason") in _PULL_FAILURES:
             advice = "Publish it with `bench build [FILE] --push`, and check `pull_secrets`."
             seconds = 0 if _REFUSED_PULL.search(why) else _PULL_SECONDS
             text = f"The cluster cannot pull {each['image']}: {why}."
@@ -93,14 +103,14 @@ def obstacle(pod: Json) -> Obstacle:
 
 
 def quota_obstacle(refusal: str) -> Obstacle | None:
-    """Return the obstacle in the refusal of a new pod, if that was for a quota."""
+    """Return the obstacle if a quota was the reason for refusing a new pod."""
     if "status unknown for quota" in refusal:
         return Obstacle("The namespace's quota has not been counted yet.", queued=True)
     found = re.search(r"exceeded quota: \S+, requested: (\S+), used: \S+, limited: (\S+)", refusal)
     if not found:
         return None
     asked, most = (dict(re.findall(r"([^,=]+)=([^,]+)", g.rstrip("."))) for g in found.groups())
-    if any(amount(asked[name]) > amount(most[name]) for name in asked):
+    if any(quantity(asked[name]) > quantity(most[name]) for name in asked):
         advice = "Raise the quota, or lower `sandbox.cpus`, `sandbox.memory` or `requests`."
         return Obstacle(f"One pod is more than the whole quota: {found[0]}", advice, seconds=0)
     return Obstacle(f"The namespace's quota is full: {found[0]}", queued=True)
