@@ -1,8 +1,8 @@
-"""The link: connections and control messages over one byte stream, the harness's stdin and stdout.
+"""The link carries connections and control messages between the host and a box's harness.
 
-A frame is a kind, an id and a length, then the payload. A sender may have one window of a
-channel's bytes unread at the other end, so a slow connection blocks neither the others nor the
-control messages, and memory stays bounded whatever the peer sends.
+It runs over one byte stream, the harness's stdin and stdout. A frame is a kind, an id and a length,
+then the payload. A sender may have at most one window of a channel's bytes unread at the other end.
+So a slow connection blocks nothing else, and memory stays bounded whatever the peer sends.
 """
 
 from __future__ import annotations
@@ -57,7 +57,7 @@ class Wire(Protocol):
     """The byte stream under a link."""
 
     async def read(self) -> bytes:
-        """Return the next bytes, or none at the end."""
+        """Return the next bytes, or empty bytes at the end of the stream."""
 
     async def write(self, data: bytes) -> None: ...
 
@@ -97,7 +97,7 @@ class Channel:
         self._link._send(_Kind.CLOSE, self._number)
 
     async def read(self) -> bytes:
-        """Return the next bytes, or none once the peer has ended. A cut raises, never ends."""
+        """Return the next bytes, or empty bytes once the peer has ended. A cut raises."""
         async with self._changed:
             await self._changed.wait_for(lambda: self._unread or self._ended or self._closed)
         if not self._unread and not self._ended:
@@ -120,7 +120,7 @@ class Channel:
             view = view[size:]
 
     def end(self) -> None:
-        """Say that all is written. Reading goes on."""
+        """Tell the peer that nothing more will be written. Reading can continue."""
         self._link._send(_Kind.END, self._number)
 
     async def _receive(self, kind: _Kind, payload: bytes = b"") -> None:
@@ -143,7 +143,7 @@ class Link:
         wire: The byte stream.
         answer: Answers the peer's control messages.
         serve: Serves the channels that the peer opens, given their names.
-        host: Which end this is. The two ends number their channels apart.
+        host: Whether this is the host's end. It uses odd ids, and the box uses even ones.
     """
 
     def __init__(
@@ -162,12 +162,12 @@ class Link:
         self._channels: dict[int, Channel] = {}
         self._waiting: dict[int, asyncio.Future[Message]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        self._silent_beats = 0
+        self._missed_heartbeats = 0
         self._lost = asyncio.Event()
         self._cause = ""
 
     async def __aenter__(self) -> Self:
-        for loop in (self._read, self._write, self._beat):
+        for loop in (self._read, self._write, self._send_heartbeats):
             self._spawn(self._until_lost(loop))
         return self
 
@@ -240,7 +240,7 @@ class Link:
     async def _read(self) -> str:
         buffer = bytearray()
         while data := await self._wire.read():
-            self._silent_beats = 0
+            self._missed_heartbeats = 0
             buffer += data
             for frame in _take_frames(buffer):
                 await self._dispatch(*frame)
@@ -250,10 +250,10 @@ class Link:
         while True:
             await self._wire.write(await self._outbox.get())
 
-    async def _beat(self) -> str:
-        # Beats are counted, not timed, so that this end's own stall is not taken for the peer's.
-        while self._silent_beats < MISSED_HEARTBEATS:
-            self._silent_beats += 1
+    async def _send_heartbeats(self) -> str:
+        # Heartbeats are counted, not timed, so that a stall here is not blamed on the peer.
+        while self._missed_heartbeats < MISSED_HEARTBEATS:
+            self._missed_heartbeats += 1
             self._send(_Kind.PING, 0)
             await asyncio.sleep(HEARTBEAT_SECONDS)
         return "the link went silent"
@@ -268,13 +268,16 @@ class Link:
             if future and not future.done():
                 future.set_result(_decode(payload))
         elif kind is _Kind.OPEN:
-            if number in self._channels or len(self._channels) >= MAX_OPEN:
-                self._send(_Kind.CLOSE, number)
-                return
-            self._channels[number] = Channel(self, number)
-            self._spawn(self._run_service(payload.decode(), self._channels[number]))
+            self._accept(number, payload)
         elif kind is not _Kind.PING and number in self._channels:
             await self._channels[number]._receive(kind, payload)
+
+    def _accept(self, number: int, name: bytes) -> None:
+        if number in self._channels or len(self._channels) >= MAX_OPEN:
+            self._send(_Kind.CLOSE, number)
+            return
+        self._channels[number] = Channel(self, number)
+        self._spawn(self._run_service(name.decode(), self._channels[number]))
 
     async def _reply(self, number: int, message: Message) -> None:
         try:
@@ -323,21 +326,21 @@ async def splice(
 ) -> None:
     """Join a channel to a socket until both directions have ended, or one is cut."""
 
-    async def inward() -> None:
+    async def channel_to_socket() -> None:
         while data := await channel.read():
             writer.write(data)
             await writer.drain()
         writer.write_eof()
 
-    async def outward() -> None:
+    async def socket_to_channel() -> None:
         while data := await reader.read(CHUNK_BYTES):
             await channel.write(data)
         channel.end()
 
     try:
         async with asyncio.TaskGroup() as group:
-            group.create_task(inward())
-            group.create_task(outward())
+            group.create_task(channel_to_socket())
+            group.create_task(socket_to_channel())
     except* OSError:
         pass
     finally:

@@ -1,4 +1,4 @@
-"""Taking the Worker through a workflow's phases, with the Developer across the link."""
+"""Takes the Worker through a workflow's phases, and relays its questions to the Developer."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from sandbox.worker import (
     TurnResult,
     Worker,
     WorkerDiedError,
-    only_reads,
+    is_read_only,
 )
 from sandbox.worker_cli import CliWorker
 
@@ -31,51 +31,51 @@ __all__ = ["Conductor"]
 _EDITING_TOOLS = ("Edit", "NotebookEdit", "Write")
 _LOAD_REPORT_SECONDS = 5
 _SESSION_COMMANDS = {"clear", "compact"}
-"""These do their job without a turn of the model."""
+"""These commands succeed without any request to the model."""
 
 
-class _EndedError(Exception):
+class _StopPhasesError(Exception):
     def __init__(self, finished: c.Finished) -> None:
         self.finished = finished
 
 
 class Conductor:
-    """Runs the phases of one order."""
+    """Runs the phases of one `Work` message, and listens to the Worker while they run."""
 
     _worker: Worker
 
-    def __init__(self, order: c.Work, launch: Launch, recorder: Recorder, link: Link) -> None:
-        self._order = order
+    def __init__(self, work: c.Work, launch: Launch, recorder: Recorder, link: Link) -> None:
+        self._work = work
         self._launch = launch
         self._link = link
         self._recorder = recorder
         self._results: list[dict[str, Any]] = []
-        self._expanding = False
+        self._bypassing_for_shell_lines = False
         self._index = -1
         self._mode = "default"
         self._approved_plan: str | None = None
         self._loaded = asyncio.Event()
-        self._cut_short: asyncio.Future[c.Finished] = asyncio.Future()
+        self._early_result: asyncio.Future[c.Finished] = asyncio.Future()
 
     async def run(self) -> c.Finished:
         phases = asyncio.create_task(self._run_to_the_end())
         try:
-            await asyncio.wait([phases, self._cut_short], return_when=asyncio.FIRST_COMPLETED)
-            return (self._cut_short if self._cut_short.done() else phases).result()
+            await asyncio.wait([phases, self._early_result], return_when=asyncio.FIRST_COMPLETED)
+            return (self._early_result if self._early_result.done() else phases).result()
         finally:
             phases.cancel()
 
     async def cleared(self) -> None:
-        """Hold a model request until Claude Code has said that the workflow loaded."""
+        """Hold back a model request until the workflow has loaded. In a dry run, never return."""
         with suppress(TimeoutError):  # A hook may ask the model before Claude Code says anything.
             await asyncio.wait_for(self._loaded.wait(), _LOAD_REPORT_SECONDS)
-        if self._cut_short.done() or self._order.dry:
+        if self._early_result.done() or self._work.dry:
             await asyncio.Event().wait()
 
     async def _run_to_the_end(self) -> c.Finished:
         try:
             await self._run_phases()
-        except _EndedError as ended:
+        except _StopPhasesError as ended:
             return ended.finished
         except WorkerDiedError as error:
             return c.Finished(reason="crashed", detail=str(error))
@@ -83,15 +83,15 @@ class Conductor:
 
     @property
     def _phase(self) -> c.Phase:
-        return self._order.phases[self._index]
+        return self._work.phases[self._index]
 
     @property
     def _next_phase(self) -> c.Phase | None:
-        return next(iter(self._order.phases[self._index + 1 :]), None)
+        return next(iter(self._work.phases[self._index + 1 :]), None)
 
     async def _run_phases(self) -> None:
         self._verify_commands(await self._start_worker())
-        if self._order.dry:  # Claude Code tells what it loaded only once it has a prompt.
+        if self._work.dry:  # Claude Code tells what it loaded only once it has a prompt.
             await self._worker.turn("Wait.")
             return
         result = ""
@@ -99,14 +99,14 @@ class Conductor:
             if self._index >= 0 and not phase.continue_session:
                 await self._worker.close()
                 await self._start_worker()
-            await self._advance()
+            await self._start_next_phase()
             await self._set_mode(phase.permission_mode)
-            result = await self._converse(render(phase.prompt, self._order.task, result))
+            result = await self._converse(render(phase.prompt, self._work.task, result))
         await self._worker.close()
 
     async def _start_worker(self) -> set[str]:
         """Start Claude Code, and return the names of its slash commands."""
-        kind = load_sdk_worker() if self._order.mode == "sdk" else CliWorker
+        kind = load_sdk_worker() if self._work.mode == "sdk" else CliWorker
         self._worker = kind(self._launch, self)
         commands = await self._worker.start()
         return {name for each in commands for name in (each["name"], *each.get("aliases", ()))}
@@ -117,16 +117,18 @@ class Conductor:
 
     def _verify_commands(self, known: set[str]) -> None:
         # Claude Code would send an unknown command to the model and report success.
-        for phase in self._order.phases:
+        for phase in self._work.phases:
             command = command_of(phase.prompt.lstrip())
             if command and command not in known:
-                near = [name for name in sorted(known) if name.endswith(f":{command}")]
-                near += difflib.get_close_matches(command, known, n=1, cutoff=0.7)
-                hint = f"Did you mean /{near[0]}?" if near else "Is its plugin under `plugins`?"
+                similar = [name for name in sorted(known) if name.endswith(f":{command}")]
+                similar += difflib.get_close_matches(command, known, n=1, cutoff=0.7)
+                hint = (
+                    f"Did you mean /{similar[0]}?" if similar else "Is its plugin under `plugins`?"
+                )
                 detail = f"Phase `{phase.name}` uses /{command}, which does not exist. {hint}"
-                raise _EndedError(c.Finished(reason="setup_error", detail=detail))
+                raise _StopPhasesError(c.Finished(reason="setup_error", detail=detail))
 
-    async def _advance(self) -> None:
+    async def _start_next_phase(self) -> None:
         self._index += 1
         self._approved_plan = None
         self._recorder.phase = self._phase.name
@@ -152,16 +154,16 @@ class Conductor:
             prompt = reply.text
 
     async def _approve_shell_lines(self, command: str | None) -> None:
-        """Let the shell lines in a command's text run. Claude Code would give up, and not ask."""
+        """Get approval for a slash command's shell lines. Claude Code would fail without asking."""
         if command and self._mode in ("default", "acceptEdits"):
             folders = [*map(Path, self._launch.plugins), self._launch.cwd / ".claude"]
             if lines := shell_lines(command, [*folders, Path.home() / ".claude"]):
                 request = c.ToolRequest(name="Bash", summary="\n".join(lines)[:2000])
                 if (await self._link.ask(request, c.Approval)).approved:
-                    self._expanding = True
+                    self._bypassing_for_shell_lines = True
                     await self._set_mode("bypassPermissions")
 
-    def after_plan(self) -> str | None:
+    def stop_reason_after_plan(self) -> str | None:
         # An interrupt would end the turn too, but tell the model that its plan was rejected.
         return None if self._approved_plan is None else "The next step follows."
 
@@ -171,42 +173,48 @@ class Conductor:
     def _require_success(self, result: TurnResult, prompt: str) -> None:
         if result.failed:
             # If the model service was to blame, the gateway knows, and the host overrules this.
-            raise _EndedError(c.Finished(reason="crashed", detail=result.text))
+            raise _StopPhasesError(c.Finished(reason="crashed", detail=result.text))
         if not result.reached_model and command_of(prompt) not in _SESSION_COMMANDS:
             detail = f"Phase `{self._phase.name}` ended before it reached the model: {result.text}"
-            # It may have tripped over what the Worker left. If none has run, the host knows.
+            # The Worker's own files may be the cause. The host knows if no Worker has run yet.
             forbidden = "permission check failed" in result.text
-            raise _EndedError(
+            raise _StopPhasesError(
                 c.Finished(reason="setup_error" if forbidden else "crashed", detail=detail)
             )
 
-    def hear(self, message: dict[str, Any]) -> None:
+    def on_message(self, message: dict[str, Any]) -> None:
         self._recorder.record(message)
         if message["type"] == "result":
             self._results.append(message)
         elif message["type"] == "system":
             self._mode = message.get("permissionMode") or self._mode
-            if message["subtype"] == "init" and self._expanding:  # The lines have run by now.
-                self._expanding = False
-                self._restoring = asyncio.create_task(self._set_mode(self._phase.permission_mode))
-            if message["subtype"] == "init" and not self._loaded.is_set():
-                self._verify_loading(message)
-                self._loaded.set()
+            if message["subtype"] == "init":
+                self._on_init(message)
+
+    def _on_init(self, init: dict[str, Any]) -> None:
+        if self._bypassing_for_shell_lines:  # The command's shell lines have run by now.
+            self._bypassing_for_shell_lines = False
+            self._restoring = asyncio.create_task(self._set_mode(self._phase.permission_mode))
+        if not self._loaded.is_set():
+            self._verify_loading(init)
+            self._loaded.set()
 
     def _verify_loading(self, init: dict[str, Any]) -> None:
         problems = [f"A plugin did not load: {e['message']}" for e in init.get("plugin_errors", ())]
         for server in init.get("mcp_servers", ()):
             name = server["name"]
-            is_the_workflows = name in self._order.mcp_servers or name.startswith("plugin:")
+            is_the_workflows = name in self._work.mcp_servers or name.startswith("plugin:")
             if is_the_workflows and server["status"] == "failed":
-                problems.append(f"The MCP server `{name}` did not start. {self._hint(name)}")
+                problems.append(f"The MCP server `{name}` did not start. {self._mcp_hint(name)}")
         if problems:
-            self._cut_short.set_result(c.Finished(reason="setup_error", detail="\n".join(problems)))
-        elif self._order.dry:
-            self._cut_short.set_result(c.Finished(reason="completed"))
+            self._early_result.set_result(
+                c.Finished(reason="setup_error", detail="\n".join(problems))
+            )
+        elif self._work.dry:
+            self._early_result.set_result(c.Finished(reason="completed"))
 
-    def _hint(self, server: str) -> str:
-        command = str(self._order.mcp_servers.get(server, {}).get("command", ""))
+    def _mcp_hint(self, server: str) -> str:
+        command = str(self._work.mcp_servers.get(server, {}).get("command", ""))
         if re.fullmatch(r"[\w.+-]+", command) and not shutil.which(command):
             return f"There is no command `{command}`. To install it, use `sandbox.setup`."
         return "Does it need a network?"
@@ -216,7 +224,7 @@ class Conductor:
             return await self._ask_questions(tool_input)
         if tool == "ExitPlanMode":
             return await self._review_plan(tool_input.get("plan", ""))
-        if self._mode == "plan" and not await only_reads(tool, self._worker.mcp_servers):
+        if self._mode == "plan" and not await is_read_only(tool, self._worker.mcp_servers):
             # Plan mode blocks nothing by itself: it asks, and a yes writes the file.
             return Decision(refusal="Nothing may be changed until the plan is approved.")
         request = c.ToolRequest(
@@ -245,7 +253,7 @@ class Conductor:
         if not approval.approved:
             return Decision(refusal=approval.feedback)
         if self._next_phase and self._next_phase.follows_approval:
-            await self._advance()
+            await self._start_next_phase()
         if self._phase.permission_mode != "plan":
             return Decision(next_mode=self._phase.permission_mode)
         self._approved_plan = plan

@@ -1,8 +1,11 @@
-"""What runs in a Kubernetes pod: `python -m sandbox.pod ROLE ...`.
+"""The programs that run in a Kubernetes pod: `python -m sandbox.pod ROLE ...`.
 
-The harness is process 1 of one container. The keeper is process 1 of another, which shares the
-volume and the network, and none of the processes. The host's `exec` goes only into the keeper's.
-The two sockets between them each accept once, before any Worker exists.
+Each public function is one role. The harness is process 1 of one container. The keeper is process 1
+of a second container, which shares the volume and the network but no processes, and keeps the files
+readable after the harness has ended. The host's `exec` goes only into the keeper's container.
+
+Two sockets join the containers. The link socket passes the host's streams to the harness, and the
+harness exits when the lifeline socket closes. Each accepts once, before any Worker exists.
 
 This module imports little, since every `exec` starts it.
 """
@@ -28,30 +31,30 @@ HOST_SECONDS = 300
 """How long a started pod waits for its host."""
 _LIFELINE, _LINK = "\0bench-lifeline", "\0bench-link"
 _TOOLS = Path("/opt/bench/bin")
-_HEEDS_SIGNALS = Path("/inputs/keeper")
+_KEEPER_READY = Path("/inputs/keeper")
 _PORT = 7000
 _STOP, _STAY = signal.SIGUSR1, signal.SIGUSR2
 
 
 def fill(volume: str, *folders: str) -> None:
-    """Copy the image's folders to the volume, so that they are the user's, as in the image."""
+    """Copy the image's folders to the volume, so that the pod's user owns them there too."""
     for folder in folders:
         shutil.copytree(f"/{folder}", f"{volume}/{folder}", symlinks=True, dirs_exist_ok=True)
 
 
 def harness() -> None:
-    """Take the streams of the host's `exec` as our own, and so keep the pod's log empty."""
+    """Run the harness on the streams of the host's `exec`, which keeps the pod's log empty."""
 
-    def end_with_the_lifeline() -> None:
+    def exit_when_lifeline_closes() -> None:
         with suppress(OSError):
             lifeline.recv(1)
         os._exit(0)  # The kernel then kills every other process of the container.
 
-    with _listen(_LIFELINE) as first, _listen(_LINK) as second:
+    with _listen(_LIFELINE) as lifeline_server, _listen(_LINK) as link_server:
         try:
-            lifeline = first.accept()[0]
-            threading.Thread(target=end_with_the_lifeline, daemon=True).start()
-            lender = second.accept()[0]
+            lifeline = lifeline_server.accept()[0]
+            threading.Thread(target=exit_when_lifeline_closes, daemon=True).start()
+            lender = link_server.accept()[0]
         except TimeoutError:
             sys.exit(f"No host came in {HOST_SECONDS} s.")
     for number, stream in enumerate(socket.recv_fds(lender, 1, 3)[1]):
@@ -66,11 +69,11 @@ def harness() -> None:
 
 
 def keep(seconds: str) -> None:
-    """Hold the harness's lifeline. Once it has ended, keep its files readable for a while."""
+    """Hold the lifeline open. After the harness ends, keep its files readable for a while."""
     # With 0, an evicted pod would count as a success, and its status would lose the reason.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(128 + signal.SIGTERM))
-    signal.pthread_sigmask(signal.SIG_BLOCK, {_STOP, _STAY})  # They wait until they can be met.
-    _HEEDS_SIGNALS.touch()
+    signal.pthread_sigmask(signal.SIG_BLOCK, {_STOP, _STAY})  # They stay pending until handled.
+    _KEEPER_READY.touch()
     lifeline = _dial(_LIFELINE)
     signal.signal(_STOP, lambda *_: lifeline.shutdown(socket.SHUT_WR))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {_STOP})
@@ -91,22 +94,23 @@ def link() -> None:
 
 
 def stop() -> None:
-    while not _HEEDS_SIGNALS.exists():
+    """Make the keeper close the lifeline, and stay alive afterwards."""
+    while not _KEEPER_READY.exists():
         time.sleep(0.05)
     os.kill(1, _STAY)
     os.kill(1, _STOP)
 
 
 def export(volume: str, folder: str) -> None:
-    """Write a tar in counted pieces. An empty one ends it, so that a cut is never an end."""
+    """Write a tar in length-prefixed chunks. An empty one ends it, so that a cut is detected."""
     os.kill(1, _STAY)
     subprocess.run([_TOOLS / "chmod", "-R", "u+rX", folder], cwd=volume)
     command = [str(_TOOLS / "tar"), "--warning=none", "-cf", "-", folder]
     with subprocess.Popen(command, cwd=volume, env={}, stdout=subprocess.PIPE) as tar:
         assert tar.stdout
-        while piece := tar.stdout.read(1 << 18):
+        while chunk := tar.stdout.read(1 << 18):
             os.kill(1, _STAY)
-            sys.stdout.buffer.write(len(piece).to_bytes(4) + piece)
+            sys.stdout.buffer.write(len(chunk).to_bytes(4) + chunk)
     if tar.returncode:
         sys.exit(f"tar could not read all of /{folder}.")
     sys.stdout.buffer.write(bytes(4))
@@ -115,7 +119,7 @@ def export(volume: str, folder: str) -> None:
 
 
 def listen() -> None:
-    """Be the far end of a test of the network policy."""
+    """Listen on a port, as the target of the network policy test."""
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     both = socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if both else socket.AF_INET
@@ -146,16 +150,16 @@ def _listen(name: str) -> socket.socket:
 
 
 def _dial(name: str) -> socket.socket:
-    client, give_up = socket.socket(socket.AF_UNIX), time.monotonic() + 60
+    client, deadline = socket.socket(socket.AF_UNIX), time.monotonic() + 60
     while client.connect_ex(name):
-        if time.monotonic() > give_up:
+        if time.monotonic() > deadline:
             sys.exit("The harness did not start.")
         time.sleep(0.05)
     return client
 
 
 def _read(size: int) -> bytes:
-    """Read no byte more than asked for: the link follows."""
+    """Read exactly `size` bytes from stdin, unbuffered, since the link's bytes follow."""
     data = b""
     while len(data) < size:
         data += os.read(0, size - len(data)) or sys.exit("The host has gone.")

@@ -1,4 +1,4 @@
-"""Turning a phase's prompt template into the text that the Worker gets."""
+"""Renders a phase's prompt template, and inspects the slash command that it starts with."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Runs pytest and writes down each outcome as it comes. A script for the task's own Python.
+"""Runs pytest and records each outcome as it happens. The task's own Python runs this script.
 
 That may be Python 3.8 with pytest 6, so nothing newer is used here.
 
@@ -26,21 +26,23 @@ OUTPUT_CHARACTERS = 2000
 """For a traceback, and for each of stdout and stderr."""
 
 
-class _Witness:
+class _OutcomeRecorder:
+    """A pytest plugin that appends every change in a test's state to the outcomes file."""
+
     def __init__(self, outcomes: Path, seconds_per_test: float) -> None:
         self.began = False
         self._outcomes = outcomes
         self._seconds = seconds_per_test
         self._work = Path.cwd().resolve()
-        self._earlier: dict[str, Any] = {}
+        self._earlier_outcomes: dict[str, Any] = {}
         self._failures: dict[str, tuple[str, str]] = {}
-        self._overran = False
+        self._timed_out = False
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
         # pytest is loaded and configured by now, so no file of the Worker's can stand in for it.
         self._outcomes.touch()
-        self._earlier = dict(map(json.loads, self._outcomes.read_text().splitlines()))
+        self._earlier_outcomes = dict(map(json.loads, self._outcomes.read_text().splitlines()))
         roots = [str(path) for path in (Path.cwd(), Path.cwd() / "src") if path.is_dir()]
         sys.path[:0] = roots
         inherited = filter(None, [os.environ.get("PYTHONPATH")])
@@ -48,15 +50,15 @@ class _Witness:
         raised = (yield from self._timed()).excinfo
         if raised:  # A `conftest.py` may import the work.
             self.began = True
-            self._write("", "not collected", self._kind(raised[1]), _end(str(raised[1])))
+            self._write("", "not collected", self._failure_kind(raised[1]), _tail(str(raised[1])))
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         # A hook in a `conftest.py`, such as `pytest_configure`, may import the work too.
-        kind = self._kind(excinfo.value)
+        kind = self._failure_kind(excinfo.value)
         in_work = any(self._work in Path(each.path).parents for each in excinfo.traceback)
         if not self.began and (in_work or kind in ("import", "syntax")):
             self.began = True
-            self._write("", "not collected", kind, _end(excinfo.exconly()))
+            self._write("", "not collected", kind, _tail(excinfo.exconly()))
 
     def pytest_collection(self) -> None:
         self.began = True
@@ -66,7 +68,7 @@ class _Witness:
         name = collector.nodeid
         outcome = yield from self._timed()
         if outcome.excinfo and isinstance(outcome.excinfo[1], SystemExit):
-            # It would end the tests of every other file too.
+            # An exit during import would end the tests of every other file too.
             from _pytest.reports import CollectReport
 
             text = f"{outcome.excinfo[1]!r} on import"
@@ -74,15 +76,19 @@ class _Witness:
             self._write(name, "not collected", "exit", text)
         elif not outcome.excinfo and not outcome.get_result().passed:
             report = outcome.get_result()
-            kind = "skipped" if report.skipped else self._kind(report.call.excinfo.value)
-            self._write(name, "not collected", kind, _end(report.longreprtext))
+            kind = "skipped" if report.skipped else self._failure_kind(report.call.excinfo.value)
+            self._write(name, "not collected", kind, _tail(report.longreprtext))
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
-        if item.nodeid not in self._earlier:
+        if item.nodeid not in self._earlier_outcomes:
             self._write(item.nodeid, "deselected")
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        done = {test for test, was in self._earlier.items() if was["state"] in ("started", "ended")}
+        done = {
+            test
+            for test, was in self._earlier_outcomes.items()
+            if was["state"] in ("started", "ended")
+        }
         session.items = [i for i in session.items if i.nodeid not in done and self._is_hidden(i)]
         for item in session.items:
             self._write(item.nodeid, "waiting")
@@ -100,22 +106,22 @@ class _Witness:
     def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
         report = (yield).get_result()
         if call.excinfo:
-            report.bench_failure = self._kind(call.excinfo.value)
+            report.bench_failure = self._failure_kind(call.excinfo.value)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # Set-up, subtests and tear-down report under the test's id, and any of them can fail it.
         test = report.nodeid
         if not report.passed:
             kind = "skipped" if report.skipped else getattr(report, "bench_failure", "assertion")
-            self._failures.setdefault(test, (kind, _end(report.longreprtext)))
+            self._failures.setdefault(test, (kind, _tail(report.longreprtext)))
         if report.when == "teardown" or not report.passed:
             failure, trace = self._failures.get(test, (None, ""))
             streams = {"stdout": report.capstdout, "stderr": report.capstderr}
-            printed = [f"--- {name}\n{_end(text)}" for name, text in streams.items() if text]
+            printed = [f"--- {name}\n{_tail(text)}" for name, text in streams.items() if text]
             self._write(test, "ended", failure, "\n".join([trace, *printed]).strip())
 
     def _is_hidden(self, item: pytest.Item) -> bool:
-        """Tell a hidden test from one of the work's own that an `import` brought in."""
+        """Tell whether a test is a hidden one, and not the work's own that an import brought in."""
         owner = getattr(item, "cls", None) or getattr(item, "function", None)
         file = getattr(inspect.getmodule(owner), "__file__", None)
         if not file or self._work not in Path(file).resolve().parents:
@@ -125,8 +131,8 @@ class _Witness:
         source = Path(item.config.getoption("rootdir"), item.nodeid.split("::")[0]).read_bytes()
         return bool(re.search(rb"(def|class) +%b\b" % re.escape(name), source))
 
-    def _kind(self, error: BaseException) -> str:
-        if self._overran:
+    def _failure_kind(self, error: BaseException) -> str:
+        if self._timed_out:
             return "timeout"
         # pytest wraps what went wrong in a test file or a `conftest.py`.
         if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
@@ -140,11 +146,13 @@ class _Witness:
         return next((k for k, types in kinds.items() if isinstance(error, types)), "exception")
 
     def _timed(self) -> Generator[None, Any, Any]:
+        """Wrap a hook in the time limit for one test."""
+
         def stop(*_: object) -> None:
-            self._overran = True
+            self._timed_out = True
             pytest.fail(f"over {self._seconds:g} seconds")
 
-        self._overran = False
+        self._timed_out = False
         signal.signal(signal.SIGALRM, stop)
         signal.setitimer(signal.ITIMER_REAL, self._seconds)
         try:
@@ -158,7 +166,7 @@ class _Witness:
             file.write(json.dumps([test, outcome]) + "\n")
 
 
-def _end(text: str) -> str:
+def _tail(text: str) -> str:
     return text[-OUTPUT_CHARACTERS:].encode(errors="replace").decode()
 
 
@@ -169,11 +177,11 @@ if __name__ == "__main__":
     importlib.import_module("pdb")
     del sys.modules["cmd"], sys.modules["code"]
     outcomes_file = Path(sys.argv[1])
-    witness = _Witness(outcomes_file, float(sys.argv[2]))
+    recorder = _OutcomeRecorder(outcomes_file, float(sys.argv[2]))
     flags = ["-q", "--tb=short", "--continue-on-collection-errors", "-p", "no:cacheprovider"]
     # The tests' own `-x` would fail all that come after the first failure.
-    code = pytest.main([*flags, "--maxfail=0", *sys.argv[3:]], plugins=[witness])
-    if not witness.began:  # pytest refused the tests' own settings.
+    code = pytest.main([*flags, "--maxfail=0", *sys.argv[3:]], plugins=[recorder])
+    if not recorder.began:  # pytest refused the tests' own settings.
         outcomes_file.unlink(missing_ok=True)
     sys.stdout.flush()
     os._exit(code)  # An orderly exit would wait for any thread that the work left running.

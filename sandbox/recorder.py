@@ -1,4 +1,4 @@
-"""Writing the transcript and the harness's own counts to `/out`, message by message."""
+"""Writes the transcript and the harness's own counts to `/out` after every message."""
 
 from __future__ import annotations
 

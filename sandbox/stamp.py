@@ -1,4 +1,4 @@
-"""Telling whether the Worker's files have changed."""
+"""Digests the Worker's files, so that the host can tell whether they have changed."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _SKIPPED = {".git", *(line.rstrip("/") for line in LITTER.split())}
 
 
 class Stamper:
-    """Digests folders by content, so that writing a file again as it was is no change."""
+    """Digests recently changed files by content, so that rewriting one as it was is no change."""
 
     def __init__(self) -> None:
         self._since = time.time() - 1

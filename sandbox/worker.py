@@ -1,4 +1,4 @@
-"""The Worker: one conversation with Claude Code, and what its two modes have in common."""
+"""The Worker is the Claude Code under test. This module holds what its two modes share."""
 
 from __future__ import annotations
 
@@ -19,15 +19,15 @@ __all__ = [
     "TurnResult",
     "Worker",
     "WorkerDiedError",
-    "only_reads",
+    "is_read_only",
 ]
 
 MAX_LINE_BYTES = 128 << 20
-"""A one-word edit of a file repeats the whole file in one message."""
+"""The limit is high because an edit of a file repeats the whole file in one message."""
 _SETTING_SOURCES = ("user", "project", "local")
 """HOME is the run's own, so the user's settings are those that the workflow's setup made."""
 
-_TALKING_TOOLS = ["AskUserQuestion", "ExitPlanMode"]
+_DEVELOPER_TOOLS = ["AskUserQuestion", "ExitPlanMode"]
 _WEB_TOOLS = ["WebFetch", "WebSearch"]
 _READING_TOOLS = {"EnterPlanMode", "Glob", "Grep", "Read", "Skill", *_WEB_TOOLS}
 
@@ -38,7 +38,7 @@ class WorkerDiedError(Exception):
 
 @dataclass(frozen=True)
 class Decision:
-    """The answer to a request for a tool."""
+    """The answer to Claude Code's request to use a tool. Without a refusal, it is allowed."""
 
     refusal: str | None = None
     updated_input: dict[str, Any] | None = None
@@ -65,14 +65,14 @@ class TurnResult:
 
 
 class Listener(Protocol):
-    """Whoever conducts the conversation."""
+    """Receives a Worker's messages and answers its requests."""
 
-    def hear(self, message: dict[str, Any]) -> None:
-        """Take one message of Claude Code's stream."""
+    def on_message(self, message: dict[str, Any]) -> None:
+        """Receive one message of Claude Code's stream."""
 
     async def decide(self, tool: str, tool_input: dict[str, Any]) -> Decision: ...
 
-    def after_plan(self) -> str | None:
+    def stop_reason_after_plan(self) -> str | None:
         """Return a reason to end the turn now that a plan is approved, if there is one."""
 
 
@@ -103,11 +103,11 @@ class Launch:
     env: dict[str, str]
 
     @classmethod
-    def of(cls, order: Work, layout: Layout, cwd: Path, gateway_url: str) -> Launch:
+    def of(cls, work: Work, layout: Layout, cwd: Path, gateway_url: str) -> Launch:
         settings = {
             # Otherwise plan mode asks the model service, not the Developer, about shell commands.
             "useAutoModeDuringPlan": False,
-            # Claude Code reads these in every folder above its own: locally, the operator's.
+            # Claude Code reads these in every parent folder, which locally are the user's.
             "claudeMdExcludes": [
                 str(folder / name)
                 for folder in layout.root.parents
@@ -115,31 +115,32 @@ class Launch:
             ],
         }
         arguments: dict[str, str | None] = {
-            "model": order.model,
+            "model": work.model,
             "settings": json.dumps(settings),
             "setting-sources": ",".join(_SETTING_SOURCES),
             "permission-mode": "default",
             "allow-dangerously-skip-permissions": None,
         }
-        if order.mcp_servers:
-            arguments["mcp-config"] = json.dumps({"mcpServers": order.mcp_servers})
-        if order.allowed_tools is not None:
-            arguments["tools"] = ",".join(order.allowed_tools + _TALKING_TOOLS)
+        if work.mcp_servers:
+            arguments["mcp-config"] = json.dumps({"mcpServers": work.mcp_servers})
+        if work.allowed_tools is not None:
+            arguments["tools"] = ",".join(work.allowed_tools + _DEVELOPER_TOOLS)
         # A tool approved beforehand could write in plan mode without asking.
-        if order.allowed_tools and all(phase.permission_mode != "plan" for phase in order.phases):
-            arguments["allowedTools"] = ",".join(order.allowed_tools)
-        if not order.web_tools:
+        if work.allowed_tools and all(phase.permission_mode != "plan" for phase in work.phases):
+            arguments["allowedTools"] = ",".join(work.allowed_tools)
+        if not work.web_tools:
             arguments["disallowedTools"] = ",".join(_WEB_TOOLS)
         env = {
             **CLAUDE_ENV,
-            **order.placeholders,
+            **work.placeholders,
             "ANTHROPIC_BASE_URL": gateway_url,
             "IS_SANDBOX": "1",  # Lets root bypass permissions.
         }
-        return cls(cwd, arguments, [str(layout.root / path) for path in order.plugins], env)
+        return cls(cwd, arguments, [str(layout.root / path) for path in work.plugins], env)
 
 
-async def only_reads(tool: str, mcp_servers: Callable[[], Awaitable[list[Any]]]) -> bool:
+async def is_read_only(tool: str, mcp_servers: Callable[[], Awaitable[list[Any]]]) -> bool:
+    """Tell whether a tool changes nothing. An MCP tool must declare that itself."""
     if not tool.startswith("mcp__"):
         return tool in _READING_TOOLS
     return any(

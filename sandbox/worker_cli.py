@@ -1,4 +1,4 @@
-"""The Worker as `claude -p`, spoken to in stream-json."""
+"""Runs the Worker as `claude -p`, and talks to it in the stream-json protocol."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class CliWorker:
         self._tasks: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Condition()
         self._answered = self._idle = False
-        self._death: str | None = None
+        self._exit_cause: str | None = None
 
     async def start(self) -> list[dict[str, Any]]:
         launch, sdk = self._launch, importlib.util.find_spec("claude_agent_sdk")
@@ -69,7 +69,7 @@ class CliWorker:
     async def turn(self, prompt: str) -> None:
         self._answered = False
         self._send(type="user", message={"role": "user", "content": prompt})
-        await self._until(lambda: self._answered and self._idle)
+        await self._wait_until(lambda: self._answered and self._idle)
 
     async def close(self) -> None:
         assert self._process.stdin
@@ -87,18 +87,18 @@ class CliWorker:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
 
-    async def _until(self, condition: Callable[[], bool]) -> None:
+    async def _wait_until(self, condition: Callable[[], bool]) -> None:
         async with self._changed:
-            await self._changed.wait_for(lambda: condition() or self._death)
+            await self._changed.wait_for(lambda: condition() or self._exit_cause)
         if not condition():
             self._stderr.seek(max(0, self._stderr.seek(0, os.SEEK_END) - 2000))
-            said = self._stderr.read().decode(errors="replace")
-            raise WorkerDiedError(f"Claude Code: {self._death}\n{said}".strip())
+            stderr = self._stderr.read().decode(errors="replace")
+            raise WorkerDiedError(f"Claude Code: {self._exit_cause}\n{stderr}".strip())
 
     async def _request(self, subtype: str, **fields: object) -> dict[str, Any]:
         name = f"bench-{next(self._numbers)}"
         self._send(type="control_request", request_id=name, request={"subtype": subtype, **fields})
-        await self._until(lambda: name in self._responses)
+        await self._wait_until(lambda: name in self._responses)
         response = self._responses.pop(name)
         if response["subtype"] == "error":
             raise RuntimeError(f"Claude Code refused `{subtype}`: {response['error']}")
@@ -109,23 +109,23 @@ class CliWorker:
         try:
             async for line in self._process.stdout:
                 if line.startswith(b"{"):
-                    self._take(json.loads(line))
+                    self._dispatch(json.loads(line))
                 async with self._changed:
                     self._changed.notify_all()
-            self._death = f"it exited with {await self._process.wait()}."
+            self._exit_cause = f"it exited with {await self._process.wait()}."
         except Exception as error:  # Such as a line that is cut, or over the limit.
-            self._death = f"its output could not be read: {error}"
+            self._exit_cause = f"its output could not be read: {error}"
         async with self._changed:
             self._changed.notify_all()
 
-    def _take(self, message: dict[str, Any]) -> None:
+    def _dispatch(self, message: dict[str, Any]) -> None:
         match message:
             case {"type": "control_response", "response": response}:
                 self._responses[response["request_id"]] = response
             case {"type": "control_request", "request_id": name, "request": request}:
                 self._spawn(self._respond(name, request))
             case {"type": str(kind)} if not kind.startswith("control"):
-                self._listener.hear(message)
+                self._listener.on_message(message)
                 self._answered |= kind == "result"
                 if message.get("subtype") == "session_state_changed":
                     self._idle = message["state"] == "idle"
@@ -139,7 +139,7 @@ class CliWorker:
 
     async def _serve(self, request: dict[str, Any]) -> dict[str, Any]:
         if request["subtype"] == "hook_callback":
-            reason = self._listener.after_plan()
+            reason = self._listener.stop_reason_after_plan()
             return {"continue": False, "stopReason": reason} if reason else {}
         if request["subtype"] != "can_use_tool":
             raise ValueError(f"nobody is here to answer `{request['subtype']}`")

@@ -1,4 +1,4 @@
-"""The Worker through claude-agent-sdk."""
+"""Runs the Worker through claude-agent-sdk."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from sandbox.worker import MAX_LINE_BYTES, Launch, Listener, WorkerDiedError
 __all__ = ["SdkWorker"]
 
 
-class _OverheardTransport(SubprocessCLITransport):
-    """Hands on messages as Claude Code wrote them: the SDK's parsed ones drop fields."""
+class _TeeTransport(SubprocessCLITransport):
+    """Gives the listener each raw message, since the SDK's parsed messages drop fields."""
 
     def __init__(self, options: sdk.ClaudeAgentOptions, listener: Listener) -> None:
         super().__init__("", replace(options, permission_prompt_tool_name="stdio"))
@@ -28,7 +28,7 @@ class _OverheardTransport(SubprocessCLITransport):
     async def read_messages(self) -> AsyncIterator[dict[str, Any]]:
         async for message in super().read_messages():
             if not message.get("type", "control").startswith("control"):
-                self._listener.hear(message)
+                self._listener.on_message(message)
             yield message
 
 
@@ -49,31 +49,31 @@ class SdkWorker:
             hooks={"PostToolUse": [sdk.HookMatcher("ExitPlanMode", [self._after_plan])]},
             stderr=self._stderr.append,
         )
-        self._client = sdk.ClaudeSDKClient(options, _OverheardTransport(options, listener))
+        self._client = sdk.ClaudeSDKClient(options, _TeeTransport(options, listener))
 
     async def start(self) -> list[dict[str, Any]]:
-        with self._guard(), warnings.catch_warnings(action="ignore"):
+        with self._as_worker_died(), warnings.catch_warnings(action="ignore"):
             await self._client.connect()
         return list((await self._client.get_server_info() or {})["commands"])
 
     async def set_mode(self, mode: PermissionMode) -> None:
-        with self._guard():
+        with self._as_worker_died():
             await self._client.set_permission_mode(mode)
 
     async def mcp_servers(self) -> list[Any]:
         return (await self._client.get_mcp_status())["mcpServers"]
 
     async def turn(self, prompt: str) -> None:
-        with self._guard():
+        with self._as_worker_died():
             await self._client.query(prompt)
             async for _ in self._client.receive_response():
-                pass  # The listener has heard it.
+                pass  # The transport has already given each message to the listener.
 
     async def close(self) -> None:
         await self._client.disconnect()
 
     @contextmanager
-    def _guard(self) -> Iterator[None]:
+    def _as_worker_died(self) -> Iterator[None]:
         try:
             yield
         except (sdk.ProcessError, sdk.CLIConnectionError, sdk.CLIJSONDecodeError) as error:
@@ -93,5 +93,5 @@ class SdkWorker:
         )
 
     async def _after_plan(self, *_: object) -> sdk.HookJSONOutput:
-        reason = self._listener.after_plan()
+        reason = self._listener.stop_reason_after_plan()
         return {"continue_": False, "stopReason": reason} if reason else {}
