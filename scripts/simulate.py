@@ -12,16 +12,16 @@ from orchestrator.stats.estimates import ALPHA, Groups, Summary, bootstrap, summ
 from orchestrator.stats.looks import level_per_look, plan_looks, settles
 from orchestrator.stats.trend import gradual_drop, sudden_drops
 
-__all__ = ["CHEAP", "COVERAGE", "FALSE_WINNERS", "QUICK", "figures", "rates"]
+__all__ = ["COVERAGE", "COVERAGE_FACTOR", "FALSE_WINNERS", "QUICK", "power_figures", "rates"]
 
 FULL, QUICK = 5_000, 250
-CHEAP = 8
-"""Intervals are cheap, and are tried so many times as often."""
+COVERAGE_FACTOR = 8
+"""Intervals are cheap to compute, so they get this many times as many trials."""
 MIN_DIFFERENCE = 5
 
 Draw = Callable[[], float]
 Trial = Callable[[Draw, float], bool]
-"""Given a source of scores and their true mean, whether the event happened."""
+"""Takes a source of scores and their true mean, and returns whether the event happened."""
 
 SHAPES: dict[str, tuple[Callable[[random.Random], float], float]] = {
     "normal": (lambda r: min(100, r.gauss(75, 8)), 75),
@@ -35,7 +35,9 @@ def sample(draw: Draw, runs: int, tasks: int = 1) -> list[list[float]]:
     return [[draw() for _ in range(runs)] for _ in range(tasks)]
 
 
-def covers(runs: int, tasks: int = 1, method: Callable[[Groups], Summary] = summarise) -> Trial:
+def interval_covers_mean(
+    runs: int, tasks: int = 1, method: Callable[[Groups], Summary] = summarise
+) -> Trial:
     def trial(draw: Draw, mean: float) -> bool:
         low, high = method(sample(draw, runs, tasks)).ci_95
         return low <= mean <= high
@@ -56,13 +58,13 @@ def winner(runs: int, against: int, workflows: int = 2, tasks: int = 1) -> Trial
 
 
 def until_decided(
-    ours: Sequence[float], theirs: Sequence[float], comparisons: int = 1, stored: int = 0
+    candidate: Sequence[float], reference: Sequence[float], comparisons: int = 1, stored: int = 0
 ) -> tuple[str, int]:
     """Return the verdict, and the runs that it took."""
-    looks = plan_looks(len(ours))
+    looks = plan_looks(len(candidate))
     correction = comparisons * ALPHA / level_per_look(looks)
     for runs in looks:
-        found = difference([ours[:runs]], [theirs[: max(runs, stored)]], correction)
+        found = difference([candidate[:runs]], [reference[: max(runs, stored)]], correction)
         if settles(found, MIN_DIFFERENCE):
             break
     return found.verdict, runs
@@ -71,24 +73,26 @@ def until_decided(
 def winner_with_looks(workflows: int = 2, stored: int = 0) -> Trial:
     def trial(draw: Draw, _: float) -> bool:
         reference, *others = sample(draw, 20, workflows)
-        verdicts = (until_decided(ours, reference, len(others), stored)[0] for ours in others)
+        verdicts = (
+            until_decided(candidate, reference, len(others), stored)[0] for candidate in others
+        )
         return any(verdict != "inconclusive" for verdict in verdicts)
 
     return trial
 
 
-def flagged(draw: Draw, _: float, fall: float = 0) -> bool:
+def flags_drop(draw: Draw, _: float, fall: float = 0) -> bool:
     batches = [{"task": [draw() - fall * i for _ in range(5)]} for i in range(10)]
     return bool(gradual_drop(batches) or sudden_drops(batches, len(batches)))
 
 
 COVERAGE = {
-    "3 runs": covers(3),
-    "5 runs": covers(5),
-    "20 runs": covers(20),
-    "12 tasks, 3 runs each": covers(3, 12),
+    "3 runs": interval_covers_mean(3),
+    "5 runs": interval_covers_mean(5),
+    "20 runs": interval_covers_mean(20),
+    "12 tasks, 3 runs each": interval_covers_mean(3, 12),
 }
-BOOTSTRAP = {"5 runs": covers(5, method=bootstrap)}
+BOOTSTRAP = {"5 runs": interval_covers_mean(5, method=bootstrap)}
 FALSE_WINNERS = {
     "2 workflows, 3 runs": winner(3, 3),
     "2 workflows, 5 runs": winner(5, 5),
@@ -105,7 +109,7 @@ FALSE_WINNERS = {
     "Until decided, 2 workflows": winner_with_looks(),
     "Until decided, 4 workflows": winner_with_looks(4),
     "Until decided, against 20 stored runs": winner_with_looks(stored=20),
-    "`history` flags a drop in 10 batches of 5": flagged,
+    "`history` flags a drop in 10 batches of 5": flags_drop,
 }
 
 
@@ -119,25 +123,27 @@ def rates(trial: Trial, trials: int) -> dict[str, float]:
     return {shape: rate(shape) for shape in SHAPES}
 
 
-def figures(trials: int) -> dict[str, float]:
+def power_figures(trials: int) -> dict[str, float]:
     """Return how often real differences are found, with a standard deviation of 8 between runs."""
     source = random.Random("power")
 
     def normal(mean: float) -> Draw:
         return lambda: min(100, max(0, source.gauss(mean, 8)))
 
-    def found(gap: float, runs: int, tasks: int) -> bool:
+    def finds(gap: float, runs: int, tasks: int) -> bool:
         means = [source.gauss(60, 15 if tasks > 1 else 0) for _ in range(tasks)]
-        ours, theirs = ([sample(normal(m + g), runs)[0] for m in means] for g in (gap, 0))
-        return difference(ours, theirs).verdict == "better"
+        candidate, reference = ([sample(normal(m + g), runs)[0] for m in means] for g in (gap, 0))
+        return difference(candidate, reference).verdict == "better"
 
-    ends = [until_decided(*sample(normal(72), 20), *sample(normal(60), 20)) for _ in range(trials)]
+    outcomes = [
+        until_decided(*sample(normal(72), 20), *sample(normal(60), 20)) for _ in range(trials)
+    ]
     return {
-        "one task": fmean(found(10, 5, 1) for _ in range(trials)),
-        "suite": fmean(found(5, 3, 12) for _ in range(trials)),
-        "until decided": fmean(verdict == "better" for verdict, _ in ends),
-        "runs until decided": fmean(runs for _, runs in ends),
-        "decline": fmean(flagged(normal(75), 75, fall=1.5) for _ in range(trials)),
+        "one task": fmean(finds(10, 5, 1) for _ in range(trials)),
+        "suite": fmean(finds(5, 3, 12) for _ in range(trials)),
+        "until decided": fmean(verdict == "better" for verdict, _ in outcomes),
+        "runs until decided": fmean(runs for _, runs in outcomes),
+        "decline": fmean(flags_drop(normal(75), 75, fall=1.5) for _ in range(trials)),
     }
 
 
@@ -152,10 +158,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help=f"{QUICK} trials, not {FULL}")
     trials = QUICK if parser.parse_args().quick else FULL
-    print_table("The 95% interval holds the true mean", COVERAGE, CHEAP * trials)
+    print_table("The 95% interval holds the true mean", COVERAGE, COVERAGE_FACTOR * trials)
     print_table("The bootstrap's interval holds it", BOOTSTRAP, trials)
     print_table("Identical workflows yield a winner", FALSE_WINNERS, trials)
-    power = figures(trials)
+    power = power_figures(trials)
     runs = f"{power['runs until decided']:.1f} runs a workflow on average"
     print("| A real difference | Found |\n| --- | --- |")
     print(f"| 10 points, 5 runs | {power['one task']:.1%} |")

@@ -1,4 +1,4 @@
-"""The mean of scores from 0 to 100, with its uncertainty.
+"""Estimates the mean of scores from 0 to 100, with its 95% interval.
 
 Scores come grouped by task and are never pooled: each task weighs the same, and the gap between
 easy and hard tasks does not count as noise. scipy and numpy load slowly, so this package imports
@@ -16,7 +16,7 @@ __all__ = [
     "ALPHA",
     "NO_SPREAD",
     "Groups",
-    "Spread",
+    "StandardError",
     "Summary",
     "bootstrap",
     "is_pass_fail",
@@ -27,9 +27,11 @@ __all__ = [
 
 ALPHA = 0.05
 NO_SPREAD = 1e-9
+"""A spread up to this size is a rounding error, and counts as none."""
 _RESAMPLES = 10_000
 
 Groups = Sequence[Sequence[float]]
+"""The values of each task."""
 
 
 class Summary(NamedTuple):
@@ -39,28 +41,28 @@ class Summary(NamedTuple):
     n: int
 
 
-class Spread(NamedTuple):
-    """A standard error, and its degrees of freedom."""
+class StandardError(NamedTuple):
+    """A standard error with its degrees of freedom (`df`), as a t-test needs them."""
 
-    error: float
-    freedom: float
+    value: float
+    df: float
 
     @classmethod
-    def of_sum(cls, parts: Sequence[tuple[float, int]], divisor: int = 1) -> Spread:
-        """Add independent parts, each a variance and its freedom, by Satterthwaite's rule."""
+    def of_sum(cls, parts: Sequence[tuple[float, int]], divisor: int = 1) -> StandardError:
+        """Add independent parts, each a variance and its df, by Satterthwaite's rule."""
         total = math.fsum(part for part, _ in parts)
-        doubt = math.fsum(part**2 / freedom for part, freedom in parts)
-        return cls(math.sqrt(total) / divisor, total**2 / doubt if doubt else 0.0)
+        denominator = math.fsum(part**2 / df for part, df in parts)
+        return cls(math.sqrt(total) / divisor, total**2 / denominator if denominator else 0.0)
 
     def margin(self, alpha: float) -> float:
         from scipy.special import stdtrit
 
-        return float(stdtrit(self.freedom, 1 - alpha / 2)) * self.error
+        return float(stdtrit(self.df, 1 - alpha / 2)) * self.value
 
-    def p_value(self, gap: float) -> float:
+    def p_value(self, difference: float) -> float:
         from scipy.special import stdtr
 
-        return float(2 * stdtr(self.freedom, -abs(gap) / self.error))
+        return float(2 * stdtr(self.df, -abs(difference) / self.value))
 
 
 def summarise(groups: Groups) -> Summary:
@@ -70,17 +72,20 @@ def summarise(groups: Groups) -> Summary:
         return Summary(scores[0] if scores else None, None, None, len(scores))
     means = [fmean(group) for group in groups]
     mean = fmean(means)
+    # If a task has a single run, only the spread between the tasks' means can be measured.
     samples = groups if min(map(len, groups)) > 1 else [means]
-    spread = Spread.of_sum([(variance(s) / len(s), len(s) - 1) for s in samples], len(samples))
-    runs = len(groups) ** 2 / math.fsum(1 / len(group) for group in groups)
+    error = StandardError.of_sum(
+        [(variance(s) / len(s), len(s) - 1) for s in samples], len(samples)
+    )
+    effective_runs = len(groups) ** 2 / math.fsum(1 / len(group) for group in groups)
     if is_pass_fail(groups) and 0 < mean < 100:
-        low, high = _clopper_pearson(mean / 100 * runs, runs)
-    elif spread.error > NO_SPREAD:
-        low, high = mean - spread.margin(ALPHA), mean + spread.margin(ALPHA)
+        low, high = _clopper_pearson(mean / 100 * effective_runs, effective_runs)
+    elif error.value > NO_SPREAD:
+        low, high = mean - error.margin(ALPHA), mean + error.margin(ALPHA)
     else:
         # Equal scores do not prove that there is no spread. This share of runs could have scored
         # anything and still have been missed (Clopper and Pearson's bound).
-        unseen = 1 - (ALPHA / 2) ** (1 / runs)
+        unseen = 1 - (ALPHA / 2) ** (1 / effective_runs)
         low, high = mean * (1 - unseen), mean + (100 - mean) * unseen
     interval = (max(0.0, low), min(100.0, high))
     return Summary(mean, math.sqrt(variance(scores)), interval, len(scores))
@@ -107,7 +112,7 @@ def bootstrap(groups: Groups) -> Summary:
 
 
 def mean_of_all(values: Iterable[float | None]) -> float | None:
-    """Return None if any value is unknown: the mean of the rest would pass for that of all."""
+    """Return the mean, or None if any value is unknown, since a partial mean would mislead."""
     everything = list(values)
     known = [value for value in everything if value is not None]
     return fmean(known) if known and len(known) == len(everything) else None

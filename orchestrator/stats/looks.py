@@ -1,4 +1,7 @@
-"""Looking at a comparison several times as its runs come in, at the same error rate."""
+"""Group sequential testing: a comparison is tested several times as its runs come in.
+
+Each test is called a look. Every look uses a stricter level, so that the error rate stays at 5%.
+"""
 
 from __future__ import annotations
 
@@ -14,11 +17,11 @@ from orchestrator.stats.estimates import ALPHA
 __all__ = ["level_per_look", "plan_looks", "settles"]
 
 _GROWTH = 1.4
-_GRID = 200
+_GRID_POINTS = 200
 
 
 def plan_looks(cap: int, tasks: int = 1, stored: int = 0) -> list[int]:
-    """Return the numbers of runs of each task at which to look. Both sides have `stored`."""
+    """Return the runs per task at each look, from the `stored` that both sides have up to `cap`."""
     looks, runs = [], max(2, math.ceil(FEW_RUNS / tasks), stored)
     while runs * math.sqrt(_GROWTH) < cap:
         looks.append(runs)
@@ -28,34 +31,35 @@ def plan_looks(cap: int, tasks: int = 1, stored: int = 0) -> list[int]:
 
 def level_per_look(looks: Sequence[int]) -> float:
     """Return Pocock's level: if each look tests at it, all of them together test at 5%."""
-    return _pocock(tuple(looks)) if len(looks) > 1 else ALPHA
+    return _pocock_level(tuple(looks)) if len(looks) > 1 else ALPHA
 
 
-def settles(found: Difference, min_difference: float) -> bool:
-    """Return whether a look ends its comparison."""
-    return found.verdict != "inconclusive" or found.rules_out(min_difference)
+def settles(result: Difference, min_difference: float) -> bool:
+    """Return whether a look ends its comparison, by finding a difference or ruling one out."""
+    return result.verdict != "inconclusive" or result.rules_out(min_difference)
 
 
 @cache
-def _pocock(looks: tuple[int, ...]) -> float:
+def _pocock_level(looks: tuple[int, ...]) -> float:
+    """Find the level by bisection, between Bonferroni's and the uncorrected one."""
     low, high = ALPHA / len(looks), ALPHA
     for _ in range(16):
         level = (low + high) / 2
-        low, high = (level, high) if _chance_of_crossing(looks, level) < ALPHA else (low, level)
+        low, high = (level, high) if _false_positive_rate(looks, level) < ALPHA else (low, level)
     return low
 
 
-def _chance_of_crossing(looks: Sequence[int], level: float) -> float:
-    """Follow the z statistic of identical workflows from look to look, on a grid."""
+def _false_positive_rate(looks: Sequence[int], level: float) -> float:
+    """Return the chance that identical workflows differ at some look, by integrating over z."""
     import numpy as np
 
     bound = NormalDist().inv_cdf(1 - level / 2)
-    width = 2 * bound / _GRID
-    z = -bound + width * (np.arange(_GRID) + 0.5)
-    inside = width * np.exp(-(z**2) / 2) / math.sqrt(math.tau)
+    width = 2 * bound / _GRID_POINTS
+    z = -bound + width * (np.arange(_GRID_POINTS) + 0.5)
+    undecided = width * np.exp(-(z**2) / 2) / math.sqrt(math.tau)
     for before, after in pairwise(looks):
-        fresh = 1 - before / after
-        moves = z[:, None] - math.sqrt(1 - fresh) * z
-        density = np.exp(-(moves**2) / (2 * fresh)) / math.sqrt(math.tau * fresh)
-        inside = width * (density * inside).sum(axis=1)
-    return 1 - float(inside.sum())
+        new_share = 1 - before / after
+        moves = z[:, None] - math.sqrt(1 - new_share) * z
+        density = np.exp(-(moves**2) / (2 * new_share)) / math.sqrt(math.tau * new_share)
+        undecided = width * (density * undecided).sum(axis=1)
+    return 1 - float(undecided.sum())

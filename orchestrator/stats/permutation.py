@@ -1,4 +1,4 @@
-"""The permutation test, by counting instead of sampling, so that it needs no seed."""
+"""An exact permutation test. It counts permutations instead of sampling, so it needs no seed."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ from collections.abc import Sequence
 __all__ = ["Pairs", "permutation_p"]
 
 Pairs = Sequence[tuple[Sequence[float], Sequence[float]]]
-"""For each task, our values and theirs."""
+"""For each task, the values of the first side and of the second."""
 
-_STEPS = 100
-_MOST_WORK = 5e7
+_LEVELS = 100
+_MAX_OPERATIONS = 5e7
 
 
 def permutation_p(pairs: Pairs) -> float | None:
-    """Return twice the chance that runs dealt out at random, within each task, favour us as much.
+    """Return twice the chance that shuffling runs within each task favours the first side as much.
 
     Values are rounded to a hundredth of the widest task's range. The rounding does not depend on
     the side, so the test stays exact. With very many runs counting takes too long, and a t-test
@@ -23,25 +23,37 @@ def permutation_p(pairs: Pairs) -> float | None:
     """
     import numpy as np
 
-    # What a point on our side adds to the difference of the task's means.
-    scaled = [np.array([*a, *b], float) * (1 / len(a) + 1 / len(b)) for a, b in pairs]
-    step = max(float(np.ptp(values)) for values in scaled) / _STEPS or 1.0
-    hands = []
-    for values, (a, b) in zip(scaled, pairs, strict=True):
-        # Only the smaller side is dealt. It is turned so that a high sum is the extreme one.
-        turned = values if len(a) <= len(b) else -values
-        steps = np.rint((turned - turned.min()) / step).astype(int)
-        hands.append((steps, steps[: len(a)] if len(a) <= len(b) else steps[len(a) :]))
-    unit = math.gcd(*(int(np.gcd.reduce(steps)) for steps, _ in hands)) or 1
-    widths = [len(hand) * int(steps.max()) // unit + 1 for steps, hand in hands]
-    if sum(len(steps) * len(hand) for steps, hand in hands) * sum(widths) > _MOST_WORK:
+    tasks = _as_integers(pairs)
+    widths = [len(drawn) * max(values) + 1 for values, drawn in tasks]
+    if sum(len(values) * len(drawn) for values, drawn in tasks) * sum(widths) > _MAX_OPERATIONS:
         return None
-    chances = np.ones(1)
-    for (steps, hand), width in zip(hands, widths, strict=True):
-        ways = np.zeros((len(hand) + 1, width))  # By the number of runs dealt, and by their sum.
-        ways[0, 0] = 1
-        for value in (steps // unit).tolist():
-            ways[1:, value:] += ways[:-1, : width - value].copy()
-        chances = np.convolve(chances, ways[-1] / ways[-1].sum())
-    observed = sum(int(hand.sum()) for _, hand in hands) // unit
-    return min(1.0, 2 * float(chances[observed:].sum()))
+    distribution = np.ones(1)  # The chance of each total of the drawn values, over all tasks.
+    for (values, drawn), width in zip(tasks, widths, strict=True):
+        subsets = np.zeros((len(drawn) + 1, width))  # Counted by their size and by their sum.
+        subsets[0, 0] = 1
+        for value in values:
+            subsets[1:, value:] += subsets[:-1, : width - value].copy()
+        distribution = np.convolve(distribution, subsets[-1] / subsets[-1].sum())
+    observed = sum(sum(drawn) for _, drawn in tasks)
+    return min(1.0, 2 * float(distribution[observed:].sum()))
+
+
+def _as_integers(pairs: Pairs) -> list[tuple[list[int], list[int]]]:
+    """Return, for each task, all its values as small integers, and those of its smaller side.
+
+    Drawing only the smaller side is less work. If that is the second side, the values are negated,
+    so that a high sum always favours the first.
+    """
+    import numpy as np
+
+    # Each value is weighted by its effect on the difference of its task's means.
+    weighted = [np.array([*a, *b], float) * (1 / len(a) + 1 / len(b)) for a, b in pairs]
+    step = max(float(np.ptp(values)) for values in weighted) / _LEVELS or 1.0
+    tasks = []
+    for values, (a, b) in zip(weighted, pairs, strict=True):
+        first_is_smaller = len(a) <= len(b)
+        oriented = values if first_is_smaller else -values
+        levels = np.rint((oriented - oriented.min()) / step).astype(int)
+        tasks.append((levels, levels[: len(a)] if first_is_smaller else levels[len(a) :]))
+    unit = math.gcd(*(int(np.gcd.reduce(levels)) for levels, _ in tasks)) or 1
+    return [((levels // unit).tolist(), (drawn // unit).tolist()) for levels, drawn in tasks]

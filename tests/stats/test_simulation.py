@@ -4,12 +4,12 @@ import math
 
 import pytest
 
-from scripts.simulate import CHEAP, COVERAGE, FALSE_WINNERS, QUICK, figures, rates
+from scripts.simulate import COVERAGE, COVERAGE_FACTOR, FALSE_WINNERS, QUICK, power_figures, rates
 
 
 @pytest.mark.parametrize("case", COVERAGE)
 def test_intervals_hold_the_true_mean(case):
-    held = rates(COVERAGE[case], CHEAP * QUICK)
+    held = rates(COVERAGE[case], COVERAGE_FACTOR * QUICK)
     assert 0.92 <= held["normal"] <= 0.98
     assert 0.92 <= held["skewed"] <= 0.98
     assert held["pass/fail"] >= 0.92
@@ -26,7 +26,7 @@ def test_identical_workflows_yield_a_winner_at_most_one_time_in_twenty(case):
 
 
 def test_real_differences_are_found():
-    found = figures(2 * QUICK)
+    found = power_figures(2 * QUICK)
     assert found["until decided"] >= 0.95
     assert found["runs until decided"] <= 10
     assert found["suite"] > 0.6
