@@ -1,4 +1,4 @@
-"""Figures as people read them. What is unknown is a dash, never 0."""
+"""Formats figures for people to read. An unknown value is shown as a dash, never as 0."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ __all__ = [
     "signed",
     "size",
     "span",
+    "task_name",
 ]
 
 
@@ -22,19 +23,22 @@ def points(score: float | None) -> str:
 
 
 def amount(size: float) -> str:
-    """Show a number of points that the user set."""
-    return f"{size:g} point{'s' * (size != 1)}"
+    """Format a number of points that the user set, such as `5 points`."""
+    return "1 point" if size == 1 else f"{size:g} points"
 
 
 def counted(number: int, noun: str, ending: str = "s") -> str:
-    return f"{number} {noun}{ending * (number != 1)}"
+    """Format a count with its noun, such as `1 run` or `2 runs`."""
+    return f"1 {noun}" if number == 1 else f"{number} {noun}{ending}"
 
 
 def percent(share: float | None) -> str:
-    """Show a share from 0 to 100. Only all is 100%, and only none is 0%."""
+    """Format a share from 0 to 100, without ever rounding it to 0% or 100%."""
     if share is None:
         return "-"
-    return f"{min(max(share, 1), 99) if 1e-9 < share < 100 - 1e-9 else share:.0f}%"
+    if 1e-9 < share < 100 - 1e-9:
+        share = min(max(share, 1), 99)
+    return f"{share:.0f}%"
 
 
 def dollars(cost: float | None) -> str:
@@ -49,16 +53,24 @@ def duration(seconds: float | None) -> str:
 
 
 def size(count: int) -> str:
-    """Show a number of bytes."""
+    """Format a number of bytes."""
     return f"{count / 1e6:.1f} MB" if count >= 1e5 else f"{count / 1e3:.1f} kB"
 
 
 def signed(value: float | None, unit: Callable[[float], str] = points) -> str:
-    """Show a difference. One that rounds to nothing keeps its sign: a verdict may hang on it."""
+    """Format a difference. It keeps its sign if it rounds to 0, as a verdict may depend on it."""
     if value is None:
         return "-"
-    return ("" if abs(value) < 1e-9 else "+" if value > 0 else "-") + unit(abs(value))
+    if abs(value) < 1e-9:
+        return unit(abs(value))
+    return ("+" if value > 0 else "-") + unit(abs(value))
 
 
 def span(interval: tuple[float, float] | None, unit: Callable[[float], str] = signed) -> str:
+    """Format an interval, such as `-1.0 to +4.5`."""
     return " to ".join(map(unit, interval)) if interval else "-"
+
+
+def task_name(task: str | None) -> str:
+    """Return a task's id, or a placeholder for the old runs that have none."""
+    return task or "(no id)"

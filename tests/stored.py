@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import json
 from contextlib import chdir, redirect_stdout
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -89,3 +90,29 @@ class Stored:
 
     def compare(self, against=None, **options):
         return compare(self.benchmark, self.results.read_all(), against, scripted=False, **options)
+
+
+def store_oldest_form(
+    project, name, scores, *, version="1.0.0", day=1, folder="", judge=None, **run_keys
+):
+    """Write a baseline in the oldest form: no format number, no tasks and no fingerprints."""
+    runs = [
+        {
+            "run_id": f"{name}-{number}",
+            "workflow_name": name,
+            "score": score,
+            "timestamp": f"2026-03-0{day}T10:00:00" + "Z" * (number % 2),
+            "duration_seconds": 90,
+            "metrics": {"total_tokens": 1000, "total_cost_usd": 0.5, "turn_count": 3},
+            **{key: values[number] for key, values in run_keys.items()},
+        }
+        for number, score in enumerate(scores)
+    ]
+    baseline = {"workflow_name": name, "runs": runs, "stats": {"mean": 1, "n": 99}}
+    if judge:
+        scoring = {"fingerprint": "f", "timestamp": "2026-03-01T10:00:00Z", "criteria": []}
+        scoring |= dict.fromkeys(["score", "passed", "judge_cost_usd", "error"])
+        for run in runs:
+            run["scorings"] = [scoring | {"judge_tokens": 0}]
+        baseline["fingerprints"] = {"f": {"judge": judge}}
+    project.files({f"results/calc/{folder}{name}-v{version}.json": json.dumps(baseline)})

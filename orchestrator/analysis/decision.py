@@ -1,4 +1,9 @@
-"""The verdict on two baselines, which honours a stored schedule of looks."""
+"""Makes the verdict on a candidate and its reference: better, worse or inconclusive.
+
+This module chooses the runs and the correction, and `stats.differences` does the arithmetic.
+`--until-decided` tests a comparison at planned sample sizes, called looks. Its verdict is that of
+the look at which it stopped, so the stored schedule of looks is replayed here.
+"""
 
 from __future__ import annotations
 
@@ -15,68 +20,74 @@ __all__ = ["Decision", "decide", "is_replayable"]
 
 @dataclass(frozen=True)
 class Decision:
+    """The tested difference in score, with what the test was based on."""
+
     runs: Match
-    """Those that it rests on."""
+    """The runs that were tested."""
     found: Difference
     correction: float
+    """The factor on the p-value, for the number of comparisons and of looks."""
     schedule: Schedule | None = None
     look: int | None = None
-    """Counted from 1. None if the verdict is not that of a look."""
+    """The look that gave the verdict, counted from 1. None if all runs were tested instead."""
 
 
-def decide(ours: Side, theirs: Side, runs: Match, comparisons: int) -> Decision:
-    """Test the difference, as one of so many comparisons. The sides have a task in common."""
-    schedule = ours.baseline.schedules.get(theirs.key)
-    if schedule is None and ours.key in theirs.baseline.schedules:
-        other = decide(theirs, ours, _turned(runs), comparisons)
-        found = difference(*_turned(other.runs).scores(), other.correction)
-        return replace(other, runs=_turned(other.runs), found=found)
+def decide(candidate: Side, reference: Side, runs: Match, comparisons: int) -> Decision:
+    """Test the difference in score, corrected for `comparisons`. The sides must share a task."""
+    schedule = candidate.baseline.schedules.get(reference.key)
+    if schedule is None and candidate.key in reference.baseline.schedules:
+        # The pair was run until decided with the roles swapped, and that schedule still applies.
+        swapped = decide(reference, candidate, runs.swapped(), comparisons)
+        tested = swapped.runs.swapped()
+        return replace(swapped, runs=tested, found=difference(*tested.scores(), swapped.correction))
     correction: float = comparisons
     if schedule:
         correction = max(comparisons, schedule.comparisons) * ALPHA / schedule.level
-        whole = runs.ours.keys() == schedule.stored.keys() and is_replayable(schedule, ours, theirs)
-        if whole and (decision := _replay(schedule, runs, correction)):
-            return decision
+        same_tasks = runs.candidate.keys() == schedule.stored.keys()
+        if same_tasks and is_replayable(schedule, candidate, reference):
+            decision = _replay(schedule, runs, correction)
+            if decision:
+                return decision
     return Decision(runs, difference(*runs.scores(), correction), correction, schedule)
 
 
 def is_replayable(schedule: Schedule, *sides: Side) -> bool:
-    """Return whether the runs that the looks saw are all still there."""
-    times = [side.baseline.pruned_at for side in sides]
-    return all(time is None or time < schedule.created_at for time in times)
+    """Return whether the runs that the looks tested are all still stored."""
+    prunings = [side.baseline.pruned_at for side in sides]
+    return all(time is None or time < schedule.created_at for time in prunings)
 
 
 def _replay(schedule: Schedule, runs: Match, correction: float) -> Decision | None:
-    """Return the look that ended the comparison, else the last one reached.
+    """Return the decision of the look that ended the comparison, or else of the last one reached.
 
     Returns None before the first look, and once runs were added that the schedule never asked for.
     """
+    growing = [runs.candidate] if schedule.fixed_reference else runs.sides
+    reached = min(len(group) for side in growing for group in side.values())
     decision = None
     for number, size in enumerate(schedule.looks, 1):
-        waiting = [*runs.ours.values(), *(() if schedule.fixed_reference else runs.theirs.values())]
-        if min(map(len, waiting)) < size:
+        if reached < size:
             return decision
-        seen = _first(runs, schedule, size)
-        found = difference(*seen.scores(), correction)
-        decision = Decision(seen, found, correction, schedule, number)
-        if settles(found, schedule.min_difference):
+        tested = _runs_at_look(runs, schedule, size)
+        result = difference(*tested.scores(), correction)
+        decision = Decision(tested, result, correction, schedule, number)
+        if settles(result, schedule.min_difference):
             break
-    # The reference goes on for the other comparisons, but only up to the last look.
-    planned = _first(runs, schedule, schedule.looks[-1])
-    extra = any(
-        len(runs.ours[task]) > len(seen.ours[task])
-        or len(runs.theirs[task]) > len(planned.theirs[task])
-        for task in runs.ours
+    # The reference keeps running for the other comparisons, but only up to the last look.
+    planned = _runs_at_look(runs, schedule, schedule.looks[-1])
+    has_unplanned_runs = any(
+        len(runs.candidate[task]) > len(tested.candidate[task])
+        or len(runs.reference[task]) > len(planned.reference[task])
+        for task in runs.candidate
     )
-    return None if extra else decision
+    return None if has_unplanned_runs else decision
 
 
-def _first(runs: Match, schedule: Schedule, size: int) -> Match:
-    sizes = {task: [max(size, n) for n in schedule.stored[task or ""]] for task in runs.ours}
-    ours = {task: each[: sizes[task][0]] for task, each in runs.ours.items()}
-    theirs = {task: each[: sizes[task][1]] for task, each in runs.theirs.items()}
-    return replace(runs, ours=ours, theirs=theirs)
-
-
-def _turned(runs: Match) -> Match:
-    return replace(runs, ours=runs.theirs, theirs=runs.ours)
+def _runs_at_look(runs: Match, schedule: Schedule, size: int) -> Match:
+    """Return the first `size` runs of each task, or all that a side began with if that is more."""
+    candidate, reference = {}, {}
+    for task in runs.candidate:
+        candidate_stored, reference_stored = schedule.stored[task or ""]
+        candidate[task] = runs.candidate[task][: max(size, candidate_stored)]
+        reference[task] = runs.reference[task][: max(size, reference_stored)]
+    return replace(runs, candidate=candidate, reference=reference)

@@ -1,4 +1,4 @@
-"""The shape of a comparison: what `compare --json` prints, and what every report is made from."""
+"""The models that `compare --json` prints and that every report is made from."""
 
 from __future__ import annotations
 
@@ -36,11 +36,13 @@ class TaskResult(BaseSchema):
     mean: float
     n: int
     passes: int | None
-    """None unless every run has a test or command criterion."""
+    """The number of runs that passed. None unless every run has a test or command criterion."""
     scores: list[float]
 
 
 class BaselineRow(BaseSchema):
+    """One baseline's own figures."""
+
     workflow_name: str
     """The baseline's key."""
     model: str | None
@@ -48,6 +50,7 @@ class BaselineRow(BaseSchema):
     unscored: int
     """Runs left out because they could not be made or scored, or have no criteria."""
     scored_otherwise: int
+    """Runs left out because they were not scored in the same way as the newest."""
     failed_rescorings: int
     """Runs that count with an earlier scoring, because the last one failed."""
     pass_rate: float | None
@@ -60,13 +63,13 @@ class BaselineRow(BaseSchema):
     mean_seconds: float | None
     mean_tokens: float | None
     on_frontier: bool | None = None
-    """Whether no other beats it on both score and cost. None if it cannot be ranked."""
+    """Whether no other baseline is better on score and cost. None if it cannot be ranked."""
     tasks: list[TaskResult]
     updated_at: str | None
 
 
 class Gap(BaseSchema):
-    """A baseline's figure less the reference's."""
+    """The candidate's figure minus the reference's."""
 
     difference: float
     ci_95: Interval | None
@@ -79,11 +82,13 @@ class TaskGap(Gap):
 
 
 class ComparisonRow(BaseSchema):
+    """The comparison of one candidate (`workflow_name`) with its reference (`against`)."""
+
     workflow_name: str
     against: str
     difference: float | None = None
     ci_95: Interval | None = None
-    """Corrected as p is, so it leaves out 0 exactly when there is a verdict."""
+    """The interval is corrected like p, so it excludes 0 exactly when there is a verdict."""
     p_value: float | None = None
     stars: str = ""
     verdict: Verdict = "inconclusive"
@@ -95,7 +100,7 @@ class ComparisonRow(BaseSchema):
     """Which of the `looks` of `--until-decided` gave the verdict, counted from 1."""
     looks: list[int] | None = None
     unlike: list[str] = Field(default_factory=list)
-    """What differs between the baselines, and forbids a verdict."""
+    """The fields of the tasks or their scoring that differ. Any of them forbids a verdict."""
     pass_rate: Gap | None = None
     criteria: dict[str, Gap] = Field(default_factory=dict)
     cost_usd: Gap | None = None
@@ -103,11 +108,21 @@ class ComparisonRow(BaseSchema):
     seconds: Gap | None = None
     tasks: list[TaskGap] = Field(default_factory=list)
     more_runs: int | None = None
-    """About how many more, of both sides together, would settle a difference that matters."""
+    """About how many more runs, of both sides together, would settle the comparison."""
     runs_per_task: int | None = None
-    """What each side would then have."""
+    """The number of runs of each task that each side would then have."""
     more_cost_usd: float | None = None
     sentence: str = ""
+
+    @property
+    def comparable(self) -> bool:
+        """Whether the baselines share a scored task, and nothing forbids a verdict."""
+        return self.difference is not None and not self.unlike
+
+    @property
+    def needs_more_runs(self) -> bool:
+        """Whether a difference that matters is neither found nor ruled out yet."""
+        return self.comparable and self.verdict == "inconclusive" and not self.ruled_out
 
 
 class Comparison(BaseSchema):
@@ -121,6 +136,6 @@ class Comparison(BaseSchema):
     """The reference comes first."""
     comparisons: list[ComparisonRow]
     notes: list[str]
-    """What to know about single comparisons."""
+    """Notes on the single comparisons."""
     caveats: list[str]
-    """What to know about the baselines' own figures."""
+    """Notes on the baselines' own figures."""

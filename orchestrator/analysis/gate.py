@@ -1,30 +1,34 @@
-"""The gate: whether a candidate has fallen behind its reference by more than the tolerance."""
+"""Decides the gate: whether a candidate is behind its reference by more than the tolerance."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Literal
 
-from orchestrator.analysis.comparison import SCRIPTED
-from orchestrator.analysis.contrast import contrast, notes_on
 from orchestrator.analysis.figures import ComparisonRow
 from orchestrator.analysis.matching import Match, Side, match, require_key
+from orchestrator.analysis.notes import SCRIPTED, pair_notes
+from orchestrator.analysis.pair import compare_pair
 from orchestrator.base_schema import BaseSchema
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.errors import ConfigError
 from orchestrator.stats.differences import difference
-from orchestrator.units import amount, counted
+from orchestrator.units import amount, counted, task_name
 
 __all__ = ["Gate", "choose_pair", "hold"]
 
+Status = Literal["pass", "regression", "inconclusive"]
+
 
 class Gate(BaseSchema):
+    """The gate's result, as `gate --json` prints it."""
+
     benchmark: str
     scripted: bool
     tolerance: float
-    status: Literal["pass", "regression", "inconclusive"]
+    status: Status
     failed: bool
     headline: str
     dropped: list[str | None]
@@ -42,16 +46,9 @@ def choose_pair(
     if against is not None:
         require_key("--against", against, sides)
     if candidate is None:
-        current = [each.key for each in benchmark.workflows if each.key in sides]
-        current = [k for k in current if k != against and (against or _previous(sides, sides[k]))]
-        successors = [
-            k for k in current if against and sides[k].workflow == sides[against].workflow
-        ]
-        if len(successors or current) != 1:
-            raise ConfigError(f"Choose a baseline with --candidate. Stored: {', '.join(sides)}.")
-        candidate = (successors or current)[0]
+        candidate = _default_candidate(benchmark, sides, against)
     require_key("--candidate", candidate, sides)
-    reference = sides[against] if against else _previous(sides, sides[candidate])
+    reference = sides[against] if against else _previous_version(sides, sides[candidate])
     if reference is None:
         raise ConfigError(f"{candidate} has no earlier version. Name a reference with --against.")
     if reference.key == candidate:
@@ -61,82 +58,110 @@ def choose_pair(
 
 def hold(
     benchmark: Benchmark,
-    ours: Side,
-    theirs: Side,
+    candidate: Side,
+    reference: Side,
     tolerance: float | None,
     *,
     strict: bool,
     scripted: bool,
 ) -> Gate:
-    """Hold a candidate against its reference. With `strict`, all but a pass fails.
+    """Check a candidate against its reference. With `strict`, an inconclusive result fails too.
 
     Raises:
-        ConfigError: If the two cannot be compared, so that a gate is never open by mistake.
+        ConfigError: If the two cannot be compared, so that a gate never passes by mistake.
     """
     tolerance = benchmark.min_difference if tolerance is None else tolerance
-    runs = match(ours, theirs)
-    row = contrast(ours, theirs, runs, 1, tolerance or benchmark.min_difference)
-    if row.difference is None or row.unlike:
+    runs = match(candidate, reference)
+    row = compare_pair(candidate, reference, runs, 1, tolerance or benchmark.min_difference)
+    if not row.comparable:
         raise ConfigError(f"{row.sentence} Make runs of the same tasks, or use `bench rescore`.")
-    missing = [task for task in theirs.runs if task not in ours.runs]
-    limit = -tolerance - 1e-9
-    allowed = f"the tolerance of {amount(tolerance)}"
-    status: Literal["pass", "regression", "inconclusive"] = "inconclusive"
-    if row.verdict == "worse" and row.difference < limit:
-        status, reason = "regression", f"fell behind {theirs.key} by more than {allowed}"
-    elif row.verdict == "worse" and (broken := _broken(runs, limit)):
-        status, reason = (
-            "regression",
-            f"fell behind {theirs.key} on {broken} by more than {allowed}",
-        )
-    elif missing:
-        reason = f"has no score on {len(missing)} of the tasks of {theirs.key}"
-    elif row.ci_95 and row.ci_95[0] >= limit and (tolerance or row.verdict == "better"):
-        status, reason = "pass", f"is not behind {theirs.key} by more than {allowed}"
-        if broken := _broken(runs, limit):
-            reason += f" on average, though it is on {broken}"
-    else:
-        reason = f"may or may not be behind {theirs.key} by more than {allowed}"
-    notes = notes_on(row, ours, theirs, runs)
-    for side in (ours, theirs):
-        if left_out := len(side.baseline.runs) - sum(map(len, side.runs.values())):
-            some = counted(left_out, "run")
-            notes.append(f"{side.key}: {some} left out, unscored or scored another way.")
-    by_drop = sorted(row.tasks, key=lambda each: each.difference)
+    missing = [task for task in reference.runs if task not in candidate.runs]
+    status, reason = _status(row, runs, len(missing), tolerance)
+    notes = [*pair_notes(row, candidate, reference, runs), *_left_out_notes(candidate, reference)]
+    worst_first = sorted(row.tasks, key=lambda each: each.difference)
     return Gate(
         benchmark=benchmark.name,
         scripted=scripted,
         tolerance=tolerance,
         status=status,
-        failed=status == "regression" or (strict and status != "pass"),
-        headline=f"{status.capitalize()}: {ours.key} {reason}.",
-        dropped=[each.task for each in by_drop if each.difference < limit],
+        failed=status != "pass" if strict else status == "regression",
+        headline=f"{status.capitalize()}: {candidate.key} {reason}.",
+        dropped=[each.task for each in worst_first if _exceeds(each.difference, tolerance)],
         missing=missing,
         comparison=row,
-        notes=notes + [SCRIPTED] * scripted,
+        notes=[*notes, SCRIPTED] if scripted else notes,
     )
 
 
-def _broken(runs: Match, limit: float) -> str:
-    """Name the tasks that surely fell past the limit. A large suite's mean would hide them."""
-    names = []
-    for task, ours, theirs in zip(runs.ours, *runs.scores(), strict=True):
-        interval = difference([ours], [theirs], len(runs.ours)).interval
-        if interval and interval[1] < limit:
-            names.append(task or "(no id)")
-    return ", ".join(names)
+def _status(
+    row: ComparisonRow, runs: Match, missing_tasks: int, tolerance: float
+) -> tuple[Status, str]:
+    """Return the gate's status, and the reason as the rest of a sentence about the candidate."""
+    by_too_much = f"by more than the tolerance of {amount(tolerance)}"
+    regressed = ", ".join(_regressed_tasks(runs, tolerance))
+    if row.verdict == "worse" and _exceeds(row.difference or 0, tolerance):
+        return "regression", f"fell behind {row.against} {by_too_much}"
+    if row.verdict == "worse" and regressed:
+        return "regression", f"fell behind {row.against} on {regressed} {by_too_much}"
+    if missing_tasks:
+        return "inconclusive", f"has no score on {missing_tasks} of the tasks of {row.against}"
+    if _loss_ruled_out(row, tolerance):
+        exception = f" on average, though it is on {regressed}" if regressed else ""
+        return "pass", f"is not behind {row.against} {by_too_much}{exception}"
+    return "inconclusive", f"may or may not be behind {row.against} {by_too_much}"
 
 
-def _previous(sides: Mapping[str, Side], side: Side) -> Side | None:
-    """Go by the versions' numbers if all are numbers, and else by the time of the first run."""
+def _exceeds(change: float, tolerance: float) -> bool:
+    """Return whether a change in score is a loss beyond the tolerance, rounding errors aside."""
+    return change < -tolerance - 1e-9
 
-    def numbers(each: Side) -> list[int]:
+
+def _loss_ruled_out(row: ComparisonRow, tolerance: float) -> bool:
+    if row.ci_95 is None or _exceeds(row.ci_95[0], tolerance):
+        return False
+    # An inconclusive interval can end at exactly 0, which must not pass a tolerance of 0.
+    return bool(tolerance) or row.verdict == "better"
+
+
+def _regressed_tasks(runs: Match, tolerance: float) -> Iterator[str]:
+    """Yield the tasks whose whole interval is beyond the tolerance. A mean would hide them."""
+    for task, scores, reference_scores in zip(runs.candidate, *runs.scores(), strict=True):
+        interval = difference([scores], [reference_scores], len(runs.candidate)).interval
+        if interval and _exceeds(interval[1], tolerance):
+            yield task_name(task)
+
+
+def _left_out_notes(*sides: Side) -> Iterator[str]:
+    for side in sides:
+        if count := len(side.baseline.runs) - sum(map(len, side.runs.values())):
+            yield f"{side.key}: {counted(count, 'run')} left out, unscored or scored another way."
+
+
+def _default_candidate(benchmark: Benchmark, sides: Mapping[str, Side], against: str | None) -> str:
+    """Return the benchmark's only stored workflow that has a reference, or raise a ConfigError."""
+    keys = [each.key for each in benchmark.workflows if each.key in sides and each.key != against]
+    if against:
+        same_workflow = [key for key in keys if sides[key].workflow == sides[against].workflow]
+        keys = same_workflow or keys
+    else:
+        keys = [key for key in keys if _previous_version(sides, sides[key])]
+    if len(keys) != 1:
+        raise ConfigError(f"Choose a baseline with --candidate. Stored: {', '.join(sides)}.")
+    return keys[0]
+
+
+def _previous_version(sides: Mapping[str, Side], side: Side) -> Side | None:
+    """Return the version before `side`: by number if all have one, or else by their first runs."""
+
+    def number(each: Side) -> list[int]:
         version = each.key.removeprefix(f"{each.workflow}-v")
         return list(map(int, version.split("."))) if re.fullmatch(r"\d+(\.\d+)*", version) else []
 
-    def age(each: Side) -> datetime:
+    def first_run(each: Side) -> datetime:
         return min((run.timestamp for run in each.baseline.runs), default=datetime.now(UTC))
 
-    family = [s for s in sides.values() if s.workflow == side.workflow and (s.runs or s is side)]
-    family = sorted(family, key=numbers) if all(map(numbers, family)) else sorted(family, key=age)
-    return family[place - 1] if (place := family.index(side)) else None
+    versions = [each for each in sides.values() if each.workflow == side.workflow]
+    versions = [each for each in versions if each.runs or each is side]
+    versions.sort(key=number if all(map(number, versions)) else first_run)
+    position = versions.index(side)
+    return versions[position - 1] if position else None

@@ -1,9 +1,9 @@
-"""Which stored runs of two baselines can be held against each other."""
+"""Finds the stored runs of two baselines that can be compared with each other."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.config.document import nearest
@@ -14,35 +14,55 @@ from orchestrator.store.records import Run
 
 __all__ = ["Match", "Side", "default_reference", "match", "require_key", "sides_of"]
 
-_SURROUNDINGS = ("Claude Code version", "harness behaviour", "image recipe", "network", "developer")
-"""These are not the workflow's choice, so a difference in them is worth a note."""
+_ENVIRONMENT = {"Claude Code version", "harness behaviour", "image recipe", "network", "developer"}
+"""Fingerprint fields that the workflow does not choose, so a difference in them gets a note."""
 
 
 class Side:
-    """A baseline, with its scored runs sorted out."""
+    """A baseline as one side of a comparison, with its scored runs grouped by task."""
 
     def __init__(self, key: str, baseline: Baseline) -> None:
         self.key = key
         self.baseline = baseline
         self.workflow = workflow_of(key, baseline)
         self.by_scoring = baseline.by_scoring()
-        self.runs = {task: next(iter(ways.values())) for task, ways in self.by_scoring.items()}
+        """The scored runs by task, then by scoring fingerprint, with the current scoring first."""
+        self.runs = {task: next(iter(each.values())) for task, each in self.by_scoring.items()}
+        """The runs that count: for each task, those under the current scoring."""
+
+    @property
+    def measured_runs(self) -> ByTask:
+        """The runs behind mean cost and time. With no scores, these are all the completed runs."""
+        return self.runs or {None: [run for run in self.baseline.runs if run.status == "completed"]}
 
 
 @dataclass
 class Match:
-    """The runs of two sides on their common tasks."""
+    """The runs of a candidate and its reference on their common tasks."""
 
-    ours: ByTask = field(default_factory=dict)
-    theirs: ByTask = field(default_factory=dict)
+    candidate: ByTask = field(default_factory=dict)
+    reference: ByTask = field(default_factory=dict)
     unlike: set[str] = field(default_factory=set)
-    """What differs, and forbids a verdict."""
-    surroundings: set[str] = field(default_factory=set)
-    """What else differs, besides the workflows."""
+    """The fields of the tasks or their scoring that differ. Any of them forbids a verdict."""
+    environment_differences: set[str] = field(default_factory=set)
+    """The other fields that differ, besides the workflows. They only get a note."""
     earlier_scoring: bool = False
+    """Whether a side had to fall back from its current scoring to one that both have."""
+
+    @property
+    def comparable(self) -> bool:
+        return bool(self.candidate) and not self.unlike
+
+    @property
+    def sides(self) -> list[ByTask]:
+        return [self.candidate, self.reference]
 
     def scores(self) -> tuple[list[list[float]], list[list[float]]]:
-        return list(map(scores_of, self.ours.values())), list(map(scores_of, self.theirs.values()))
+        candidate, reference = (list(map(scores_of, side.values())) for side in self.sides)
+        return candidate, reference
+
+    def swapped(self) -> Match:
+        return replace(self, candidate=self.reference, reference=self.candidate)
 
 
 def sides_of(
@@ -51,17 +71,20 @@ def sides_of(
     tasks: Sequence[str] = (),
     tags: Sequence[str] = (),
 ) -> dict[str, Side]:
-    """Return the baselines, cut down to the tasks named or tagged, if any are."""
+    """Return the baselines as sides. `tasks` and `tags` narrow them to some of their tasks."""
     known = {task.id for task in benchmark.tasks}
-    only = next(iter(known)) if len(known) == 1 else None
+    # Old runs name no task. If the benchmark has only one, they belong to it.
+    default_task = next(iter(known)) if len(known) == 1 else None
     known |= {run.task for each in baselines.values() for run in each.runs if run.task}
     for task in tasks:
         if task not in known:
             raise ConfigError(f"--task: there is no task `{task}`. {nearest(task, sorted(known))}")
-    chosen = {*tasks, *(task.id for task in (benchmark.narrow(tags=tags).tasks if tags else ()))}
+    chosen = set(tasks)
+    if tags:
+        chosen |= {task.id for task in benchmark.narrow(tags=tags).tasks}
 
     def side(key: str, baseline: Baseline) -> Side:
-        runs = [r if r.task else r.model_copy(update={"task": only}) for r in baseline.runs]
+        runs = [r if r.task else r.model_copy(update={"task": default_task}) for r in baseline.runs]
         runs = [run for run in runs if not chosen or run.task in chosen]
         return Side(key, baseline.model_copy(update={"runs": runs}))
 
@@ -69,6 +92,7 @@ def sides_of(
 
 
 def require_key(option: str, key: str, keys: Collection[str]) -> None:
+    """Raise a ConfigError that names the `option` unless `key` is one of the baselines' `keys`."""
     if key not in keys:
         hint = nearest(key, keys) if keys else "`bench run` makes them."
         raise ConfigError(f"{option}: there is no baseline `{key}`. {hint}")
@@ -77,7 +101,11 @@ def require_key(option: str, key: str, keys: Collection[str]) -> None:
 def default_reference(
     benchmark: Benchmark, sides: Mapping[str, Side], coming: Sequence[str] = ()
 ) -> str | None:
-    """Return `direct`, else the oldest baseline. Those `coming` are about to get runs."""
+    """Return the key of `direct`, or else of the oldest baseline.
+
+    Args:
+        coming: The keys that are about to get runs, and so need no score yet.
+    """
     scored = [key for key, side in sides.items() if side.runs]
     by_age = sorted(scored, key=lambda key: min(r.timestamp for r in sides[key].baseline.runs))
     preferred = [
@@ -87,35 +115,47 @@ def default_reference(
         *by_age,
         *coming,
     ]
-    # A lone newcomer needs another to be held against.
-    usable = [*scored, *coming] if len(coming) != 1 else [k for k in scored if k not in coming]
+    usable = {*scored, *coming}
+    if len(coming) == 1:  # The only workflow that will run cannot be its own reference.
+        usable.remove(coming[0])
     return next((key for key in preferred if key in usable), None)
 
 
-def match(ours: Side, theirs: Side) -> Match:
-    """Pair the common tasks, under a scoring that both sides have if there is one."""
-    found = Match()
-    for task in (task for task in ours.runs if task in theirs.runs):
-        a, b = ours.by_scoring[task], theirs.by_scoring[task]
-        found.ours[task], found.theirs[task] = ours.runs[task], theirs.runs[task]
-        if next(iter(a)) != next(iter(b)) and (shared := [w for w in a if w and w in b]):
-            ranks = {way: (list(a).index(way) + list(b).index(way), way) for way in shared}
-            way = min(shared, key=ranks.__getitem__)
-            found.ours[task], found.theirs[task], found.earlier_scoring = a[way], b[way], True
-        _note_changes(found, ours, found.ours[task][-1], theirs, found.theirs[task][-1])
-    return found
+def match(candidate: Side, reference: Side) -> Match:
+    """Pair the runs on the common tasks, under a scoring that both sides have if there is one."""
+    result = Match()
+    for task in (task for task in candidate.runs if task in reference.runs):
+        runs, reference_runs = candidate.runs[task], reference.runs[task]
+        scorings, reference_scorings = candidate.by_scoring[task], reference.by_scoring[task]
+        if shared := _fallback_scoring(list(scorings), list(reference_scorings)):
+            runs, reference_runs = scorings[shared], reference_scorings[shared]
+            result.earlier_scoring = True
+        result.candidate[task], result.reference[task] = runs, reference_runs
+        _add_differences(result, candidate, runs[-1], reference, reference_runs[-1])
+    return result
 
 
-def _note_changes(found: Match, ours: Side, a: Run, theirs: Side, b: Run) -> None:
-    def changed(our_digest: str | None, their_digest: str | None) -> set[str]:
-        old = ours.baseline.fingerprints.get(our_digest or "")
-        new = theirs.baseline.fingerprints.get(their_digest or "")
-        return set(changed_fields(old, new)) if old and new else set()
+def _fallback_scoring(a: list[str | None], b: list[str | None]) -> str | None:
+    """Return the newest fingerprint in both lists, if their current (first) ones differ."""
+    if a[0] == b[0]:
+        return None
+    shared = [each for each in a if each and each in b]
+    return min(shared, key=lambda each: (a.index(each) + b.index(each), each), default=None)
+
+
+def _add_differences(result: Match, candidate: Side, a: Run, reference: Side, b: Run) -> None:
+    """Record the fingerprint fields in which the candidate's run `a` and the reference's differ."""
+
+    def changed(candidate_digest: str | None, reference_digest: str | None) -> set[str]:
+        first = candidate.baseline.fingerprints.get(candidate_digest or "")
+        second = reference.baseline.fingerprints.get(reference_digest or "")
+        return set(changed_fields(first, second)) if first and second else set()
 
     work = changed(a.work_fingerprint, b.work_fingerprint)
     if "manual" in (a.kind, b.kind) and a.kind != b.kind:
-        # Work is submitted in order to be compared, and its surroundings are not known.
-        work -= {"kind", *_SURROUNDINGS}
-        found.surroundings.add("kind (one side's work was submitted by hand)")
-    found.unlike |= work & set(TASK_FIELDS) | changed(a.scoring_fingerprint, b.scoring_fingerprint)
-    found.surroundings |= work & set(_SURROUNDINGS)
+        # Work is submitted in order to be compared, and its environment is not known.
+        work -= {"kind", *_ENVIRONMENT}
+        result.environment_differences.add("kind (one side's work was submitted by hand)")
+    result.unlike |= work.intersection(TASK_FIELDS)
+    result.unlike |= changed(a.scoring_fingerprint, b.scoring_fingerprint)
+    result.environment_differences |= work & _ENVIRONMENT

@@ -1,15 +1,24 @@
-"""What is read off a run besides its score."""
+"""Reads cost, time, tokens, passes and criterion scores from runs. None means unknown."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable
 
 from orchestrator.stats.estimates import mean_of_all
 from orchestrator.store.baseline import ByTask
 from orchestrator.store.records import Run
 
-__all__ = ["Measure", "cost", "criteria", "mean", "passed", "price", "seconds", "tokens", "values"]
+__all__ = [
+    "Measure",
+    "cost",
+    "cost_with_judge",
+    "criteria",
+    "mean",
+    "passed",
+    "seconds",
+    "tokens",
+    "values",
+]
 
 Measure = Callable[[Run], float | None]
 
@@ -18,9 +27,9 @@ def cost(run: Run) -> float | None:
     return run.metrics.total_cost_usd
 
 
-def price(run: Run) -> float | None:
-    """Return what another such run would cost, the judge included."""
-    work, judge = cost(run), run.scorings[-1].judge_cost_usd if run.scorings else 0
+def cost_with_judge(run: Run) -> float | None:
+    work = cost(run)
+    judge = run.scorings[-1].judge_cost_usd if run.scorings else 0
     return None if work is None or judge is None else work + judge
 
 
@@ -33,21 +42,20 @@ def tokens(run: Run) -> float | None:
 
 
 def passed(run: Run) -> float | None:
+    """Return 100 for a pass and 0 for a failure, so that the mean is the pass rate."""
     outcome = run.scorings[-1].passed if run.scorings else None
     return None if outcome is None else 100.0 * outcome
 
 
 def criteria(runs: ByTask) -> dict[str, dict[str | None, list[float]]]:
     """Return the scores by criterion and task."""
-    found: dict[str, dict[str | None, list[float]]] = {}
+    scores: dict[str, dict[str | None, list[float]]] = {}
     for task, group in runs.items():
-        scores = defaultdict(list)
-        for each in [c for run in group if run.scorings for c in run.scorings[-1].criteria]:
-            if (score := each.score) is not None:
-                scores[each.name].append(score)
-        for name, own in scores.items():
-            found.setdefault(name, {})[task] = own
-    return found
+        scorings = (run.scorings[-1] for run in group if run.scorings)
+        for criterion in (each for scoring in scorings for each in scoring.criteria):
+            if criterion.score is not None:
+                scores.setdefault(criterion.name, {}).setdefault(task, []).append(criterion.score)
+    return scores
 
 
 def values(runs: ByTask, measure: Measure) -> dict[str | None, list[float]]:

@@ -1,1 +1,1 @@
-"""What the user sees."""
+"""Renders results as terminal text, JSON, CSV, Markdown, HTML, JUnit and ATIF."""

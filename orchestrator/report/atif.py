@@ -1,4 +1,4 @@
-"""A run as a trajectory in ATIF v1.8. Words come from the transcript, figures from the ledger."""
+"""Exports a run in ATIF v1.8. The text comes from the transcript, the figures from the ledger."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from orchestrator.analysis.comparison import SCRIPTED
+from orchestrator.analysis.notes import SCRIPTED
 from orchestrator.errors import StorageError
 from orchestrator.gateway.ledger import Entry
 from orchestrator.report.transcript import Block, Line, Transcript, text_of
@@ -36,18 +36,19 @@ class _Thread:
     children: list[_Thread] = field(default_factory=list)
 
     def add(self, line: Line, source: str, message: str) -> _Json:
-        step = _known(
+        step = _without_none(
             step_id=len(self.steps) + 1,
             timestamp=line.timestamp and line.timestamp.isoformat(),
             source=source,
             message=message,
-            extra=_known(phase=line.phase),
+            extra=_without_none(phase=line.phase),
         )
         self.steps.append(step)
         return step
 
-    def spent(self) -> list[Entry]:
-        return [*self.entries, *(entry for child in self.children for entry in child.spent())]
+    def all_entries(self) -> list[Entry]:
+        """Return the ledger entries of this thread and of all its subagents."""
+        return [*self.entries, *(entry for child in self.children for entry in child.all_entries())]
 
 
 @dataclass
@@ -57,8 +58,8 @@ class _Call:
     block: Block
     result: _Json | None = None
 
-    def observed(self) -> _Json:
-        """Return its result, which ATIF keeps on the step that made the call."""
+    def observation(self) -> _Json:
+        """Return the call's result, which ATIF keeps on the step that made the call."""
         if self.result is None:
             self.result = {"source_call_id": self.block.id}
             self.step.setdefault("observation", {"results": []})["results"].append(self.result)
@@ -66,45 +67,48 @@ class _Call:
 
 
 def trajectory(run: Run, folder: RunFolder, *, scripted: bool) -> tuple[_Json, list[str]]:
-    """Return the trajectory, and what had to be left out of it."""
+    """Return the trajectory, and notes on any lines that had to be left out."""
     transcript = Transcript(folder.transcript)
     with reported(folder.path):
         ledger = list(read_lines(folder.ledger, Entry))
         builder = _Builder(run.run_id, ledger)
         for line in transcript if folder.transcript.is_file() else ():
-            builder.take(line)
+            builder.add_line(line)
     if not builder.root.steps:
         raise StorageError(
             f"{run.run_id} has no conversation in {folder.transcript}. Claude Code never started,"
             " the work was submitted by hand, or `bench prune` removed the file."
         )
     root = builder.dump(builder.root)
-    in_steps = set(map(id, builder.root.spent()))
-    elsewhere: Counter[str] = Counter()
+    in_steps = set(map(id, builder.root.all_entries()))
+    outside_steps: Counter[str] = Counter()
     for entry in (entry for entry in ledger if id(entry) not in in_steps):
-        elsewhere[entry.agent] += entry.usage.total
+        outside_steps[entry.agent] += entry.usage.total
     root["final_metrics"] = _totals(ledger, builder.root)
     if ledger:
-        root["final_metrics"]["extra"]["tokens_outside_steps"] = dict(+elsewhere)
+        root["final_metrics"]["extra"]["tokens_outside_steps"] = dict(+outside_steps)
     root["extra"] = run.model_dump(include=_RUN_FIELDS) | {"scripted": scripted}
-    if notes := [SCRIPTED] * scripted + transcript.notes:
+    notes = [SCRIPTED, *transcript.notes] if scripted else transcript.notes
+    if notes:
         root["notes"] = " ".join(notes)
     return root, transcript.notes
 
 
 class _Builder:
+    """Builds the threads of a trajectory from the transcript's lines, in their order."""
+
     def __init__(self, run_id: str, ledger: Sequence[Entry]) -> None:
         self.root = _Thread(run_id)
         self._threads: dict[str | None, _Thread] = {None: self.root}
         self._calls: dict[str | None, _Call] = {}
-        self._unclaimed = {entry.message_id: entry for entry in ledger if entry.message_id}
+        self._unmatched_entries = {entry.message_id: entry for entry in ledger if entry.message_id}
         self._version = "unknown"
 
-    def take(self, line: Line) -> None:
+    def add_line(self, line: Line) -> None:
         if line.type == "assistant" and line.blocks:
-            self._take_reply(self._thread(line), line)
+            self._add_reply(self._thread(line), line)
         elif line.type == "user" and line.blocks:
-            self._take_input(self._thread(line), line)
+            self._add_input(self._thread(line), line)
         elif (line.type, line.subtype) == ("system", "init"):
             self._version = line.claude_code_version or self._version
         elif (line.type, line.subtype) == ("system", "compact_boundary"):
@@ -112,18 +116,18 @@ class _Builder:
 
     def dump(self, thread: _Thread) -> _Json:
         models = (step["model_name"] for step in thread.steps if "model_name" in step)
-        return _known(
+        return _without_none(
             schema_version="ATIF-v1.8",
             session_id=self.root.id,
             trajectory_id=thread.id,
-            agent=_known(
+            agent=_without_none(
                 name="claude-code",
                 version=self._version,
                 model_name=next(models, None),
-                extra=_known(subagent_type=thread.kind) or None,
+                extra=_without_none(subagent_type=thread.kind) or None,
             ),
             steps=thread.steps,
-            final_metrics=_totals(thread.spent(), thread),
+            final_metrics=_totals(thread.all_entries(), thread),
             subagent_trajectories=[self.dump(child) for child in thread.children] or None,
         )
 
@@ -138,24 +142,29 @@ class _Builder:
         thread = self._threads[call_id] = _Thread(name, parent.depth + 1, line.subagent_type)
         parent.children.append(thread)
         if call:
-            call.observed()["subagent_trajectory_ref"] = [{"trajectory_id": name}]
+            call.observation()["subagent_trajectory_ref"] = [{"trajectory_id": name}]
             prompt = call.block.input.get("prompt")
-            if line.type != "user" and isinstance(prompt, str):  # One in the background has none.
+            # A background subagent's transcript lacks its prompt, so take it from the call.
+            if line.type != "user" and isinstance(prompt, str):
                 thread.add(line, "user", prompt)
         return thread
 
-    def _take_reply(self, thread: _Thread, line: Line) -> None:
-        """Claude Code writes a line for each block of a reply. They make one step."""
+    def _reply_step(self, thread: _Thread, line: Line) -> _Json:
+        """Return the step of a line's reply. Claude Code writes one line for each of its blocks."""
         reply_id = line.reply.id or ""
-        step = thread.replies.get(reply_id) if reply_id else None
-        if step is None:
-            step = thread.replies[reply_id] = thread.add(line, "agent", "")
-            step["llm_call_count"] = int(line.reply.model != "<synthetic>")
-            if step["llm_call_count"]:
-                step |= _known(model_name=line.reply.model)
-                if entry := self._unclaimed.pop(reply_id, None):
-                    thread.entries.append(entry)
-                    step["metrics"] = _metrics([entry])
+        if reply_id and reply_id in thread.replies:
+            return thread.replies[reply_id]
+        step = thread.replies[reply_id] = thread.add(line, "agent", "")
+        step["llm_call_count"] = int(line.reply.model != "<synthetic>")
+        if step["llm_call_count"]:
+            step |= _without_none(model_name=line.reply.model)
+            if entry := self._unmatched_entries.pop(reply_id, None):
+                thread.entries.append(entry)
+                step["metrics"] = _metrics([entry])
+        return step
+
+    def _add_reply(self, thread: _Thread, line: Line) -> None:
+        step = self._reply_step(thread, line)
         for block in line.blocks:
             if block.type == "tool_use" and block.id and block.id not in self._calls:
                 self._calls[block.id] = _Call(thread, step, block)
@@ -166,7 +175,7 @@ class _Builder:
             elif block.text:
                 _append(step, "message", block.text)
 
-    def _take_input(self, thread: _Thread, line: Line) -> None:
+    def _add_input(self, thread: _Thread, line: Line) -> None:
         words = []
         for block in line.blocks:
             if block.type != "tool_result":
@@ -174,8 +183,8 @@ class _Builder:
                 continue
             result = {}
             if call := self._calls.get(block.tool_use_id):
-                result = call.observed()
-            if not call or "content" in result:  # Its call was on a line that is lost.
+                result = call.observation()
+            if not call or "content" in result:  # The line with this result's call is lost.
                 result = {}
                 thread.add(line, "system", "")["observation"] = {"results": [result]}
             result["content"] = text_of(block.content)
@@ -187,7 +196,7 @@ class _Builder:
 
 def _metrics(entries: Sequence[Entry]) -> _Json:
     usages, costs = [e.usage for e in entries], [e.cost_usd for e in entries]
-    return _known(
+    return _without_none(
         prompt_tokens=sum(usage.total - usage.output for usage in usages),
         completion_tokens=sum(usage.output for usage in usages),
         cached_tokens=sum(usage.cache_read for usage in usages),
@@ -209,5 +218,5 @@ def _append(step: _Json, key: str, text: str) -> None:
     step[key] = f"{step[key]}\n\n{text}" if step.get(key) else text
 
 
-def _known(**fields: Any) -> _Json:
+def _without_none(**fields: Any) -> _Json:
     return {name: value for name, value in fields.items() if value is not None}

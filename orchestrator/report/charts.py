@@ -1,4 +1,4 @@
-"""The page's charts, as inline SVG that takes its colours from the page's style sheet."""
+"""Draws the page's charts as inline SVG that takes its colours from the page's style sheet."""
 
 from __future__ import annotations
 
@@ -16,21 +16,21 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from orchestrator.analysis.figures import BaselineRow
+from orchestrator.analysis.overview import RunRow
 from orchestrator.analysis.trend import Trend
 from orchestrator.bundles import digest
 from orchestrator.report.markdown import printable
-from orchestrator.report.overview import Listed
-from orchestrator.units import points
+from orchestrator.units import points, task_name
 
-__all__ = ["COLOURS", "cost_chart", "dot_chart", "trend_chart"]
+__all__ = ["COLOURS", "cost_chart", "dot_chart", "trend_charts"]
 
 COLOURS = 8
 _WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 440, 38, 14, 12, 46
-"""In points. One width serves a phone and half of a desktop's page."""
-_DOT = 9
-_NAMES = ["ink", "muted", "line", "card", "bad", *(f"c{n}" for n in range(COLOURS))]
-_PAINT = {name: f"#0102{n:02x}" for n, name in enumerate(_NAMES)}
-"""Stand-ins, which become the style sheet's variables."""
+"""The width and margins, in points. One width suits a phone and half of a desktop's page."""
+_DOT_SIZE = 9
+_CSS_VARIABLES = ["ink", "muted", "line", "card", "bad", *(f"c{n}" for n in range(COLOURS))]
+_PALETTE = {name: f"#0102{n:02x}" for n, name in enumerate(_CSS_VARIABLES)}
+"""Placeholder colours, which `_inline` replaces with the style sheet's variables."""
 _XLINK = "{http://www.w3.org/1999/xlink}href"
 _STYLE = {
     "svg.fonttype": "none",
@@ -39,46 +39,46 @@ _STYLE = {
     "font.size": 12,
     **{f"axes.spines.{side}": False for side in ("left", "right", "top", "bottom")},
     **{f"{axis}tick.major.size": 0 for axis in "xy"},
-    **dict.fromkeys(["xtick.color", "ytick.color", "axes.labelcolor"], _PAINT["muted"]),
+    **dict.fromkeys(["xtick.color", "ytick.color", "axes.labelcolor"], _PALETTE["muted"]),
     **{f"{axis}tick.major.pad": 7 for axis in "xy"},
-    "text.color": _PAINT["ink"],
-    "grid.color": _PAINT["line"],
+    "text.color": _PALETTE["ink"],
+    "grid.color": _PALETTE["line"],
     "axes.axisbelow": True,
-    "lines.solid_capstyle": "butt",  # An interval ends where it ends.
+    "lines.solid_capstyle": "butt",  # The default cap would make an interval look longer.
 }
 
 
-def dot_chart(rows: Sequence[BaselineRow], runs: Sequence[Listed]) -> Markup | None:
+def dot_chart(rows: Sequence[BaselineRow], runs: Sequence[RunRow]) -> Markup | None:
     """Draw each counted run as a link, above its baseline's mean and interval."""
     counted = [each for each in runs if each.counted]
     if not counted:
         return None
-    low = _floor([*(each.run.score or 0 for each in counted), *map(_lowest, rows)])
-    across = (_WIDTH - 2 * _RIGHT) / (100 - low)
-    own = [[each for each in counted if each.key == row.workflow_name] for row in rows]
-    swarms = [_swarm([(each.run.score or 0) * across for each in group]) for group in own]
+    low = _axis_start([*(each.run.score or 0 for each in counted), *map(_lower_bound, rows)])
+    scale = (_WIDTH - 2 * _RIGHT) / (100 - low)
+    groups = [[each for each in counted if each.key == row.workflow_name] for row in rows]
+    swarms = [_swarm([(each.run.score or 0) * scale for each in group]) for group in groups]
     heights = [max(swarm, default=0) + 56 for swarm in swarms]
 
     def draw(axes: Axes) -> None:
         top = 0.0
-        for number, (row, group, swarm) in enumerate(zip(rows, own, swarms, strict=True)):
+        for number, (row, group, swarm) in enumerate(zip(rows, groups, swarms, strict=True)):
             colour, base = _colour(number), top + heights[number] - 14
-            name = f"{_short(row.workflow_name, 44)}{'' if group else ': no scores'}"
-            _chip(axes, low + 8 / across, top + 9, number)
-            axes.text(low + 22 / across, top + 9, name, va="center_baseline")
+            name = f"{_shorten(row.workflow_name, 44)}{'' if group else ': no scores'}"
+            _numbered_marker(axes, low + 8 / scale, top + 9, number)
+            axes.text(low + 22 / scale, top + 9, name, va="center_baseline")
             if row.stats.ci_95:
                 axes.plot(row.stats.ci_95, [base] * 2, color=colour, lw=4, alpha=0.45)
             if row.stats.mean is not None:
-                axes.plot(row.stats.mean, base, "|", color=_PAINT["ink"], ms=12, mew=2.5)
+                axes.plot(row.stats.mean, base, "|", color=_PALETTE["ink"], ms=12, mew=2.5)
             scores = [each.run.score or 0 for each in group]
-            dots = axes.scatter(scores, [base - 13 - lift for lift in swarm], _DOT**2, colour)
-            dots.set(urls=[f"#{each.anchor}" for each in group], edgecolor=_PAINT["card"], lw=0.7)
+            dots = axes.scatter(scores, [base - 13 - lift for lift in swarm], _DOT_SIZE**2, colour)
+            dots.set(urls=[f"#{each.anchor}" for each in group], edgecolor=_PALETTE["card"], lw=0.7)
             top += heights[number]
         axes.set(xlim=(low, 100), ylim=(top, 0), yticks=[], xlabel="score")
         axes.grid(axis="x")
 
     titles = {
-        f"#{each.anchor}": f"{points(each.run.score)} on {each.run.task or '(no id)'}"
+        f"#{each.anchor}": f"{points(each.run.score)} on {task_name(each.run.task)}"
         for each in counted
     }
     label = "The score of each run. The table of runs gives the same."
@@ -86,6 +86,7 @@ def dot_chart(rows: Sequence[BaselineRow], runs: Sequence[Listed]) -> Markup | N
 
 
 def cost_chart(rows: Sequence[BaselineRow]) -> Markup | None:
+    """Draw each baseline's mean score against its mean cost."""
     placed = [
         (row.mean_cost_usd, row.stats.mean, number, row)
         for number, row in enumerate(rows)
@@ -97,13 +98,13 @@ def cost_chart(rows: Sequence[BaselineRow]) -> Markup | None:
     def draw(axes: Axes) -> None:
         frontier = sorted((cost, mean) for cost, mean, _, row in placed if row.on_frontier)
         if frontier:
-            axes.plot(*zip(*frontier, strict=True), ":", color=_PAINT["muted"], lw=1.2)
+            axes.plot(*zip(*frontier, strict=True), ":", color=_PALETTE["muted"], lw=1.2)
         for cost, mean, number, row in placed:
             if row.stats.ci_95:
                 axes.plot([cost] * 2, row.stats.ci_95, color=_colour(number), lw=4, alpha=0.45)
-            _chip(axes, cost, mean, number)
+            _numbered_marker(axes, cost, mean, number)
         axes.set_xlim(0, max(cost for cost, *_ in placed) * 1.15 or 1)
-        axes.set(ylim=(_floor(list(map(_lowest, rows))), 100), xlabel="cost of a run")
+        axes.set(ylim=(_axis_start(list(map(_lower_bound, rows))), 100), xlabel="cost of a run")
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.xaxis.set_major_formatter(
             FuncFormatter(lambda cost, _: re.sub(r"\.\d$", r"\g<0>0", f"${cost:g}"))
@@ -114,23 +115,36 @@ def cost_chart(rows: Sequence[BaselineRow]) -> Markup | None:
     return _chart(draw, min(max(75 * len(rows), 160), 380), label, {})
 
 
-def trend_chart(trend: Trend, numbers: Mapping[str, int], lowest: float) -> Markup:
+def trend_charts(trends: Sequence[Trend], numbers: Mapping[str, int]) -> list[tuple[Trend, Markup]]:
+    """Draw each trend that has several scored batches, all on the same scale."""
+    scores = [[row.score for row in each.batches if row.score is not None] for each in trends]
+    lowest = min((score for own in scores for score in own), default=0)
+    return [
+        (trend, _trend_chart(trend, numbers, lowest))
+        for trend, own in zip(trends, scores, strict=True)
+        if len(own) > 1
+    ]
+
+
+def _trend_chart(trend: Trend, numbers: Mapping[str, int], lowest: float) -> Markup:
     """Draw a workflow's scored batches in their order, and name each version where it begins."""
     batches = [(row, row.score) for row in trend.batches if row.score is not None]
 
     def draw(axes: Axes) -> None:
-        axes.plot([score for _, score in batches], color=_PAINT["muted"], lw=1)
+        axes.plot([score for _, score in batches], color=_PALETTE["muted"], lw=1)
         for place, (row, score) in enumerate(batches):
-            colour = _colour(numbers[row.key]) if row.key in numbers else _PAINT["muted"]
-            axes.plot(place, score, "o", color=colour, ms=8, mec=_PAINT["card"])
+            colour = _colour(numbers[row.key]) if row.key in numbers else _PALETTE["muted"]
+            axes.plot(place, score, "o", color=colour, ms=8, mec=_PALETTE["card"])
             if row.drop:
-                axes.plot(place, score, "o", ms=15, mfc="none", mec=_PAINT["bad"], mew=1.5)
+                axes.plot(place, score, "o", ms=15, mfc="none", mec=_PALETTE["bad"], mew=1.5)
         ticks: dict[int, str] = {}
         for key, group in groupby(range(len(batches)), lambda place: batches[place][0].key):
-            if (place := next(group)) - max(ticks, default=-99) >= len(batches) / 7:
-                ticks[place] = _short(key.removeprefix(f"{trend.workflow}-"), 9)
+            place = next(group)
+            has_room = not ticks or place - max(ticks) >= len(batches) / 7
+            if has_room:
+                ticks[place] = _shorten(key.removeprefix(f"{trend.workflow}-"), 9)
         axes.set_xticks(list(ticks), list(ticks.values()))
-        axes.set(xlim=(-0.5, len(batches) - 0.5), ylim=(_floor([lowest]), 100))
+        axes.set(xlim=(-0.5, len(batches) - 0.5), ylim=(_axis_start([lowest]), 100))
         axes.set_xlabel("batches, oldest first")
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.grid(axis="y")
@@ -145,14 +159,18 @@ def _chart(
     titles: Mapping[str, str],
     left: int = _LEFT,
 ) -> Markup:
-    whole, out = height + _TOP + _BOTTOM, io.BytesIO()
+    full_height, out = height + _TOP + _BOTTOM, io.BytesIO()
     # The defaults come first, because a matplotlibrc of the user's has been read by now.
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph|Matplotlib currently"
-        )  # The browser sets the text.
-        figure = Figure((_WIDTH / 72, whole / 72))
-        box = (left / _WIDTH, _BOTTOM / whole, 1 - (left + _RIGHT) / _WIDTH, height / whole)
+        # Missing glyphs do not matter, because the browser draws the text.
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")
+        figure = Figure((_WIDTH / 72, full_height / 72))
+        box = (
+            left / _WIDTH,
+            _BOTTOM / full_height,
+            1 - (left + _RIGHT) / _WIDTH,
+            height / full_height,
+        )
         axes = figure.add_axes(box)
         draw(axes)
         for artist in axes.get_children():
@@ -162,8 +180,8 @@ def _chart(
 
 
 def _inline(svg: ElementTree.Element, label: str, titles: Mapping[str, str]) -> Markup:
-    """Make a document fit into a page: no names that clash, and the page's colours and font."""
-    variables = {paint: f"var(--{name})" for name, paint in _PAINT.items()}
+    """Adapt an SVG document to the page: give it unique ids, and the page's colours and font."""
+    variables = {paint: f"var(--{name})" for name, paint in _PALETTE.items()}
     prefix = f"m{digest(label)[:8]}"
     for element in list(svg.iter()):
         element.tag = element.tag.rpartition("}")[2]
@@ -175,7 +193,8 @@ def _inline(svg: ElementTree.Element, label: str, titles: Mapping[str, str]) -> 
             element.set("style", re.sub(r"#\w{6}", lambda m: variables.get(m[0], m[0]), style))
         target = element.attrib.pop(_XLINK, None)
         if target and element.tag == "a":
-            element.attrib = {"href": target, "tabindex": "-1"}  # The keyboard has the table.
+            # Keyboard users reach the same runs through the table.
+            element.attrib = {"href": target, "tabindex": "-1"}
             ElementTree.SubElement(element, "title").text = printable(titles[target])
         elif target:
             element.set("href", f"#{prefix}{target[1:]}")
@@ -188,34 +207,34 @@ def _swarm(places: Sequence[float]) -> list[float]:
     levels: list[float] = []
     lifts = [0] * len(places)
     for index in sorted(range(len(places)), key=places.__getitem__):
-        free = (n for n, last in enumerate(levels) if places[index] - last >= _DOT)
+        free = (n for n, last in enumerate(levels) if places[index] - last >= _DOT_SIZE)
         lifts[index] = level = next(free, len(levels))
         levels[level : level + 1] = [places[index]]
-    step = min(_DOT, max(72 / max(len(levels), 1), 3))
+    step = min(_DOT_SIZE, max(72 / max(len(levels), 1), 3))
     return [lift * step for lift in lifts]
 
 
-def _chip(axes: Axes, x: float, y: float, number: int) -> None:
+def _numbered_marker(axes: Axes, x: float, y: float, number: int) -> None:
     axes.plot(x, y, "o", color=_colour(number), ms=16, mew=0, zorder=3 + number)
     axes.text(x, y, str(number + 1), ha="center", va="center_baseline").set(
-        color=_PAINT["card"], size=10, weight="bold", zorder=3.5 + number
+        color=_PALETTE["card"], size=10, weight="bold", zorder=3.5 + number
     )
 
 
 def _colour(number: int) -> str:
-    return _PAINT[f"c{number % COLOURS}"]
+    return _PALETTE[f"c{number % COLOURS}"]
 
 
-def _lowest(row: BaselineRow) -> float:
+def _lower_bound(row: BaselineRow) -> float:
     known = [row.stats.mean, *(row.stats.ci_95 or ())]
     return min((each for each in known if each is not None), default=100)
 
 
-def _floor(scores: Sequence[float]) -> int:
+def _axis_start(scores: Sequence[float]) -> int:
     """Return where an axis of scores starts. It spans 40 points or more."""
     return max(0, min(60, int(min(scores) // 20 * 20)))
 
 
-def _short(text: str, limit: int) -> str:
+def _shorten(text: str, limit: int) -> str:
     line = printable(" ".join(text.split()))
     return line if len(line) <= limit else f"{line[: limit // 2 - 1]}\u2026{line[-limit // 2 :]}"

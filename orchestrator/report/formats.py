@@ -1,4 +1,4 @@
-"""A report as Markdown, CSV and JSON."""
+"""Renders a report as Markdown, CSV and JSON."""
 
 from __future__ import annotations
 
@@ -8,17 +8,18 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from orchestrator.analysis.comparison import SCRIPTED
-from orchestrator.analysis.figures import BaselineRow
+from orchestrator.analysis.figures import BaselineRow, ComparisonRow
+from orchestrator.analysis.notes import SCRIPTED
+from orchestrator.analysis.overview import Overview, RunRow
+from orchestrator.analysis.wording import verdict_label
 from orchestrator.report import markdown
-from orchestrator.report.overview import Listed, Overview, verdict_words
 from orchestrator.report.tables import p_text
-from orchestrator.units import dollars, duration, percent, points, signed, span
+from orchestrator.units import dollars, duration, percent, points, signed, span, task_name
 
 __all__ = ["as_csv", "as_json", "as_markdown"]
 
 _FORMULA = re.compile(r"(^|;)(?=[ \"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
-"""Where a spreadsheet could start one. In many countries it splits a row at semicolons."""
+"""Matches where a spreadsheet could start a formula. Many locales split a row at semicolons."""
 _RUN_FIELDS = ("task", "run_id", "kind", "outcome", "termination_reason", "score")
 _METRICS = ("total_cost_usd", "total_tokens", "turn_count", "prompt_count")
 _COLUMNS = (
@@ -33,29 +34,29 @@ def as_json(overview: Overview) -> str:
         for each in overview.runs
     ]
     history = [trend.model_dump() for trend in overview.trends]
-    whole = overview.comparison.model_dump() | {"history": history, "runs": runs}
-    return json.dumps(whole, indent=2) + "\n"
+    report = overview.comparison.model_dump() | {"history": history, "runs": runs}
+    return json.dumps(report, indent=2) + "\n"
 
 
 def as_csv(overview: Overview) -> str:
-    """Return a row for each run. What is unknown is empty."""
-    rows = [{"scripted": overview.comparison.scripted, **_row(each)} for each in overview.runs]
+    """Return a row for each run. An unknown value is an empty cell."""
+    rows = [{"scripted": overview.comparison.scripted, **_csv_row(each)} for each in overview.runs]
     names = list(dict.fromkeys([*_COLUMNS, *(name for row in rows for name in row)]))
     out = io.StringIO()
     cells: list[Sequence[object]] = [names, *([row.get(name) for name in names] for row in rows)]
-    csv.writer(out).writerows(map(_cell, row) for row in cells)
+    csv.writer(out).writerows(map(_csv_cell, row) for row in cells)
     return out.getvalue()
 
 
 def as_markdown(overview: Overview) -> str:
-    return "\n\n".join(_markdown(overview)) + "\n"
+    return "\n\n".join([*_markdown_summary(overview), *_markdown_sections(overview)]) + "\n"
 
 
-def _row(listed: Listed) -> dict[str, object]:
-    run, scoring = listed.run, listed.scoring
+def _csv_row(run_row: RunRow) -> dict[str, object]:
+    run, scoring = run_row.run, run_row.scoring
     row = {
-        "baseline": listed.key,
-        "counted": listed.counted,
+        "baseline": run_row.key,
+        "counted": run_row.counted,
         "started_at": run.timestamp.isoformat(),
         **run.model_dump(include={*_RUN_FIELDS, "duration_seconds", "detail"}),
         **run.metrics.model_dump(include=set(_METRICS)),
@@ -68,7 +69,7 @@ def _row(listed: Listed) -> dict[str, object]:
     return row
 
 
-def _cell(value: object) -> object:
+def _csv_cell(value: object) -> object:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, str):
@@ -76,41 +77,52 @@ def _cell(value: object) -> object:
     return value
 
 
-def _markdown(overview: Overview) -> Iterator[str]:
-    found, escape = overview.comparison, markdown.escape
-    yield f"# {escape(found.benchmark)}"
-    if found.scripted:
+def _markdown_summary(overview: Overview) -> Iterator[str]:
+    comparison, escape = overview.comparison, markdown.escape
+    yield f"# {escape(comparison.benchmark)}"
+    if comparison.scripted:
         yield f"> {SCRIPTED}"
     yield f"**{escape(overview.headline)}**"
-    if overview.chosen:
-        yield escape(f"Only {', '.join(overview.chosen)}.")
-    yield from (escape(row.sentence) for row in found.comparisons)
+    if overview.filters:
+        yield escape(f"Only {', '.join(overview.filters)}.")
+    yield from (escape(row.sentence) for row in comparison.comparisons)
     heads = ["baseline", "mean", "95% interval", "n", "unscored", "pass", "cost/run", "time/run"]
-    yield markdown.table(heads, map(_summary, found.baselines))
-    if found.comparisons:
-        heads = [f"against {found.against}", "difference", "95% interval", "p", "verdict"]
-        contrasts = (
-            [r.workflow_name, signed(r.difference), span(r.ci_95), p_text(r), verdict_words(r)]
-            for r in found.comparisons
-        )
-        yield markdown.table(heads, contrasts)
-    yield from map(escape, [*found.notes, *overview.caveats])
-    rows = found.baselines
-    tasks = [{t.task or "(no id)": f"{points(t.mean)} (n={t.n})" for t in r.tasks} for r in rows]
-    names = dict.fromkeys(name for each in tasks for name in each)
-    grids = {"Tasks": [[name, *(each.get(name, "-") for each in tasks)] for name in names]}
+    yield markdown.table(heads, map(_baseline_cells, comparison.baselines))
+    if comparison.comparisons:
+        heads = [f"against {comparison.against}", "difference", "95% interval", "p", "verdict"]
+        yield markdown.table(heads, map(_comparison_cells, comparison.comparisons))
+    yield from map(escape, [*comparison.notes, *overview.caveats])
+
+
+def _markdown_sections(overview: Overview) -> Iterator[str]:
+    baselines = overview.comparison.baselines
+    tables = {"Tasks": _task_rows(baselines)}
     for title, grid in (("Criteria", overview.criteria), ("Rubrics, 1 to 5", overview.rubrics)):
-        grids[title] = [[name, *map(points, means)] for name, means in grid.items()]
-    for title, body in grids.items():
-        if body:
+        tables[title] = [[name, *map(points, means)] for name, means in grid.items()]
+    for title, rows in tables.items():
+        if rows:
             yield f"## {title}"
-            yield markdown.table(["", *(row.workflow_name for row in rows)], body)
-    if moving := [trend for trend in overview.trends if len(trend.batches) > 1]:
+            yield markdown.table(["", *(each.workflow_name for each in baselines)], rows)
+    if trends := [trend for trend in overview.trends if len(trend.batches) > 1]:
         yield "## Trend, over all tasks"
-        yield from (escape(note) for trend in moving for note in trend.notes)
+        yield from (markdown.escape(note) for trend in trends for note in trend.notes)
 
 
-def _summary(row: BaselineRow) -> list[str]:
+def _task_rows(baselines: Sequence[BaselineRow]) -> list[list[str]]:
+    columns = [
+        {task_name(each.task): f"{points(each.mean)} (n={each.n})" for each in row.tasks}
+        for row in baselines
+    ]
+    tasks = dict.fromkeys(task for column in columns for task in column)
+    return [[task, *(column.get(task, "-") for column in columns)] for task in tasks]
+
+
+def _comparison_cells(row: ComparisonRow) -> list[str]:
+    figures = [signed(row.difference), span(row.ci_95), p_text(row)]
+    return [row.workflow_name, *figures, verdict_label(row)]
+
+
+def _baseline_cells(row: BaselineRow) -> list[str]:
     scores = [points(row.stats.mean), span(row.stats.ci_95, points)]
     counts = [str(row.stats.n), str(row.unscored), percent(row.pass_rate)]
     spent = [dollars(row.mean_cost_usd), duration(row.mean_seconds)]

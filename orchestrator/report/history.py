@@ -1,17 +1,16 @@
-"""A workflow's batches over time, on a terminal."""
+"""Prints a workflow's batches over time."""
 
 from __future__ import annotations
 
-from orchestrator.analysis.trend import BatchRow, Trend
+from orchestrator.analysis.trend import Trend
 from orchestrator.report.tables import print_lines, print_table
-from orchestrator.stats.estimates import mean_of_all
 from orchestrator.units import dollars, percent, points
 
 __all__ = ["print_trend"]
 
 
 def print_trend(trend: Trend) -> None:
-    rated = (name for row in trend.batches for name in row.rubrics if _rating(row, name))
+    rated = (name for row in trend.batches for name in row.rubrics if row.mean_rating(name))
     documents = list(dict.fromkeys(rated))
     rows = [
         [
@@ -21,7 +20,7 @@ def print_trend(trend: Trend) -> None:
             str(row.tasks),
             points(row.score),
             percent(row.pass_rate),
-            *(points(_rating(row, document)) for document in documents),
+            *(points(row.mean_rating(document)) for document in documents),
             dollars(row.mean_cost_usd),
             "drop" if row.drop else "",
         ]
@@ -31,7 +30,3 @@ def print_trend(trend: Trend) -> None:
     heads = ["batch (UTC)", "baseline", "n", "tasks", "score", "pass", *ratings, "cost/run", "flag"]
     print_table(heads, rows)
     print_lines([*trend.notes, ""])
-
-
-def _rating(row: BatchRow, document: str) -> float | None:
-    return mean_of_all(each for each in row.rubrics.get(document, {}).values() if each is not None)

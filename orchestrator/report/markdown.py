@@ -1,4 +1,4 @@
-"""Markdown in which what users and agents wrote stays text."""
+"""Writes Markdown in which text from users and agents is never read as markup."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ _UNPRINTABLE = re.compile(
 )
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#!]|^[-+=](?=[-+=]*(?: |$))")
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
-_LINKED = re.compile(r"@(?=\w)|#(?=\d)|:(?=//)|\bwww(?=\.)", re.IGNORECASE)
-"""Forges turn these into mentions and links even when escaped. A word joiner stops them."""
+_AUTOLINK = re.compile(r"@(?=\w)|#(?=\d)|:(?=//)|\bwww(?=\.)", re.IGNORECASE)
+"""GitHub and GitLab make mentions and links of these even if escaped. A word joiner stops that."""
 
 
 def printable(content: str) -> str:
@@ -23,7 +23,7 @@ def printable(content: str) -> str:
 
 def escape(content: str) -> str:
     """Return one line that shows `content` as it is: no markup, HTML, link or mention."""
-    line = _LINKED.sub("\\g<0>\u2060", printable(" ".join(content.split())))
+    line = _AUTOLINK.sub("\\g<0>\u2060", printable(" ".join(content.split())))
     return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", line))
 
 

@@ -1,4 +1,4 @@
-"""The report as one HTML file that needs nothing else."""
+"""Renders the report as one self-contained HTML file."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ import jinja2
 from markupsafe import Markup
 
 from orchestrator import units
-from orchestrator.analysis.comparison import SCRIPTED
+from orchestrator.analysis.notes import SCRIPTED
+from orchestrator.analysis.overview import Overview, RunRow
+from orchestrator.analysis.wording import verdict_label
 from orchestrator.report import charts
-from orchestrator.report.dossier import dossier
 from orchestrator.report.markdown import printable
-from orchestrator.report.overview import Listed, Overview, verdict_words
-from orchestrator.report.spending import SPLITS, split
+from orchestrator.report.run_details import read_run_details
 from orchestrator.report.tables import p_text
 from orchestrator.store.timeline import clip
 
@@ -27,36 +27,28 @@ __all__ = ["as_html"]
 RUN_CHARACTERS = 200_000
 PAGE_CHARACTERS = 300 * RUN_CHARACTERS
 _VALUE_CHARACTERS = 5000
-_FOLDER = Path(__file__).with_name("templates")
+_TEMPLATES = Path(__file__).with_name("templates")
 
 
 def as_html(overview: Overview) -> str:
-    found, runs = overview.comparison, overview.runs
-    numbers = {row.workflow_name: number for number, row in enumerate(found.baselines)}
+    comparison, runs = overview.comparison, overview.runs
+    numbers = {row.workflow_name: number for number, row in enumerate(comparison.baselines)}
     environment = _environment()
-    environment.globals |= {"numbers": numbers, "colours": charts.COLOURS, "found": found}
-    script = (_FOLDER / "page.js").read_text("utf-8")
-    scores = {
-        t.workflow: [b.score for b in t.batches if b.score is not None] for t in overview.trends
-    }
-    lowest = min((score for each in scores.values() for score in each), default=0)
+    environment.globals |= {"numbers": numbers, "colours": charts.COLOURS, "comparison": comparison}
+    script = (_TEMPLATES / "page.js").read_text("utf-8")
     return environment.get_template("page.html").render(
         overview=overview,
         scripted_notice=SCRIPTED,
-        style=Markup((_FOLDER / "page.css").read_text("utf-8")),
+        style=Markup((_TEMPLATES / "page.css").read_text("utf-8")),
         script=Markup(script),
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        dots=charts.dot_chart(found.baselines, runs),
-        costs=charts.cost_chart(found.baselines),
-        trends=[
-            (trend, charts.trend_chart(trend, numbers, lowest))
-            for trend in overview.trends
-            if len(scores[trend.workflow]) > 1
-        ],
+        dots=charts.dot_chart(comparison.baselines, runs),
+        costs=charts.cost_chart(comparison.baselines),
+        trends=charts.trend_charts(overview.trends, numbers),
         tasks=sorted({each.run.task or "" for each in runs}),
-        spending=dict(_spending(overview)),
-        packed=list(_packed(environment.get_template("run.html"), runs)),
-        by_task=[{each.task or "": each for each in row.tasks} for row in found.baselines],
+        spending=overview.spending,
+        packed=list(_compressed_runs(environment.get_template("run.html"), runs)),
+        by_task=[{each.task or "": each for each in row.tasks} for row in comparison.baselines],
         criteria=overview.criteria,
         rubrics=overview.rubrics,
     )
@@ -64,18 +56,18 @@ def as_html(overview: Overview) -> str:
 
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_FOLDER),
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=_shown,
+        finalize=_sanitise,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters |= {name: getattr(units, name) for name in units.__all__}
     environment.filters |= {
         "p": p_text,
-        "verdict": verdict_words,
-        "tokens": _tokens,
+        "verdict": verdict_label,
+        "tokens": _format_tokens,
         "utc": lambda time: f"{time.astimezone(UTC):%Y-%m-%d %H:%M}",
         "spaced": lambda name: name.replace("_", " "),
     }
@@ -83,14 +75,14 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def _shown(value: object) -> object:
-    """Every value passes here before it is escaped, to lose its bulk and control characters."""
+def _sanitise(value: object) -> object:
+    """Shorten a value and replace its control characters. Jinja calls this before escaping."""
     if isinstance(value, str) and not isinstance(value, Markup):
         return printable(clip(value, _VALUE_CHARACTERS))
     return "" if value is None else value
 
 
-def _tokens(count: float | None) -> str:
+def _format_tokens(count: float | None) -> str:
     if count is None:
         return "-"
     if count >= 999_500:
@@ -98,19 +90,10 @@ def _tokens(count: float | None) -> str:
     return f"{count / 1e3:.3g}k" if count >= 1000 else f"{count:.0f}"
 
 
-def _spending(overview: Overview) -> Iterator[tuple[str, dict[str, dict[str, float] | None]]]:
-    keys = [row.workflow_name for row in overview.comparison.baselines]
-    runs = {key: [each for each in overview.runs if each.key == key] for key in keys}
-    for title, how in SPLITS.items():
-        parts = {key: split(own, how) for key, own in runs.items()}
-        if any(parts.values()):
-            yield title, parts
-
-
-def _packed(template: jinja2.Template, runs: list[Listed]) -> Iterator[tuple[str, Markup]]:
+def _compressed_runs(template: jinja2.Template, runs: list[RunRow]) -> Iterator[tuple[str, Markup]]:
     """Yield each run's own HTML, compressed. The browser unpacks it when the run is opened."""
-    for listed in runs:
-        room = min(RUN_CHARACTERS, PAGE_CHARACTERS // len(runs))
-        html = template.render(listed=listed, run=listed.run, dossier=dossier(listed, room))
+    for row in runs:
+        details = read_run_details(row, min(RUN_CHARACTERS, PAGE_CHARACTERS // len(runs)))
+        html = template.render(listed=row, run=row.run, dossier=details)
         data = gzip.compress(html.encode(), compresslevel=6, mtime=0)
-        yield listed.anchor, Markup(base64.b64encode(data).decode())
+        yield row.anchor, Markup(base64.b64encode(data).decode())

@@ -1,4 +1,4 @@
-"""What `prune` removes."""
+"""Renders the list of runs that `prune` removes."""
 
 from __future__ import annotations
 
@@ -13,15 +13,9 @@ __all__ = ["as_data", "print_removals", "removal_sentence"]
 
 def print_removals(removals: Sequence[Removal]) -> None:
     def cells(each: Removal) -> list[str]:
-        run, day = each.run, f"{each.run.timestamp:%Y-%m-%d}"
-        return [
-            run.run_id,
-            each.key,
-            run.task or "-",
-            day,
-            points(run.score),
-            size(each.size_bytes),
-        ]
+        run = each.run
+        day, score = f"{run.timestamp:%Y-%m-%d}", points(run.score)
+        return [run.run_id, each.key, run.task or "-", day, score, size(each.size_bytes)]
 
     if removals:
         print_table(["run", "baseline", "task", "date", "score", "size"], [*map(cells, removals)])
@@ -32,14 +26,15 @@ def removal_sentence(
 ) -> str:
     if not removals:
         return "There is nothing to remove."
-    what = f"{'the archives and transcripts of ' * files_only}{counted(len(removals), 'run')}"
+    verb = "Would remove" if dry_run else "Removed"
+    runs = counted(len(removals), "run")
     total = size(sum(each.size_bytes for each in removals))
-    rest = (
-        "They keep their scores, and lose rescoring"
-        if files_only
-        else "The history keeps the scores"
-    )
-    return f"{'Would remove' if dry_run else 'Removed'} {what}, {total}. {rest}."
+    if files_only:
+        return (
+            f"{verb} the archives and transcripts of {runs}, {total}. They keep their scores, and"
+            " lose rescoring."
+        )
+    return f"{verb} {runs}, {total}. The history keeps the scores."
 
 
 def as_data(removals: Sequence[Removal]) -> list[dict[str, object]]:

@@ -1,8 +1,8 @@
-"""Baselines and comparisons on a terminal."""
+"""Prints baselines and comparisons as tables on a terminal."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from rich import box
@@ -10,7 +10,7 @@ from rich.table import Table
 
 from orchestrator.analysis.figures import BaselineRow, Comparison, ComparisonRow, Gap
 from orchestrator.report.console import console, text
-from orchestrator.units import dollars, duration, percent, points, signed, span
+from orchestrator.units import dollars, duration, percent, points, signed, span, task_name
 
 __all__ = ["p_text", "print_comparison", "print_lines", "print_list", "print_table"]
 
@@ -20,39 +20,37 @@ _SUMMARY_HEADS = ["baseline", "mean", "95% interval", "n", "cost/run", "time/run
 
 def print_list(comparison: Comparison) -> None:
     rows = [
-        [*_summary(row), (row.model or "-").removeprefix("claude-")] for row in comparison.baselines
+        [*_baseline_cells(row), (row.model or "-").removeprefix("claude-")]
+        for row in comparison.baselines
     ]
     print_table([*_SUMMARY_HEADS, "model"], rows)
     print_lines(comparison.caveats)
 
 
 def print_comparison(comparison: Comparison, *, details: bool = False) -> None:
-    """Print the way to the closing sentences. `details` adds the figures that get no verdict."""
-    baselines, contrasts = comparison.baselines, comparison.comparisons
-    rows = [[*_summary(row), percent(row.pass_rate)] for row in baselines]
+    """Print the tables, notes and verdicts. `details` adds the figures that get no verdict."""
+    baselines, pairs = comparison.baselines, comparison.comparisons
+    rows = [[*_baseline_cells(row), percent(row.pass_rate)] for row in baselines]
     print_table([*_SUMMARY_HEADS, "pass"], rows)
     _print_tasks(baselines)
-    if contrasts:
+    if pairs:
         heads = [f"against {comparison.against}", "difference", "95% interval", "p", "verdict"]
-        print_table(heads, [_contrast(row) for row in contrasts])
-    lines = []
+        print_table(heads, [_comparison_cells(row) for row in pairs])
     if details:
-        _print_gaps(contrasts)
+        _print_gaps(pairs)
         _print_rubrics(baselines)
-        if contrasts and comparison.highest_mean:
-            lines.append(f"Highest mean: {', '.join(comparison.highest_mean)}.")
-    if any(row.stars for row in contrasts):
-        lines.append("* p under 0.05, ** 0.01, *** 0.001, allowing for the number of comparisons.")
-    if frontier := [row.workflow_name for row in baselines if row.on_frontier]:
-        lines.append(f"Not beaten on both mean score and cost: {', '.join(frontier)}.")
-    print_lines([*lines, *comparison.notes, *comparison.caveats])
-    print_lines([line for row in contrasts for line in ("", row.sentence)])
+        if pairs and comparison.highest_mean:
+            print_lines([f"Highest mean: {', '.join(comparison.highest_mean)}."])
+    print_lines([*_footnotes(comparison), *comparison.notes, *comparison.caveats])
+    for row in pairs:
+        print_lines(["", row.sentence])
 
 
 def p_text(row: ComparisonRow) -> str:
+    """Format the p-value with its stars."""
     if row.p_value is None:
         return "-"
-    # Rounding must not carry a verdict's p up to 0.050.
+    # A significant p-value must not be rounded up to 0.050.
     shown = min(row.p_value, 0.049) if row.stars else row.p_value
     return f"{shown:.3f} {row.stars}".replace("0.000", "<0.001").strip()
 
@@ -68,7 +66,8 @@ def print_table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     if out.measure(table, options=out.options.update_width(10_000)).maximum <= out.width:
         out.print(table, "")
         return
-    for name, *cells in rows:  # Too narrow: a table would split keys and figures.
+    # The terminal is so narrow that a table would split keys and figures, so print a list.
+    for name, *cells in rows:
         facts = (f"  {head}: {cell}" for head, cell in zip(heads[1:], cells, strict=True))
         out.print(text("\n".join([f"{heads[0]}: {name}", *facts, ""])), soft_wrap=True)
 
@@ -78,7 +77,14 @@ def print_lines(lines: Sequence[str]) -> None:
         console(stderr=False).print(text(line))
 
 
-def _summary(row: BaselineRow) -> list[str]:
+def _footnotes(comparison: Comparison) -> Iterator[str]:
+    if any(row.stars for row in comparison.comparisons):
+        yield "* p under 0.05, ** 0.01, *** 0.001, allowing for the number of comparisons."
+    if frontier := [row.workflow_name for row in comparison.baselines if row.on_frontier]:
+        yield f"Not beaten on both mean score and cost: {', '.join(frontier)}."
+
+
+def _baseline_cells(row: BaselineRow) -> list[str]:
     stats = row.stats
     return [
         row.workflow_name,
@@ -90,14 +96,14 @@ def _summary(row: BaselineRow) -> list[str]:
     ]
 
 
-def _contrast(row: ComparisonRow) -> list[str]:
+def _comparison_cells(row: ComparisonRow) -> list[str]:
     return [row.workflow_name, signed(row.difference), span(row.ci_95), p_text(row), row.verdict]
 
 
 def _print_tasks(baselines: Sequence[BaselineRow]) -> None:
     columns = {
         row.workflow_name: {
-            each.task or "(no id)": points(each.mean)
+            task_name(each.task): points(each.mean)
             + (f" (n={each.n})" if each.passes is None else f" ({each.passes}/{each.n} pass)")
             for each in row.tasks
         }
@@ -127,7 +133,7 @@ def _print_rubrics(baselines: Sequence[BaselineRow]) -> None:
     _print_columns("rubric, 1 to 5", columns)
 
 
-def _print_gaps(contrasts: Sequence[ComparisonRow]) -> None:
+def _print_gaps(pairs: Sequence[ComparisonRow]) -> None:
     def cells(row: ComparisonRow) -> dict[str, str]:
         gaps: dict[str, tuple[Gap | None, Callable[[float], str]]] = {
             "pass rate": (row.pass_rate, percent),
@@ -142,7 +148,7 @@ def _print_gaps(contrasts: Sequence[ComparisonRow]) -> None:
             if gap
         }
 
-    _print_columns("difference in", {row.workflow_name: cells(row) for row in contrasts})
+    _print_columns("difference in", {row.workflow_name: cells(row) for row in pairs})
 
 
 def _print_columns(head: str, columns: dict[str, dict[str, str]]) -> None:

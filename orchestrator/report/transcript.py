@@ -1,4 +1,4 @@
-"""Reading `transcript.jsonl`, which the Worker could write to and a kill may have cut short."""
+"""Reads `transcript.jsonl`, which the Worker could write to and a kill may have cut short."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ MAX_LINE_BYTES = 8_000_000
 MAX_BYTES = 200_000_000
 
 
-class _Part(BaseSchema):
+class _LenientSchema(BaseSchema):
     model_config = ConfigDict(extra="ignore")
 
 
-class Block(_Part):
+class Block(_LenientSchema):
     type: str
     text: str | None = None
     thinking: str | None = None
@@ -33,13 +33,13 @@ class Block(_Part):
     is_error: bool | None = None
 
 
-class _Message(_Part):
+class _Message(_LenientSchema):
     id: str | None = None
     model: str | None = None
     content: str | list[Block]
 
 
-class Line(_Part):
+class Line(_LenientSchema):
     type: str
     subtype: str | None = None
     timestamp: datetime | None = None
@@ -61,28 +61,32 @@ class Line(_Part):
 
 
 class Transcript:
-    """Yields the lines that can be read. `notes` then says what could not."""
+    """Yields the lines that can be read. Afterwards, `notes` says which were left out."""
 
     def __init__(self, path: Path) -> None:
         self.notes: list[str] = []
         self._path = path
 
     def __iter__(self) -> Iterator[Line]:
-        long = broken = 0
-        whole = True
+        too_long = broken = 0
+        ends_line = True
         with self._path.open("rb") as file:
             while file.tell() < MAX_BYTES and (raw := file.readline(MAX_LINE_BYTES + 1)):
-                starts, whole = whole, raw.endswith(b"\n") or len(raw) <= MAX_LINE_BYTES
-                long += starts and not whole
-                if starts and whole and raw.strip():
+                starts_line = ends_line
+                ends_line = raw.endswith(b"\n") or len(raw) <= MAX_LINE_BYTES
+                if starts_line and not ends_line:
+                    too_long += 1
+                elif starts_line and raw.strip():
                     try:
                         yield _parse(raw)
                     except (ValueError, RecursionError):
                         broken += 1
             if file.read(1):
                 self.notes.append(f"The transcript was read up to {MAX_BYTES // 10**6} MB only.")
-        if long:
-            self.notes.append(f"{long} line(s) over {MAX_LINE_BYTES // 10**6} MB were left out.")
+        if too_long:
+            self.notes.append(
+                f"{too_long} line(s) over {MAX_LINE_BYTES // 10**6} MB were left out."
+            )
         if broken:
             self.notes.append(f"{broken} line(s) that could not be read were left out.")
 

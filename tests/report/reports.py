@@ -2,7 +2,7 @@
 
 import json
 
-from orchestrator.report.overview import survey
+from orchestrator.analysis.overview import survey
 from orchestrator.store.details import ScoringDetails, write_details
 from orchestrator.store.lines import append_line
 from orchestrator.store.records import Attempt, Metrics

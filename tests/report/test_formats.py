@@ -22,24 +22,6 @@ def rows(text, **options):
     return list(csv.DictReader(io.StringIO(text), **options))
 
 
-@pytest.mark.parametrize(
-    ("scores", "options", "headline"),
-    [
-        ([], {}, f"There is nothing to compare {DIRECT} with yet."),
-        ([90, 91, 92] * 4, {}, f"{PLAN} scores higher than {DIRECT}."),
-        ([90, 91, 92] * 4, {"judge": "other"}, f"Nothing can be judged against {DIRECT}."),
-        ([10, 11, 12] * 4, {}, f"{PLAN} scores lower than {DIRECT}."),
-        ([10, 95], {}, f"No difference from {DIRECT} is established."),
-        ([50, 51, 52] * 20, {}, f"Nothing differs from {DIRECT} by enough to matter."),
-    ],
-)
-def test_the_headline_claims_no_more_than_the_verdicts(stored, scores, options, headline):
-    stored.add(DIRECT, [50, 51, 52] * 20)
-    if scores:
-        stored.add(PLAN, scores, **options)
-    assert overview(stored).headline == headline
-
-
 def test_csv_has_a_row_for_each_run_and_leaves_the_unknown_empty(stored):
     stored.add(DIRECT, [10], judge="older")
     stored.add(DIRECT, [0, None])

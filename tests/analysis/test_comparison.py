@@ -1,17 +1,7 @@
 import pytest
 
-from orchestrator.errors import ConfigError
-from orchestrator.report import console, tables
-from orchestrator.units import percent, signed
-from tests.stored import Stored, printed
-
 DIRECT, SPEC = "direct-v1.0.0", "spec-v1.0.0"
 LOW, HIGH = [70, 74, 81, 68, 77], [88, 92, 85, 95, 100]
-
-
-@pytest.fixture
-def stored(project):
-    return Stored(project)
 
 
 def test_only_the_score_gets_a_verdict_and_all_else_a_difference(stored):
@@ -62,16 +52,6 @@ def test_full_marks_all_round_call_for_harder_tasks(stored):
     assert "Harder tasks" in stored.compare().notes[0]
 
 
-def test_rubrics_and_other_differences_are_details_and_unrated_rows_are_left_out(stored, project):
-    stored.add(DIRECT, LOW)
-    stored.add(SPEC, HIGH, rubrics={"spec": {"clear": 4, "whole": None}})
-    short, long = (printed(project, "compare", "bench.yaml", *more) for more in ([], ["--details"]))
-    for detail in ("spec: clear", "criterion works", "Highest mean"):
-        assert detail in long and detail not in short
-    assert "spec: whole" not in long
-    assert "Not beaten on both mean score and cost: spec-v1.0.0." in short
-
-
 def test_the_frontier_holds_those_that_no_like_baseline_beats_on_score_and_cost(stored):
     stored.add(DIRECT, LOW)
     stored.add(SPEC, HIGH, cost=3)
@@ -85,27 +65,6 @@ def test_the_frontier_holds_those_that_no_like_baseline_beats_on_score_and_cost(
     by_hand = comparison.comparisons[1]
     assert (by_hand.verdict, by_hand.cost_usd, by_hand.cost_ratio) == ("better", None, None)
     assert any("submitted by hand" in note for note in comparison.notes)
-
-
-def test_a_suite_shows_its_tasks_and_can_be_filtered(stored, capsys, monkeypatch):
-    stored.suite("a", "b")
-    for key, task, scores in (
-        (DIRECT, "a", LOW),
-        (DIRECT, "b", [0, 100]),
-        (DIRECT, "gone", [1]),
-        (SPEC, "a", HIGH),
-        (SPEC, "b", [100, 100, None]),
-    ):
-        stored.add(key, scores, task)
-    monkeypatch.setattr(tables, "console", console.console.__wrapped__)
-    tables.print_comparison(stored.compare())
-    shown = " ".join(capsys.readouterr().out.split())
-    assert "b 50.0 (1/2 pass) 100.0 (2/2 pass)" in shown
-    assert "2 common tasks, without gone." in shown
-    assert stored.compare(tags=["tag-a"]).comparisons[0].difference == 18
-    assert stored.compare(tasks=["b", "gone"]).baselines[0].stats.n == 3
-    with pytest.raises(ConfigError, match="Did you mean `gone`"):
-        stored.compare(tasks=["gon"])
 
 
 def test_a_failed_rescoring_hides_no_good_score(stored):
@@ -129,8 +88,3 @@ def test_baselines_are_compared_under_the_scoring_that_they_share(stored):
     assert "under an earlier scoring" in comparison.notes[0]
     stored.rescore(DIRECT, [0, 1, 2, 3, 4], "harsh")
     assert stored.compare().comparisons[0].difference == 1
-
-
-def test_rounding_hides_no_sign_and_no_failure():
-    assert [signed(0.01), signed(-0.01), signed(-0.0)] == ["+0.0", "-0.0", "0.0"]
-    assert [percent(99.9), percent(100), percent(0.1)] == ["99%", "100%", "1%"]

@@ -1,0 +1,92 @@
+"""The notes that tell a reader how far to trust the figures. No note changes a verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from orchestrator.analysis.figures import BaselineRow, ComparisonRow, Method
+from orchestrator.analysis.matching import Match, Side
+from orchestrator.units import counted, task_name
+
+__all__ = ["SCRIPTED", "baseline_caveats", "pair_notes"]
+
+SCRIPTED = (
+    "The model was scripted: these figures show that the machinery works, and nothing about any"
+    " workflow's quality. Nothing was billed."
+)
+_SMALL_SAMPLE = 10
+
+
+def pair_notes(row: ComparisonRow, candidate: Side, reference: Side, runs: Match) -> list[str]:
+    """Return the notes on the comparison of one candidate with its reference."""
+    key, against = candidate.key, reference.key
+    if not runs.candidate:
+        return [f"{key} and {against} have no scored task in common."]
+    notes = list(_mismatches(candidate, reference, runs))
+    if row.needs_more_runs:
+        notes += _obstacles(key, against, runs)
+    if row.looks and len(row.looks) > 1:
+        basis = f"look {row.look} of {len(row.looks)}" if row.look else "all that is stored"
+        notes.append(
+            f"{key} was run until decided. Its verdict rests on {basis}, {row.n} runs against"
+            f" {row.against_n}, and p and the interval allow for the looks."
+        )
+    return notes
+
+
+def baseline_caveats(rows: list[BaselineRow], method: Method) -> list[str]:
+    """Return the notes on the baselines' own means and intervals."""
+    lines = []
+    for row in rows:
+        key = row.workflow_name
+        if row.scored_otherwise:
+            older = counted(row.scored_otherwise, "older run")
+            lines.append(f"{key}: {older} left out, scored another way.")
+        if row.failed_rescorings:
+            lines.append(
+                f"{key}: rescoring failed for {counted(row.failed_rescorings, 'run')}, so an"
+                " earlier scoring stands. Try `bench rescore` again."
+            )
+    if method == "bootstrap":
+        lines.append(
+            "The bootstrap's intervals are too narrow: at 5 runs, about one in six misses the true"
+            " mean. Differences and verdicts do not use them."
+        )
+    if any(row.stats.std == 0 for row in rows):
+        lines.append("Equal scores get a wide interval: it allows for runs not yet seen.")
+    if any(0 < row.stats.n < _SMALL_SAMPLE for row in rows):
+        lines.append(
+            f"Under {_SMALL_SAMPLE} runs, a rare crash often goes unseen, and no interval shows it."
+        )
+    return lines
+
+
+def _mismatches(candidate: Side, reference: Side, runs: Match) -> Iterator[str]:
+    """Yield a note for each way in which the baselines differ, other than in their workflows."""
+    key, against = candidate.key, reference.key
+    if unshared := sorted(map(task_name, candidate.runs.keys() ^ reference.runs.keys())):
+        common = counted(len(runs.candidate), "common task")
+        yield f"{key} is compared with {against} on {common}, without {', '.join(unshared)}."
+    if runs.unlike:
+        fields = ", ".join(sorted(runs.unlike))
+        yield f"{key} gets no verdict: it differs from {against} in {fields}."
+    elif runs.environment_differences:
+        fields = ", ".join(sorted(runs.environment_differences))
+        yield f"{key} also differs from {against} in {fields}."
+    elif bool(candidate.baseline.fingerprints) != bool(reference.baseline.fingerprints):
+        yield f"It is not recorded whether {key} and {against} were scored alike."
+    if runs.earlier_scoring:
+        yield f"{key} is compared with {against} under an earlier scoring that both have."
+
+
+def _obstacles(key: str, against: str, runs: Match) -> Iterator[str]:
+    """Yield a note for each thing besides noise that stands in the way of a verdict."""
+    scores = {score for side in runs.scores() for group in side for score in group}
+    if scores == {100}:
+        yield f"{key} and {against} scored 100 on every run. Harder tasks may tell them apart."
+    run_once = [task for task in runs.candidate if any(len(side[task]) < 2 for side in runs.sides)]
+    if 0 < len(run_once) < len(runs.candidate):
+        yield (
+            f"{key} against {against}: a single run of {', '.join(map(task_name, run_once))}"
+            " forces a weaker test on all tasks. A second run may be enough."
+        )

@@ -1,0 +1,93 @@
+"""Puts verdicts into words, so that every output format claims the same."""
+
+from __future__ import annotations
+
+from orchestrator.analysis.figures import Comparison, ComparisonRow
+from orchestrator.units import amount, counted, dollars, points, signed, span
+
+__all__ = ["headline", "verdict_label", "verdict_sentence"]
+
+_DIRECTIONS = {"better": "higher", "worse": "lower"}
+
+
+def headline(comparison: Comparison) -> str:
+    """Sum up all the verdicts of a comparison."""
+    against, rows = comparison.against, comparison.comparisons
+    if not any(row.stats.n for row in comparison.baselines):
+        return "No run has a score."
+    if not rows:
+        return f"There is nothing to compare {against} with yet."
+    if sentences := _winners_and_losers(comparison):
+        return " ".join(sentences)
+    if all(row.ruled_out for row in rows):
+        return f"Nothing differs from {against} by enough to matter."
+    if not any(row.comparable for row in rows):
+        return f"Nothing can be judged against {against}."
+    return f"No difference from {against} is established."
+
+
+def verdict_label(row: ComparisonRow) -> str:
+    """Return the verdict in a few words, which tell the kinds of `inconclusive` apart."""
+    if row.verdict != "inconclusive":
+        return row.verdict
+    if not row.comparable:
+        return "not comparable"
+    return "no difference that matters" if row.ruled_out else "inconclusive"
+
+
+def verdict_sentence(row: ComparisonRow, min_difference: float) -> str:
+    """Return the verdict with its figures, or what it would take to get one."""
+    key, against, threshold = row.workflow_name, row.against, amount(min_difference)
+    if row.unlike:
+        return f"{key} cannot be judged against {against}: they differ in {', '.join(row.unlike)}."
+    if row.difference is None:
+        return f"{key} cannot be judged against {against}: no scored task is shared."
+    cost = _cost_phrase(row.cost_ratio)
+    if row.verdict != "inconclusive" and row.ci_95:
+        low, high = sorted(map(abs, row.ci_95))
+        too_small = f" That is less than the {threshold} that matter." if row.ruled_out else ""
+        return (
+            f"{key} scores {_nonzero_points(abs(row.difference))} points {_DIRECTIONS[row.verdict]}"
+            f" ({span((low, high), _nonzero_points)}) than {against}{cost}.{too_small}"
+        )
+    if row.ruled_out:
+        return f"{key} scores within {threshold} of {against} ({span(row.ci_95)} points){cost}."
+    interval = f" ({span(row.ci_95)})" if row.ci_95 else ""
+    comma = "," if cost else ""
+    return (
+        f"No verdict yet on {key}: {signed(row.difference)} points{interval} against"
+        f" {against}{comma}{cost}. {_advice(row, threshold)}"
+    )
+
+
+def _winners_and_losers(comparison: Comparison) -> list[str]:
+    sentences: list[str] = []
+    for verdict, direction in _DIRECTIONS.items():
+        keys = [row.workflow_name for row in comparison.comparisons if row.verdict == verdict]
+        if keys:
+            subject = f"{len(keys)} baselines" if len(keys) > 2 else " and ".join(keys)
+            verb = "scores" if len(keys) == 1 else "score"
+            than = "" if sentences else f" than {comparison.against}"
+            sentences.append(f"{subject} {verb} {direction}{than}.")
+    return sentences
+
+
+def _advice(row: ComparisonRow, threshold: str) -> str:
+    more_runs = counted(row.more_runs or 0, "more run")
+    unit = "workflow and task" if len(row.tasks) > 1 else "workflow"
+    cost = "" if row.more_cost_usd is None else f", for about {dollars(row.more_cost_usd)},"
+    goal = f"settle a difference of {threshold}" if row.ci_95 else "allow a first verdict"
+    return f"About {more_runs} (to reach {row.runs_per_task} per {unit}){cost} would {goal}."
+
+
+def _cost_phrase(ratio: float | None) -> str:
+    if ratio is None:
+        return ""
+    if abs(ratio - 1) < 0.05:
+        return " at about the same cost"
+    return f" at {ratio:.1f} times the cost" if ratio > 1 else f" at {ratio:.2g} times the cost"
+
+
+def _nonzero_points(value: float) -> str:
+    """Format a positive number of points without rounding it to 0.0."""
+    return points(value) if value >= 0.05 else f"{value:.1g}"
