@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from orchestrator.analysis.figures import BaselineRow, ComparisonRow, Method
 from orchestrator.analysis.matching import Match, Side
+from orchestrator.store.baseline import ByTask
 from orchestrator.units import counted, task_name
 
 __all__ = ["SCRIPTED", "baseline_caveats", "pair_notes"]
@@ -22,7 +23,7 @@ def pair_notes(row: ComparisonRow, candidate: Side, reference: Side, runs: Match
     key, against = candidate.key, reference.key
     if not runs.candidate:
         return [f"{key} and {against} have no scored task in common."]
-    notes = list(_mismatches(candidate, reference, runs))
+    notes = [*_mismatches(candidate, reference, runs), *_endpoint_notes(key, against, runs)]
     if row.needs_more_runs:
         notes += _obstacles(key, against, runs)
     if row.looks and len(row.looks) > 1:
@@ -77,6 +78,21 @@ def _mismatches(candidate: Side, reference: Side, runs: Match) -> Iterator[str]:
         yield f"It is not recorded whether {key} and {against} were scored alike."
     if runs.earlier_scoring:
         yield f"{key} is compared with {against} under an earlier scoring that both have."
+
+
+def _endpoint_notes(key: str, against: str, runs: Match) -> Iterator[str]:
+    """Yield a note if the compared runs are known to have used more than one model endpoint."""
+    hosts = {key: _known_endpoints(runs.candidate), against: _known_endpoints(runs.reference)}
+    if len(hosts[key] | hosts[against]) > 1:
+        uses = [f"{name} used {' and '.join(sorted(own))}" for name, own in hosts.items() if own]
+        yield (
+            f"The runs of {key} and {against} did not all use the same model endpoint:"
+            f" {'; '.join(uses)}."
+        )
+
+
+def _known_endpoints(runs: ByTask) -> set[str]:
+    return {run.endpoint for group in runs.values() for run in group if run.endpoint}
 
 
 def _obstacles(key: str, against: str, runs: Match) -> Iterator[str]:

@@ -215,3 +215,10 @@ def test_300_runs_are_built_only_when_opened_and_long_ones_are_cut(stored, visit
     assert sum(steps) + len(said) == 400 and len(said) < 50
     assert lines + page.locator(".added").count() == 50_001 and lines > 48_000
     assert texts(page, ".file summary") == ["big.txt +50000 -0", "small.py +1 -0"]
+
+
+def test_the_note_on_endpoints_names_the_hosts_as_text(stored, visit):
+    stored.add(DIRECT, [50, 60], endpoint="a.example.invalid")
+    stored.add(PLAN, [50, 60], endpoint="<b>host</b>")
+    notes = visit(as_html(overview(stored))).locator("header .notes")
+    expect(notes).to_contain_text(f"{PLAN} used <b>host</b>; {DIRECT} used a.example.invalid.")
