@@ -5,9 +5,12 @@ The names in `__all__` keep working in later releases. Every other module is int
 
 from __future__ import annotations
 
-from claude_workflow_bench._api import compare, load, run
+from claude_workflow_bench._packages import own_packages
 from claude_workflow_bench._types import Baseline, Benchmark, Comparison, Run, Verdict
-from orchestrator.errors import BenchError
+
+with own_packages():
+    from claude_workflow_bench._api import compare, load, run
+    from orchestrator.errors import BenchError
 
 __all__ = [
     "Baseline",

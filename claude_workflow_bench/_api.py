@@ -5,24 +5,25 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Literal
 
-import structlog
+from structlog import get_logger
 
+from claude_workflow_bench._setup import process_setup
 from claude_workflow_bench._types import Baseline, Benchmark, Comparison, Run, Verdict
-from orchestrator.analysis import comparison
-from orchestrator.batch.batch import Batch
+from orchestrator.app.check import check
+from orchestrator.app.compare import compare as compare_baselines
+from orchestrator.app.run import run as run_batch
+from orchestrator.app.stored import open_stored
 from orchestrator.batch.queue import Watcher
-from orchestrator.config.load import load_benchmark
-from orchestrator.engines.choice import Engines
-from orchestrator.errors import ConfigError, StorageError
-from orchestrator.gateway.gateway import open_gateway
-from orchestrator.report.console import route_logs
-from orchestrator.store.batches import BatchOptions, Journal, to_resume
-from orchestrator.store.results import Results
+from orchestrator.errors import ConfigError
+from orchestrator.store import records
 
 __all__ = ["compare", "load", "run"]
+
+log = get_logger(__name__)
 
 
 def load(path: str | os.PathLike[str]) -> Benchmark:
@@ -31,13 +32,14 @@ def load(path: str | os.PathLike[str]) -> Benchmark:
     Raises:
         BenchError: With file, line and key.
     """
-    benchmark = load_benchmark(Path(path))
+    with process_setup():
+        benchmark, warnings = check(Path(path))
     return Benchmark(
         path=Path(path).resolve(),
         name=benchmark.name,
         tasks=tuple(task.id for task in benchmark.tasks),
         workflows=tuple(workflow.name for workflow in benchmark.workflows),
-        warnings=(*benchmark.warnings, *benchmark.unsupported),
+        warnings=tuple(warnings),
     )
 
 
@@ -59,8 +61,8 @@ def run(
 ) -> list[Run]:
     """Make, score and store a batch, as `bench run` does with the flags of these names.
 
-    It blocks, and runs an event loop of its own: from async code, call it in a thread. A run that
-    could not be made or scored has the status `failed`. Those never begun are not in the list.
+    The call blocks and runs its own event loop, so async code must make it in a thread. A run that
+    could not be made or scored has the status `failed`. Runs that never began are not in the list.
 
     Raises:
         BenchError: If the batch cannot start or go on. Finished runs are stored.
@@ -69,44 +71,32 @@ def run(
         raise ConfigError("`runs`, `jobs` and `max_cost` must be above 0.")
     if engine not in (None, "docker", "kubernetes", "local"):
         raise ConfigError(f"`engine` is `{engine}`, not `docker`, `kubernetes` or `local`.")
-    if not structlog.is_configured():
-        route_logs()
-    loaded, script = load_benchmark(benchmark.path), Path(model_script) if model_script else None
-    results = Results(Path(results_dir), loaded.name, scripted=script is not None)
-    order = BatchOptions(
-        runs=runs or loaded.default_runs(until_decided=until_decided),
-        workflows=_names(workflows),
-        tasks=_names(tasks),
-        tags=_names(tags),
-        version=version,
-        jobs=jobs or 1,
-        engine=engine or "docker",
-        until_decided=until_decided,
-        max_cost=max_cost,
-    )
-    journals = to_resume(results) if resume else [Journal(order=order)]
-    if not journals:
-        return []
-    journal = journals[-1]
-    journal.order.max_cost = max_cost or journal.order.max_cost
-    journal.order.jobs = jobs or journal.order.jobs
-    journal.order.engine = engine or journal.order.engine
-    engines = Engines.of(journal.order.engine, loaded)
-    batch = Batch(loaded, journal, engines, open_gateway(loaded.prices, script), results)
-    batch.run(Watcher())
-    if batch.stopped:
-        structlog.get_logger(__name__).warning(batch.stopped)
-    shared = {"run_id", "workflow_name", "task", "status", "score", "outcome", "termination_reason"}
-    return [
-        Run(
-            **each.model_dump(include=shared),
-            **each.metrics.model_dump(
-                include={"total_runtime_ms", "total_tokens", "total_cost_usd"}
-            ),
-            dir=results.run_folder(each.run_id).path,
+    options = {
+        "runs": runs,
+        "workflows": _names(workflows),
+        "tasks": _names(tasks),
+        "tags": _names(tags),
+        "version": version,
+        "jobs": jobs,
+        "engine": engine,
+        "until_decided": until_decided,
+        "max_cost": max_cost,
+    }
+    with process_setup():
+        finished = run_batch(
+            benchmark.path,
+            {name: value for name, value in options.items() if value not in (None, False, [])},
+            results_dir=Path(results_dir),
+            watch=lambda _: nullcontext(Watcher()),
+            resume=resume,
+            model_script=Path(model_script) if model_script else None,
         )
-        for each in batch.runs
-    ]
+        if finished is None:
+            return []
+        batch = finished.batch
+        if batch.stopped:
+            log.warning("batch_stopped_early", message=batch.stopped)
+        return [_public_run(r, batch.results.run_folder(r.run_id).path) for r in batch.runs]
 
 
 def compare(
@@ -120,16 +110,14 @@ def compare(
 
     Args:
         against: The reference's key. By default `direct`, else the oldest baseline.
-        scripted: Read the runs of the scripted model. They are never taken unasked.
+        scripted: Read the runs of the scripted model. They are never read by default.
 
     Raises:
         BenchError: If there is no baseline, or one cannot be read.
     """
-    loaded = load_benchmark(benchmark.path, inputs=False)
-    results = Results(Path(results_dir), loaded.name, scripted=scripted)
-    if not (baselines := results.read_all()):
-        raise StorageError(f"No baselines in {results.folder}.")
-    found = comparison.compare(loaded, baselines, against, scripted=scripted)
+    with process_setup():
+        stored = open_stored(benchmark.path, Path(results_dir), scripted=scripted)
+        found = compare_baselines(stored, against)
     return Comparison(
         baselines=tuple(
             Baseline(
@@ -154,6 +142,16 @@ def compare(
             for row in found.comparisons
         ),
         notes=(*found.notes, *found.caveats),
+    )
+
+
+def _public_run(record: records.Run, folder: Path) -> Run:
+    fields = {"run_id", "workflow_name", "task", "status", "score", "outcome", "termination_reason"}
+    metrics = {"total_runtime_ms", "total_tokens", "total_cost_usd"}
+    return Run(
+        **record.model_dump(include=fields),
+        **record.metrics.model_dump(include=metrics),
+        dir=folder,
     )
 
 

@@ -1,4 +1,4 @@
-"""What the public functions return. Fields may be added. What is unknown is None."""
+"""The results of the public functions. Fields may be added. An unknown value is None."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ __all__ = ["Baseline", "Benchmark", "Comparison", "Run", "Verdict"]
 
 @dataclass(frozen=True, kw_only=True)
 class Benchmark:
-    """A file that was found valid. `run` and `compare` read it again."""
+    """A valid benchmark file. `run` and `compare` read the file again."""
 
     path: Path
     name: str
@@ -22,11 +22,13 @@ class Benchmark:
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
+    """One workflow's work on one task."""
+
     run_id: str
     workflow_name: str
     task: str
     dir: Path
-    """Its folder, which holds `report.json`."""
+    """The run's folder, which holds `report.json`."""
     status: str
     """`completed`, or `failed` if it could not be made or scored."""
     score: float | None
@@ -39,6 +41,8 @@ class Run:
 
 @dataclass(frozen=True, kw_only=True)
 class Baseline:
+    """A summary of the stored runs of one version of a workflow."""
+
     key: str
     n: int
     mean: float | None
@@ -48,6 +52,8 @@ class Baseline:
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
+    """How the baseline `key` compares with the baseline `against`."""
+
     key: str
     against: str
     verdict: Literal["better", "worse", "inconclusive"]
@@ -59,6 +65,8 @@ class Verdict:
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
+    """Every baseline of a benchmark, and a verdict on each but the reference."""
+
     baselines: tuple[Baseline, ...]
     verdicts: tuple[Verdict, ...]
     notes: tuple[str, ...]

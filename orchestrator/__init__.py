@@ -1,1 +1,1 @@
-"""The host side of bench. Every module here is internal; the command line is the interface."""
+"""The host side of bench. Every module here is internal, and may change in any release."""

@@ -53,7 +53,7 @@ class WorkflowError(BenchError):
 
 
 def describe(error: BaseException) -> str:
-    """Return the words under which a run records an error."""
+    """Return the text that a run's record keeps of an error."""
     if not isinstance(error, Exception):
         return "The batch was stopped."
     return str(error) if isinstance(error, BenchError | OSError) else repr(error)

@@ -41,10 +41,10 @@ def bundled(name: str) -> Path:
 
 
 def cache(name: str) -> Path:
-    """Return a folder whose contents can be made again. `clean` spares it while we live."""
+    """Return a cache folder. `bench clean` leaves it alone until this process ends."""
     folder = cache_path(name)
     folder.mkdir(parents=True, exist_ok=True)
-    _share(folder)
+    _lock_until_exit(folder)
     return folder
 
 
@@ -56,8 +56,8 @@ def cache_path(name: str) -> Path:
 def scratch(name: str, inside: Path | None = None) -> Iterator[Path]:
     """Make a private temporary folder, and remove it afterwards.
 
-    It is locked meanwhile. The lock ends with the process, however that ends, which is how
-    `abandoned` tells a killed process's folder from a live one's.
+    The folder is locked while in use. Even a kill releases the lock, which is how `abandoned`
+    tells a killed process's folder from a live one's.
     """
     folder = scratch_path(f"{name}-{secrets.token_hex(4)}", inside)
     folder.mkdir(mode=0o700)
@@ -73,11 +73,11 @@ def scratch_path(name: str, inside: Path | None = None) -> Path:
 
 
 def abandoned(inside: Path | None = None) -> list[Path]:
-    """Return this user's scratch folders that no process holds."""
+    """Return this user's scratch folders that no process has locked."""
     found = []
     for folder in sorted(scratch_path("", inside).parent.glob(f"{_PREFIX}*")):
         with suppress(OSError):
-            # An empty one may be between its making and its locking.
+            # A new, empty folder may be one that `scratch` is about to lock.
             old = time.time() - folder.lstat().st_mtime > _SECONDS_TO_LOCK
             if (old or any(folder.iterdir())) and is_free(folder):
                 found.append(folder)
@@ -85,28 +85,28 @@ def abandoned(inside: Path | None = None) -> list[Path]:
 
 
 def is_free(folder: Path) -> bool:
-    """Tell whether a folder is this user's, and held by no process."""
+    """Return whether a folder belongs to this user and no process has locked it."""
     with suppress(OSError), locked(folder):
         return folder.lstat().st_uid == os.getuid()
     return False
 
 
 def remove(folder: Path) -> None:
-    """Remove a folder, even if it holds some that cannot be entered or emptied."""
+    """Remove a folder, even if it has subfolders without read or write permission."""
     if subprocess.run(["rm", "-rf", folder], capture_output=True).returncode:
         subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True)
         subprocess.run(["rm", "-rf", folder], capture_output=True)
 
 
 def purge(path: Path) -> None:
-    """Remove a file or a folder, or say that it could not be done."""
+    """Remove a file or a folder, or raise `StorageError`."""
     remove(path)
     if path.exists():
         raise StorageError(f"{path} could not be removed. Check who owns what is in it.")
 
 
 @functools.cache
-def _share(folder: Path) -> None:
+def _lock_until_exit(folder: Path) -> None:
     fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_SH)
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from orchestrator.cli.main import main
 
 _FORKS = multiprocessing.get_context("forkserver")
-_LOADED = ["scoring.manual", "scoring.rescore", "scoring.verify", "engines.docker", "batch.batch"]
-_LOADED += ["analysis.comparison", "report.tables", "report.progress", "config.load"]
+_LOADED = ["cli.failures", "cli.batch_view", "app.submit", "app.rescore", "app.verify"]
+_LOADED += ["engines.docker"]
 _FORKS.set_forkserver_preload(
     ["pytest", "scipy.special", __name__, *(f"orchestrator.{name}" for name in _LOADED)]
 )

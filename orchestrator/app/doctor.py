@@ -1,7 +1,8 @@
-"""What would stop a run, found for free."""
+"""Finding what would stop a run, without building anything or calling a model."""
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 import subprocess
@@ -10,6 +11,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from orchestrator.app.engines import DEFAULT_ENGINE
+from orchestrator.app.loading import load_inputs
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines.base import Finding, disk_finding
@@ -17,17 +20,24 @@ from orchestrator.engines.choice import Engines
 from orchestrator.errors import BenchError, CredentialError
 from orchestrator.gateway.credential import Credential
 
-__all__ = ["examine"]
+__all__ = ["doctor", "examine"]
 
 _OLDEST_GIT = (2, 32)
-"""For GIT_CONFIG_GLOBAL, which keeps the operator's settings out of a checkout."""
+"""The first with GIT_CONFIG_GLOBAL, which keeps the operator's settings out of a checkout."""
 _PREFIXES = {"ANTHROPIC_API_KEY": "sk-ant-api", "CLAUDE_CODE_OAUTH_TOKEN": "sk-ant-oat"}
+
+
+def doctor(file: Path | None, engine: str | None, results_dir: Path) -> list[Finding]:
+    """Check this machine for a benchmark's runs, or without a file for the default sandbox."""
+    benchmark = load_inputs(file) if file else None
+    engines = Engines.of(engine or DEFAULT_ENGINE, benchmark)
+    return examine(benchmark, engines, results_dir, os.environ)
 
 
 def examine(
     benchmark: Benchmark | None, engines: Engines, results: Path, environment: Mapping[str, str]
 ) -> list[Finding]:
-    """Check the engine, the images, git, the credential and the disks. Nothing is built."""
+    """Check the engine, the images, git, the credential and the disks."""
     sandboxes = [task.sandbox for task in benchmark.tasks] if benchmark else [SandboxSettings()]
     found: list[Finding] = []
     try:
@@ -39,26 +49,30 @@ def examine(
             Finding("engine", "error", str(error), fix if engines.name == "docker" else None)
         )
     clones = bool(benchmark and any(task.repository for task in benchmark.tasks))
-    found += [_git(needed=clones or engines.name == "local"), _credential(environment)]
-    found += [_disk(results.resolve()), _disk(Path(tempfile.gettempdir()))]
-    # Each sandbox reports the one engine's disk, whose figure may move meanwhile.
-    return list(
-        {(each.check, re.sub(r"[\d.]+ GiB", "", each.detail)): each for each in found}.values()
-    )
+    found += [_check_git(needed=clones or engines.name == "local"), _check_credential(environment)]
+    found += [_check_disk(results.resolve()), _check_disk(Path(tempfile.gettempdir()))]
+    return _without_repeats(found)
 
 
-def _git(*, needed: bool) -> Finding:
-    words = ""
+def _without_repeats(findings: list[Finding]) -> list[Finding]:
+    """Drop repeats. Every sandbox reports the engine's disk, each time with a new figure."""
+    by_text = {(each.check, re.sub(r"[\d.]+ GiB", "", each.detail)): each for each in findings}
+    return list(by_text.values())
+
+
+def _check_git(*, needed: bool) -> Finding:
+    version = ""
     if shutil.which("git"):
-        words = subprocess.run(["git", "--version"], capture_output=True, text=True).stdout.strip()
-    if tuple(map(int, re.findall(r"\d+", words)[:2])) >= _OLDEST_GIT:
-        return Finding("git", "ok", words)
+        answer = subprocess.run(["git", "--version"], capture_output=True, text=True)
+        version = answer.stdout.strip()
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) >= _OLDEST_GIT:
+        return Finding("git", "ok", version)
     fix = "Install git {}.{} or later, for a `repository` or --local.".format(*_OLDEST_GIT)
-    problem = f"{words} is too old." if words else "git was not found."
+    problem = f"{version} is too old." if version else "git was not found."
     return Finding("git", "error" if needed else "warning", problem, fix)
 
 
-def _credential(environment: Mapping[str, str]) -> Finding:
+def _check_credential(environment: Mapping[str, str]) -> Finding:
     try:
         credential = Credential.from_environment(environment)
     except CredentialError as error:
@@ -86,7 +100,7 @@ def _is_url(text: str) -> bool:
         return False
 
 
-def _disk(folder: Path) -> Finding:
+def _check_disk(folder: Path) -> Finding:
     try:
         existing = next(each for each in (folder, *folder.parents) if each.exists())
         tempfile.TemporaryFile(dir=existing).close()

@@ -1,1 +1,1 @@
-"""Thin commands: parse, call, print."""
+"""The command line. Each command parses its options, calls `orchestrator.app` and prints."""

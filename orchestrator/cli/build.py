@@ -6,7 +6,13 @@ from pathlib import Path
 
 import click
 
-from orchestrator.cli.common import FILE, json_option, load, print_json
+from orchestrator.cli.options import (
+    FILE,
+    json_option,
+)
+from orchestrator.cli.output import (
+    print_json,
+)
 
 __all__ = ["build"]
 
@@ -22,16 +28,9 @@ def build(file: Path | None, push: bool, as_json: bool) -> None:
 
     Example: bench build benchmark.yaml
     """
-    from orchestrator.config.sandbox import SandboxSettings
-    from orchestrator.engines.choice import Engines
+    from orchestrator.app.build import build
 
-    benchmark = load(file) if file else None
-    engines = Engines.of("docker", benchmark)
-    sandboxes = {t.id: t.sandbox for t in benchmark.tasks} if benchmark else {"": SandboxSettings()}
-    by_task = {
-        task: engines.push(sandbox) if push else engines.ready(sandbox).image
-        for task, sandbox in sandboxes.items()
-    }
+    by_task = build(file, push=push)
     tags = list(dict.fromkeys(by_task.values()))
     if as_json:
         print_json({"image": tags[0]} | ({"tasks": by_task} if len(tags) > 1 else {}))

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 import click
 
-from orchestrator.cli.common import engine_options, json_option, print_json
-from orchestrator.errors import BenchError, EngineError
+from orchestrator.cli.options import (
+    engine_options,
+    json_option,
+)
+from orchestrator.cli.output import (
+    print_json,
+    print_line,
+    say,
+)
+from orchestrator.errors import BenchError
 
 __all__ = ["clean"]
 
@@ -18,15 +24,7 @@ __all__ = ["clean"]
 @click.option("--cache", is_flag=True, help="Also remove the cached repositories.")
 @engine_options
 @json_option
-def clean(
-    dry_run: bool,
-    images: bool,
-    cache: bool,
-    engine: str | None,
-    isolated: bool,
-    local: bool,
-    as_json: bool,
-) -> None:
+def clean(dry_run: bool, images: bool, cache: bool, engine: str | None, as_json: bool) -> None:
     """Remove the containers, pods, volumes, snapshots and folders that a killed bench left.
 
     What a live batch, another user or another machine made stays. A leftover may hold paid work,
@@ -34,43 +32,18 @@ def clean(
 
     Example: bench clean --dry-run
     """
-    from orchestrator import folders
-    from orchestrator.config.sandbox import SandboxSettings
-    from orchestrator.engines.base import Leftover
-    from orchestrator.engines.choice import Engines, engine_name
-    from orchestrator.report.console import console, say, text
+    from orchestrator.app.clean import clean
 
-    engines = Engines(engine_name(engine, isolated=isolated, local=local))
-    found: list[Leftover] = []
-    problems, gone = [], []
-    try:
-        found += engines.connect(SandboxSettings()).leftovers(images=images)
-    except EngineError as error:
-        problems.append(f"{error}\nWith --local, only folders are cleaned.")
-    repositories = folders.cache_path("repositories")
-    paths = dict.fromkeys([*folders.abandoned(), *folders.abandoned(repositories)], "folder")
-    if cache and folders.is_free(repositories):
-        paths |= dict.fromkeys(sorted(repositories.iterdir()), "cache")
-    elif cache and repositories.exists():
-        say("A live batch uses the cached repositories, so they stay.")
-    found += [
-        Leftover(k, str(path), None, partial(folders.purge, path)) for path, k in paths.items()
-    ]
-    for each in found:
-        try:
-            if not dry_run:
-                each.remove()
-            gone.append({"kind": each.kind, "name": each.name, "run_id": each.run_id})
-        except BenchError as error:
-            problems.append(str(error))
+    cleanup = clean(engine, images=images, cache=cache, dry_run=dry_run)
+    removed = cleanup.removed
     if as_json:
-        print_json({"dry_run": dry_run, "leftovers": gone})
+        rows = [{"kind": each.kind, "name": each.name, "run_id": each.run_id} for each in removed]
+        print_json({"dry_run": dry_run, "leftovers": rows})
     else:
-        for row in gone:
-            line = f"{row['kind']:10} {row['name']} {row['run_id'] or ''}".rstrip()
-            console(stderr=False).print(text(line), soft_wrap=True)
-        say(f"{'Would remove' if dry_run else 'Removed'} {len(gone)} leftover(s).")
-        if dry_run and any(row["run_id"] for row in gone):
+        for each in removed:
+            print_line(f"{each.kind:10} {each.name} {each.run_id or ''}".rstrip())
+        say(f"{'Would remove' if dry_run else 'Removed'} {len(removed)} leftover(s).")
+        if dry_run and any(each.run_id for each in removed):
             say("A run's leftovers may hold paid work. `bench run --resume` fetches it.")
-    if problems:
-        raise BenchError("\n".join(problems))
+    if cleanup.problems:
+        raise BenchError("\n".join(cleanup.problems))

@@ -9,9 +9,9 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem, get_completion_class
 
-__all__ = ["completion", "offer_names"]
+__all__ = ["complete_names", "completion"]
 
-_KINDS = {"--workflow": "workflows", "--task": "tasks", "--tag": "tags"}
+_OUTLINE_KEYS = {"--workflow": "workflows", "--task": "tasks", "--tag": "tags"}
 
 
 @click.command()
@@ -26,26 +26,26 @@ def completion(ctx: click.Context, shell: str) -> None:
     In ~/.config/fish/config.fish:
       bench completion fish | source
     """
-    kind = get_completion_class(shell)
-    assert kind
-    click.echo(kind(ctx.find_root().command, {}, "bench", "_BENCH_COMPLETE").source())
+    completer = get_completion_class(shell)
+    assert completer
+    click.echo(completer(ctx.find_root().command, {}, "bench", "_BENCH_COMPLETE").source())
 
 
-def offer_names(command: click.Command) -> None:
+def complete_names(command: click.Command) -> None:
     """Let a command's --workflow, --task and --tag complete from the file named before them."""
     for param in command.params:
-        if param.opts[0] in _KINDS:
-            param.type = _Names()
+        if param.opts[0] in _OUTLINE_KEYS:
+            param.type = _NameInFile()
 
 
-class _Names(click.types.StringParamType):
+class _NameInFile(click.types.StringParamType):
     def shell_complete(self, ctx: Any, param: Any, incomplete: str) -> list[CompletionItem]:
         from orchestrator.config.sources import outline
 
         # While an option lacks its value, click leaves the arguments unassigned.
-        with suppress(Exception):  # A file that is half written must not spill into the prompt.
+        with suppress(Exception):  # An error about the file must not appear in the shell's prompt.
             file = Path(ctx.params.get("file") or ctx.args[0]).expanduser()
-            names = dict.fromkeys(outline(file)[_KINDS[param.opts[0]]])
+            names = dict.fromkeys(outline(file)[_OUTLINE_KEYS[param.opts[0]]])
             plain = ("-".join(name.split()) for name in names if name.isprintable())
             return [CompletionItem(name) for name in plain if name.startswith(incomplete)]
         return []

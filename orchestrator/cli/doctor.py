@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from orchestrator.cli.common import (
+from orchestrator.cli.options import (
     FILE,
     engine_options,
     json_option,
-    load,
-    print_json,
     results_dir_option,
+)
+from orchestrator.cli.output import (
+    BAD_INPUT,
+    print_json,
+    print_line,
 )
 
 __all__ = ["doctor"]
@@ -27,14 +29,7 @@ _STYLES = {"ok": "green", "warning": "yellow", "error": "red"}
 @engine_options
 @results_dir_option
 @json_option
-def doctor(
-    file: Path | None,
-    engine: str | None,
-    isolated: bool,
-    local: bool,
-    results_dir: Path,
-    as_json: bool,
-) -> None:
+def doctor(file: Path | None, engine: str | None, results_dir: Path, as_json: bool) -> None:
     """Check the engine, image, git, credential and disk, and say how to fix each.
 
     It builds nothing and calls no model. On Kubernetes it starts two small pods, to test the
@@ -42,21 +37,16 @@ def doctor(
 
     Example: bench doctor benchmark.yaml
     """
-    from orchestrator.app.doctor import examine
-    from orchestrator.engines.choice import Engines, engine_name
-    from orchestrator.report.console import console, text
+    from orchestrator.app.doctor import doctor
 
-    name = engine_name(engine, isolated=isolated, local=local)
-    benchmark = load(file) if file else None
-    engines = Engines.of(name, benchmark)
-    findings = examine(benchmark, engines, results_dir, os.environ)
+    findings = doctor(file, engine, results_dir)
     ready = all(each.status != "error" for each in findings)
     if as_json:
         print_json({"ok": ready, "checks": [asdict(each) for each in findings]})
     else:
         for each in findings:
-            words = "\n".join(filter(None, [each.detail, each.fix])).replace("\n", f"\n{'':20}")
-            line = text(f"{each.status:8}", _STYLES[each.status]) + text(f"{each.check:12}{words}")
-            console(stderr=False).print(line, soft_wrap=True)
+            text = "\n".join(filter(None, [each.detail, each.fix])).replace("\n", f"\n{'':20}")
+            style = _STYLES[each.status]
+            print_line(f"{each.check:12}{text}", label=f"{each.status:8}", label_style=style)
     if not ready:
-        raise SystemExit(2)
+        raise SystemExit(BAD_INPUT)

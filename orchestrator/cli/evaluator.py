@@ -6,9 +6,12 @@ from typing import Any
 
 import click
 
+from orchestrator.cli.main import main as bench
+
 __all__ = ["main"]
 
-_FOR_READING = ("results_dir", "json")
+_SHARED_OPTIONS = ("results_dir", "json")
+"""The options that `compare` and `list` take as `run` does."""
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
@@ -32,8 +35,6 @@ def main(benchmark: str, compare: bool, listing: bool, **options: Any) -> None:
       claude-evaluator --benchmark b.yaml --runs 5
       claude-evaluator --benchmark b.yaml --compare
     """
-    from orchestrator.cli.main import main as bench
-
     if compare and listing:
         raise click.UsageError("Choose --compare or --list, not both.")
     command = "compare" if compare else "list" if listing else "run"
@@ -42,7 +43,7 @@ def main(benchmark: str, compare: bool, listing: bool, **options: Any) -> None:
         flag = f"--{name.replace('_', '-')}"
         if value in (None, False, ()):
             continue
-        if command == "run" or name in _FOR_READING:
+        if command == "run" or name in _SHARED_OPTIONS:
             values = value if isinstance(value, tuple) else [value]
             args += [flag if each is True else f"{flag}={each}" for each in values]
         elif name == "model_script":

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 
 import click
 
-from orchestrator.cli.common import results_dir_option
-from orchestrator.cli.report import OUTPUT, deliver
-from orchestrator.errors import StorageError
+from orchestrator.cli.options import (
+    OUTPUT,
+    results_dir_option,
+)
+from orchestrator.cli.output import (
+    print_document,
+)
 
 __all__ = ["export"]
 
@@ -25,17 +28,6 @@ def export(run_id: str, output: Path, results_dir: Path) -> None:
 
     Example: bench export direct-v1.0.0-3fa2 --output trajectory.json
     """
-    from orchestrator.report.atif import trajectory
-    from orchestrator.report.console import say
-    from orchestrator.store.attempts import read_run
-    from orchestrator.store.finding import find_run
+    from orchestrator.app.export import export
 
-    folder = find_run(results_dir, run_id)
-    run = read_run(folder)
-    if run is None or run.termination_reason is None:
-        raise StorageError(f"{folder.path.name} has not ended, so it has no transcript yet.")
-    home = folder.path.resolve().parent.parent
-    found, left_out = trajectory(run, folder, scripted=home.name == "scripted")
-    for note in left_out:
-        say(note, "warning")
-    deliver(json.dumps(found, indent=1) + "\n", output)
+    print_document(export(results_dir, run_id), output)

@@ -7,19 +7,21 @@ from pathlib import Path
 
 import click
 
-from orchestrator.cli.common import (
+from orchestrator.cli.options import (
     FILE,
     json_option,
-    print_json,
     results_dir_option,
     scripted_option,
+    tag_option,
+    task_option,
 )
-from orchestrator.cli.read import nothing_stored, open_stored, tag_option, task_option
-from orchestrator.errors import StorageError
+from orchestrator.cli.output import (
+    REGRESSION,
+    print_json,
+)
+from orchestrator.cli.stored import read_stored
 
 __all__ = ["gate"]
-
-REGRESSION = 1
 
 
 @click.command()
@@ -58,26 +60,19 @@ def gate(
 
     Example: bench gate bench.yaml --candidate spec-v1.1.0 --markdown gate.md
     """
-    from orchestrator.analysis.gate import choose_pair, hold
-    from orchestrator.analysis.matching import sides_of
-    from orchestrator.report.gate_formats import as_junit, as_markdown, print_gate
-    from orchestrator.store.results import reported
+    from orchestrator.app.gate import gate, write_summaries
+    from orchestrator.report.gate_formats import print_gate
 
     if tolerance is not None and math.isnan(tolerance):
         raise click.BadParameter("give a number from 0 to 100.", param_hint="--tolerance")
-    benchmark, results, baselines = open_stored(file, results_dir, scripted)
-    if not baselines:
-        raise StorageError(nothing_stored(results))
-    pair = choose_pair(benchmark, sides_of(benchmark, baselines, tasks, tags), candidate, against)
-    found = hold(benchmark, *pair, tolerance, strict=strict, scripted=results.scripted)
+    stored = read_stored(file, results_dir, scripted)
+    result = gate(
+        stored, candidate, against, tolerance=tolerance, strict=strict, tasks=tasks, tags=tags
+    )
     if as_json:
-        print_json(found.model_dump())
+        print_json(result.model_dump())
     else:
-        print_gate(found)
-    for path, render in ((markdown, as_markdown), (junit, as_junit)):
-        if path:
-            with reported(path):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(render(found), encoding="utf-8")
-    if found.failed:
+        print_gate(result)
+    write_summaries(result, markdown=markdown, junit=junit)
+    if result.failed:
         raise SystemExit(REGRESSION)

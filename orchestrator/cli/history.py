@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from functools import partial
 from pathlib import Path
 
 import click
 
-from orchestrator.cli.common import (
+from orchestrator.cli.options import (
     FILE,
     json_option,
-    print_json,
     results_dir_option,
     scripted_option,
 )
-from orchestrator.cli.read import nothing_stored, open_stored
-from orchestrator.errors import ConfigError
+from orchestrator.cli.output import (
+    print_json,
+)
+from orchestrator.cli.stored import read_stored
 
 __all__ = ["history", "prune"]
 
@@ -42,25 +42,21 @@ def history(
     Example: bench history bench.yaml --workflow spec-first
     """
     from orchestrator.analysis.comparison import SCRIPTED
-    from orchestrator.analysis.trend import trends
-    from orchestrator.config.document import nearest
+    from orchestrator.app.history import history
     from orchestrator.report.history import print_trend
-    from orchestrator.store.history import read_history
 
-    benchmark, results, baselines = open_stored(file, results_dir, scripted)
-    entries = read_history(results, baselines)
-    known = sorted({entry.workflow for entry in entries})
-    for name in (name for name in workflows if known and name not in known):
-        raise ConfigError(f"--workflow: `{name}` has no history. {nearest(name, known)}")
-    found = trends([each for each in entries if each.workflow in (workflows or known)], last)
+    stored = read_stored(file, results_dir, scripted)
+    trends, scripted = history(stored, workflows, last), stored.results.scripted
     if as_json:
-        dumped = [trend.model_dump() for trend in found]
-        print_json({"benchmark": benchmark.name, "scripted": results.scripted, "workflows": dumped})
+        rows = [trend.model_dump() for trend in trends]
+        print_json({"benchmark": stored.benchmark.name, "scripted": scripted, "workflows": rows})
         return
-    for trend in found:
+    for trend in trends:
         print_trend(trend)
-    if not found or results.scripted:
-        click.echo(SCRIPTED if found else nothing_stored(results))
+    if not trends:
+        click.echo(stored.no_baselines_message())
+    elif scripted:
+        click.echo(SCRIPTED)
 
 
 @click.command()
@@ -88,23 +84,15 @@ def prune(
 
     Example: bench prune bench.yaml --keep 20 --dry-run
     """
-    from orchestrator.analysis.matching import require_key
-    from orchestrator.report.console import say
+    from orchestrator.app.prune import prune
     from orchestrator.report.removals import as_data, print_removals, removal_sentence
-    from orchestrator.store import prune as pruning
-    from orchestrator.store.batches import unfinished_batches
 
-    _, results, baselines = open_stored(file, results_dir, scripted)
-    for key in keys:
-        require_key("--baseline", key, baselines)
-    for path in unfinished_batches(results):
-        say(f"An unfinished batch keeps its runs. `run --resume` ends it, as does removing {path}")
-    remove = partial(pruning.prune, results, keep, keys=keys or None, files_only=files_only)
+    stored = read_stored(file, results_dir, scripted)
+    preview = None if as_json else print_removals
+    removals = prune(
+        stored, keep, keys=keys, files_only=files_only, dry_run=dry_run, preview=preview
+    )
     if as_json:
-        runs = as_data(remove(dry_run=dry_run))
-        print_json({"dry_run": dry_run, "files_only": files_only, "runs": runs})
-        return
-    removals = remove(dry_run=True)
-    print_removals(removals)
-    removals = removals if dry_run else remove()
-    click.echo(removal_sentence(removals, files_only=files_only, dry_run=dry_run))
+        print_json({"dry_run": dry_run, "files_only": files_only, "runs": as_data(removals)})
+    else:
+        click.echo(removal_sentence(removals, files_only=files_only, dry_run=dry_run))

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import shlex
 from pathlib import Path
 
 import click
 
-from orchestrator.errors import ConfigError
+from orchestrator.cli.output import print_line
 
 __all__ = ["init"]
 
@@ -33,30 +32,16 @@ def init(folder: Path, plugin: str | None, force: bool) -> None:
       bench init
       bench init ../marketplace --plugin spec-first
     """
-    from orchestrator.config.editors import benchmark_schema
-    from orchestrator.config.load import SCHEMA_FILE
-    from orchestrator.config.starter import draft_benchmark
-    from orchestrator.report.console import console, text
+    from orchestrator.app.init import init
 
-    starter = draft_benchmark(folder, plugin)
-    file, schema = folder / _FILE, folder / SCHEMA_FILE
-    contents = {file: starter.text, schema: json.dumps(benchmark_schema(), indent=2) + "\n"}
-    try:
-        for path, content in contents.items():
-            if force or path == file or not path.exists():
-                with path.open("w" if force else "x", encoding="utf-8") as stream:
-                    stream.write(content)
-    except FileExistsError as error:
-        problem = f"{error.filename} exists, and was left as it is. --force replaces it."
-        raise ConfigError(problem) from error
-    except OSError as error:
-        raise ConfigError(f"Cannot write {path}: {error.strerror}.") from error
-    there = "" if folder.samefile(".") else f"  cd {shlex.quote(str(folder))}\n"
+    file = folder / _FILE
+    starter = init(file, plugin, force=force)
+    change_folder = "" if folder.samefile(".") else f"  cd {shlex.quote(str(folder))}\n"
     message = f"""\
 Wrote {file}, with these phases: {", ".join(starter.steps)}. Check their order.
 
 Rehearse with a scripted model, which needs no key and costs nothing:
-{there}\
+{change_folder}\
   bench check {_FILE}
   bench run {_FILE} --model-script bundled {_REHEARSAL}
   bench compare {_FILE}
@@ -64,4 +49,4 @@ Rehearse with a scripted model, which needs no key and costs nothing:
 
 Then measure, with ANTHROPIC_API_KEY set and a limit on the spending:
   bench run {_FILE} --tag hard --runs 2 --jobs 2 --max-cost 50"""
-    console(stderr=False).print(text(message), soft_wrap=True)
+    print_line(message)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import click
 
-from orchestrator.cli.common import print_json
+from orchestrator.cli.output import (
+    print_json,
+)
 
 __all__ = ["schema"]
 
@@ -22,11 +24,6 @@ def schema(kind: str) -> None:
       bench schema > bench.schema.json
       # yaml-language-server: $schema=bench.schema.json
     """
-    from orchestrator.config.editors import benchmark_schema, file_schema, output_schema
-    from orchestrator.gateway.script import Script
-    from orchestrator.store.run_report import RunReport
+    from orchestrator.app.schema import schema
 
-    if kind == "report":
-        print_json(output_schema(RunReport))
-    else:
-        print_json(benchmark_schema() if kind == "benchmark" else file_schema(Script))
+    print_json(schema(kind))

@@ -6,8 +6,13 @@ from pathlib import Path
 
 import click
 
-from orchestrator.cli.common import json_option, print_json, results_dir_option
-from orchestrator.errors import StorageError
+from orchestrator.cli.options import (
+    json_option,
+    results_dir_option,
+)
+from orchestrator.cli.output import (
+    print_json,
+)
 
 __all__ = ["show"]
 
@@ -24,18 +29,11 @@ def show(run_id: str, full: bool, results_dir: Path, as_json: bool) -> None:
 
     Example: bench show direct-v1.0.0-3fa2
     """
+    from orchestrator.app.show import show
     from orchestrator.report.run_view import print_run
-    from orchestrator.store.attempts import read_run
-    from orchestrator.store.details import read_details
-    from orchestrator.store.finding import find_run
-    from orchestrator.store.run_report import build_report
 
-    folder = find_run(results_dir, run_id)
-    run = read_run(folder)
-    if run is None or run.termination_reason is None:
-        raise StorageError(f"{folder.path.name} has not ended. If bench was killed, use --resume.")
-    report = build_report(run, folder)
+    report, details, folder = show(results_dir, run_id)
     if as_json:
         print_json(report.model_dump(mode="json"))
     else:
-        print_run(report, read_details(folder), folder, full=full)
+        print_run(report, details, folder, full=full)

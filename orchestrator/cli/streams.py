@@ -1,4 +1,4 @@
-"""Standard streams that outlive their reader."""
+"""Keeping a command alive after the reader of its output has gone."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import io
 import sys
 from typing import Any
 
-__all__ = ["outlive_readers"]
+__all__ = ["ignore_broken_pipes"]
 
 
 class _Pipe(io.FileIO):
@@ -17,7 +17,7 @@ class _Pipe(io.FileIO):
             return len(data)
 
 
-def outlive_readers() -> None:
+def ignore_broken_pipes() -> None:
     """Drop what is written to a closed pipe, as after `| head`.
 
     A batch then loses no paid work, and the exit code stays the command's own. click and rich

@@ -5,15 +5,14 @@ from __future__ import annotations
 import io
 import re
 import sys
-from collections.abc import Mapping
 from functools import cache
-from typing import Any, NoReturn
 
-import structlog
 from rich.console import Console
 from rich.text import Text
 
-__all__ = ["console", "route_logs", "say", "text"]
+from orchestrator import logs
+
+__all__ = ["console", "say", "show_event", "text"]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _STYLES = {"warning": "yellow", "error": "red"}
@@ -29,7 +28,7 @@ def console(*, stderr: bool) -> Console:
 
 
 def text(content: str, style: str = "") -> Text:
-    """Return text that stays text: no markup, and no control character reaches the terminal."""
+    """Return `content` as plain text: markup is not read, and control characters are replaced."""
     return Text(_CONTROL.sub("\ufffd", content), style=style)
 
 
@@ -39,12 +38,12 @@ def say(message: str, level: str = "info") -> None:
     console(stderr=True).print(prefix + text(message), soft_wrap=True)
 
 
-def route_logs() -> None:
-    """Send the package's log events to stderr."""
-
-    def emit(_: object, level: str, event: Mapping[str, Any]) -> NoReturn:
-        if message := event.get("message", event["event"] if " " in event["event"] else None):
-            say(message, level)
-        raise structlog.DropEvent
-
-    structlog.configure(processors=[emit])
+def show_event(event: logs.Event, *, verbose: bool = False) -> None:
+    """Show a log event's message, if it has one. With `verbose`, first show the whole event."""
+    if verbose:
+        say(logs.render(event))
+    message = event.get("message")
+    if message is None and " " in event["event"]:  # A log call whose event is still a sentence.
+        message = event["event"]
+    if message:
+        say(message, event["level"])

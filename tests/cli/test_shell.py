@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.stored import Stored
 from tests.support import BENCH, SOLVE, rule
 
 EVALUATOR = str(Path(BENCH).with_name("claude-evaluator"))
@@ -98,3 +99,17 @@ def test_a_fault_of_our_own_does_not_exit_as_a_regression_does(project):
         [sys.executable, "-c", source], cwd=project.folder, capture_output=True, text=True
     )
     assert (done.returncode, "TypeError" in done.stderr) == (2, True)
+    assert "Traceback" not in done.stderr
+    assert "bench --verbose" in done.stderr
+
+
+def test_compare_imports_no_engine_and_no_http_library(project):
+    Stored(project).add("direct-v1.0.0", [50, 60])
+    source = (
+        "import sys; from orchestrator.cli.main import main\n"
+        "main(['compare', 'bench.yaml'], standalone_mode=False)\n"
+        "print(sorted({'docker', 'aiohttp', 'matplotlib'} & set(sys.modules)))"
+    )
+    said = subprocess.check_output([sys.executable, "-c", source], cwd=project.folder, text=True)
+    assert "direct-v1.0.0" in said
+    assert said.splitlines()[-1] == "[]"

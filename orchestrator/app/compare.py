@@ -1,0 +1,41 @@
+"""Listing and comparing stored baselines."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from orchestrator.analysis import comparison
+from orchestrator.analysis.figures import Comparison, Method
+from orchestrator.app.stored import StoredResults
+
+__all__ = ["compare", "list_baselines"]
+
+
+def list_baselines(stored: StoredResults, method: Method) -> Comparison:
+    """Summarise each baseline. There may be none."""
+    return comparison.compare(
+        stored.benchmark, stored.baselines, None, scripted=stored.results.scripted, method=method
+    )
+
+
+def compare(
+    stored: StoredResults,
+    against: str | None = None,
+    *,
+    tasks: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    method: Method = "t",
+    details: bool = True,
+) -> Comparison:
+    """Give a verdict on each baseline against the reference."""
+    stored.require_baselines()
+    return comparison.compare(
+        stored.benchmark,
+        stored.baselines,
+        against,
+        scripted=stored.results.scripted,
+        tasks=tasks,
+        tags=tags,
+        method=method,
+        details=details,
+    )

@@ -1,0 +1,25 @@
+"""Gathering what a report shows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from orchestrator.app.stored import StoredResults
+from orchestrator.report.overview import Overview, survey
+
+__all__ = ["default_page_path", "report"]
+
+
+def report(
+    stored: StoredResults, against: str | None, tasks: Sequence[str], tags: Sequence[str]
+) -> Overview:
+    """Return the comparison, the trends and every run, ready to be rendered in any format."""
+    stored.require_baselines()
+    return survey(stored.benchmark, stored.results, stored.baselines, against, tasks, tags)
+
+
+def default_page_path(stored: StoredResults) -> Path:
+    """Return a path that git ignores: a page holds solutions, which no Worker may clone later."""
+    stored.results.make_ready()
+    return stored.results.run_folder("report.html").path

@@ -1,0 +1,41 @@
+"""Showing that each task's checks pass its reference and fail its wrong solutions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from structlog import get_logger
+
+from orchestrator import folders
+from orchestrator.app.engines import open_engines
+from orchestrator.config.benchmark import Benchmark
+from orchestrator.errors import ConfigError
+from orchestrator.interrupts import run_interruptibly
+from orchestrator.scoring.plan import plan_all_scoring
+from orchestrator.scoring.verify import Trial, plan_trials, run_trials
+from orchestrator.store.results import Results
+
+__all__ = ["verify"]
+
+log = get_logger(__name__)
+
+
+def verify(
+    benchmark: Benchmark, engine: str | None, jobs: int, on_trial: Callable[[Trial], None]
+) -> list[Trial]:
+    """Try the known solutions of a benchmark that `check` returned. No model is called."""
+    engines = open_engines(benchmark, engine)
+    tasks = [task for task in benchmark.tasks if task.evaluation.checks]
+    if not tasks:
+        raise ConfigError("--verify: no criterion has `tests` or a `command`.")
+    if skipped := [task.id for task in benchmark.tasks if not task.evaluation.checks]:
+        message = f"Not verified, for want of tests or commands: {', '.join(skipped)}."
+        log.warning("tasks_not_verified", message=message)
+    results, trials = Results(Path("results"), benchmark.name, scripted=False), []
+    with folders.scratch("inputs") as scratch:
+        for plan in plan_all_scoring(replace(benchmark, tasks=tasks), results, scratch):
+            trials += plan_trials(plan, plan.engine(engines))
+        run_interruptibly(run_trials(trials, jobs, on_trial))
+    return trials

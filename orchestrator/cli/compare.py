@@ -1,0 +1,99 @@
+"""`bench list` and `bench compare`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from orchestrator.cli.options import (
+    FILE,
+    against_option,
+    json_option,
+    results_dir_option,
+    scripted_option,
+    tag_option,
+    task_option,
+)
+from orchestrator.cli.output import (
+    print_json,
+)
+from orchestrator.cli.stored import read_stored
+
+if TYPE_CHECKING:
+    from orchestrator.analysis.figures import Method
+
+__all__ = ["compare", "list_baselines"]
+
+_method_option = click.option(
+    "--method",
+    type=click.Choice(["t", "bootstrap"]),
+    default="t",
+    show_default=True,
+    help="For the means' intervals. The bootstrap's are too narrow with few runs.",
+)
+
+
+@click.command("list")
+@click.argument("file", type=FILE)
+@_method_option
+@results_dir_option
+@scripted_option
+@json_option
+def list_baselines(
+    file: Path, method: Method, results_dir: Path, scripted: bool, as_json: bool
+) -> None:
+    """List a benchmark's baselines.
+
+    Example: bench list bench.yaml
+    """
+    from orchestrator.app.compare import list_baselines
+    from orchestrator.report.tables import print_list
+
+    stored = read_stored(file, results_dir, scripted)
+    summary = list_baselines(stored, method)
+    if as_json:
+        print_json(summary.model_dump(include={"benchmark", "scripted", "baselines"}))
+    elif stored.baselines:
+        print_list(summary)
+    else:
+        click.echo(stored.no_baselines_message())
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@against_option
+@click.option("--details", is_flag=True, help="Add rubrics, and differences in criteria and cost.")
+@task_option
+@tag_option
+@_method_option
+@results_dir_option
+@scripted_option
+@json_option
+def compare(
+    file: Path,
+    against: str | None,
+    details: bool,
+    tasks: tuple[str, ...],
+    tags: tuple[str, ...],
+    method: Method,
+    results_dir: Path,
+    scripted: bool,
+    as_json: bool,
+) -> None:
+    """Compare a benchmark's baselines, and give a verdict on each.
+
+    Example: bench compare bench.yaml --against direct-v1.0.0
+    """
+    from orchestrator.app.compare import compare
+    from orchestrator.report.tables import print_comparison
+
+    stored = read_stored(file, results_dir, scripted)
+    comparison = compare(
+        stored, against, tasks=tasks, tags=tags, method=method, details=details or as_json
+    )
+    if as_json:
+        print_json(comparison.model_dump())
+    else:
+        print_comparison(comparison, details=details)
