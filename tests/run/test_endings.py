@@ -17,7 +17,7 @@ def test_a_run_that_ends_on_its_last_allowed_turn_is_complete(project):
 
 def test_the_time_limit_ends_every_process_and_the_work_is_scored(anywhere):
     anywhere.benchmark(defaults={"timeout_seconds": 5})
-    marker = anywhere.folder.name
+    marker = str(anywhere.folder)  # Its name alone repeats between parallel test workers.
     forever = f"setsid bash -c 'while :; do echo {marker} >> log; sleep 0.1; done' & sleep 100"
     run = anywhere.run(rule(SOLVE | {"bash": forever}))
     assert run.ending == ("timeout", "partial", 100)
