@@ -1,6 +1,7 @@
 """Finding the Worker's work in the checking box, and its difference from the base.
 
-The rule is fixed, and scores play no part in it. `docs/scoring.md` states it.
+The rule for choosing among the workspace, worktrees and branches is fixed, and scores play no part
+in it. The manual states it. The chosen work is brought to the workspace, where the checks run.
 """
 
 from __future__ import annotations
@@ -8,7 +9,8 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -16,6 +18,7 @@ from typing import Literal, NamedTuple
 
 from sandbox.contract import Layout
 from sandbox.contract.checks import MAX_TEXT_BYTES, PAPERS_FOLDER, Change, FileChange
+from sandbox.files import copy_into, is_folder, remove
 from sandbox.git import git
 from sandbox.trees import Trees
 
@@ -35,27 +38,31 @@ _NOT_CODE = re.compile(
 
 @dataclass(frozen=True)
 class _Candidate:
+    """A place where the Worker may have left its work."""
+
     name: str
     tree: str
     folder: Path | None
+    """None for a branch that is not checked out."""
     head: str
+    """The branch's full name, or a commit."""
 
 
 class Found(NamedTuple):
     change: Change
-    folder: Path
-    """Where the work now lies."""
     places: dict[str, Path]
     """Where each file lies that the change names."""
+    worktrees: list[Path]
 
 
-def find_change(layout: Layout, base_tree: str) -> Found:
-    """Return the Worker's change."""
-    layout.workspace.mkdir(exist_ok=True)
-    trees = Trees(layout, base_tree)
-    work = here = _Candidate(
-        "workspace", trees.snapshot(layout.workspace), layout.workspace, "HEAD"
-    )
+def find_change(layout: Layout, trees: Trees, touched: Mapping[str, bool] | None) -> Found:
+    """Return the Worker's change, and make the workspace hold it.
+
+    Args:
+        touched: The files of the workspace that were touched since the start, if they are known.
+    """
+    workspace = layout.workspace
+    work = here = _Candidate("workspace", trees.snapshot(workspace, touched), workspace, "HEAD")
     others, notes = [], []
     try:
         if others := list(_elsewhere(trees, layout)):
@@ -63,33 +70,68 @@ def find_change(layout: Layout, base_tree: str) -> Found:
     except ChildProcessError as error:  # The Worker may have removed or broken its repository.
         others = []
         notes.append(f"Only the workspace was searched for the work, since {str(error)[:300]}")
-    kept = layout.work / PAPERS_FOLDER
-    papers = [*sorted(kept.glob("plans/*")), *sorted(kept.glob("submitted/*"))]
-    elsewhere = {str(path.relative_to(layout.work)): path for path in papers}
-    for other in (here, *others):
-        if other.folder and other != work:
-            for path, (_, letter) in trees.changed_blobs(other.tree).items():
-                if letter != "D":
-                    elsewhere[path] = other.folder / path
-    if work.folder is None:
-        # The workspace's own documents would go with the check-out.
-        for path, place in elsewhere.items():
-            if place.is_relative_to(layout.workspace) and _NOT_CODE.search(path):
-                elsewhere[path] = layout.inputs / "aside" / path
-                elsewhere[path].parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(place, elsewhere[path], follow_symlinks=False)
-        trees.check_out(here.tree, work.tree, layout.workspace)
-    folder = work.folder or layout.workspace
+
+    elsewhere = _files_elsewhere([each for each in (here, *others) if each != work], trees, layout)
+    ignored = trees.ignored(work.tree, work.folder or workspace)
+    if work != here:
+        elsewhere = _save_workspace_documents(elsewhere, layout)
+        trees.check_out(here.tree, work.tree, workspace)
+        _take_over(work, ignored, layout)
     files = list(_file_changes(trees, work.tree))
-    places = {file.path: folder / file.path for file in files}
+    places = {file.path: workspace / file.path for file in files}
     change = Change(
         found_in=work.name,
         files=files,
-        ignored=dict(islice(trees.ignored(work.tree, folder).items(), MAX_LISTED)),
+        ignored=dict(islice(ignored.items(), MAX_LISTED)),
         elsewhere=[path for path in elsewhere if path not in places][:MAX_LISTED],
         notes=notes,
     )
-    return Found(change, folder, elsewhere | places)
+    return Found(change, elsewhere | places, [each.folder for each in others if each.folder])
+
+
+def _files_elsewhere(losers: list[_Candidate], trees: Trees, layout: Layout) -> dict[str, Path]:
+    """Return the plans, the submitted documents and the files changed in the other folders."""
+    kept = layout.work / PAPERS_FOLDER
+    papers = [*sorted(kept.glob("plans/*")), *sorted(kept.glob("submitted/*"))]
+    found = {str(path.relative_to(layout.work)): path for path in papers}
+    for other in losers:
+        if other.folder:
+            changed = trees.changed_blobs(other.tree)
+            found |= {path: other.folder / path for path in changed if changed[path][1] != "D"}
+    return found
+
+
+def _save_workspace_documents(places: dict[str, Path], layout: Layout) -> dict[str, Path]:
+    """Copy aside the documents that checking other work out into the workspace would remove."""
+    saved = dict(places)
+    for path, place in places.items():
+        if place.is_relative_to(layout.workspace) and _NOT_CODE.search(path):
+            saved[path] = layout.checks / "documents" / path
+            saved[path].parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(place, saved[path], follow_symlinks=False)
+    return saved
+
+
+def _take_over(work: _Candidate, ignored: Iterable[str], layout: Layout) -> None:
+    """Give the workspace the history of the work, and the ignored files that lay beside it."""
+    if work.head.startswith("refs/"):
+        _ask_git(layout, "symbolic-ref", "HEAD", work.head)
+    else:
+        _ask_git(layout, "update-ref", "--no-deref", "HEAD", work.head)
+    with suppress(ChildProcessError):  # A branch may have no commit yet, or the index a lock.
+        _ask_git(layout, "read-tree", "--reset", "HEAD")
+    if not work.folder:
+        return
+    for path in ignored:
+        source, target = work.folder / path, layout.workspace / path
+        if source.resolve() == target.resolve():  # A link to the workspace's own dependencies.
+            continue
+        if is_folder(source):
+            copy_into(source, target)
+        else:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            remove(target)
+            shutil.copy2(source, target, follow_symlinks=False)
 
 
 def _elsewhere(trees: Trees, layout: Layout) -> Iterator[_Candidate]:
@@ -103,7 +145,9 @@ def _elsewhere(trees: Trees, layout: Layout) -> Iterator[_Candidate]:
             in_folders.add(fields.get("branch"))
             if folder != layout.workspace:
                 name = f"worktree {os.path.relpath(folder, layout.workspace)}"
-                yield _Candidate(name, trees.snapshot(folder), folder, fields["HEAD"])
+                yield _Candidate(
+                    name, trees.snapshot(folder), folder, fields.get("branch") or fields["HEAD"]
+                )
     branches = _ask_git(layout, "for-each-ref", "--format=%(tree) %(refname)", "refs/heads")
     for tree, ref in map(str.split, branches.splitlines()):
         if ref not in in_folders:

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-__all__ = ["copy_into", "mirror"]
+__all__ = ["copy_into", "is_folder", "mirror", "remove"]
 
 
 def copy_into(source: Path, target: Path) -> None:
@@ -21,7 +21,7 @@ def copy_into(source: Path, target: Path) -> None:
         copy = target / child.name
         if child in (target, copy):  # The target lies in the source, or is the source.
             continue
-        if _is_folder(child) and os.access(child, os.R_OK | os.X_OK):
+        if is_folder(child) and os.access(child, os.R_OK | os.X_OK):
             new = not copy.is_dir()
             if new:
                 copy.unlink(missing_ok=True)
@@ -29,7 +29,7 @@ def copy_into(source: Path, target: Path) -> None:
             if new:
                 shutil.copystat(child, copy)
         elif child.is_symlink() or (child.is_file() and os.access(child, os.R_OK)):
-            _remove(copy)
+            remove(copy)
             shutil.copy2(child, copy, follow_symlinks=False)
 
 
@@ -37,7 +37,7 @@ def mirror(source: Path, target: Path) -> None:
     """Make a folder's files those of another. It keeps its own repository, mode and dates."""
     if not source.is_relative_to(target):
         for child in _children(target):
-            _remove(child)
+            remove(child)
     copy_into(source, target)
 
 
@@ -45,13 +45,18 @@ def _children(folder: Path) -> list[Path]:
     return [each for each in folder.iterdir() if each.name != ".git"]
 
 
-def _is_folder(path: Path) -> bool:
+def is_folder(path: Path) -> bool:
+    """Tell whether a path is a folder itself, and no link to one."""
     return not path.is_symlink() and path.is_dir()
 
 
-def _remove(path: Path) -> None:
-    if _is_folder(path):
-        subprocess.run(["chmod", "-R", "u+rwX", path], capture_output=True)
-        shutil.rmtree(path)
+def remove(path: Path) -> None:
+    """Remove a file, a link or a whole folder, if it exists."""
+    if is_folder(path):
+        try:
+            shutil.rmtree(path)
+        except PermissionError:
+            subprocess.run(["chmod", "-R", "u+rwX", path], capture_output=True)
+            shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)

@@ -6,8 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from sandbox.contract import Gathered, Layout
+from sandbox.contract.checks import PAPERS_FOLDER
+from sandbox.delta import MANIFEST, reduce_to_delta
 from sandbox.files import copy_into, mirror
 from sandbox.git import git
+from sandbox.start import Start, walk
 
 __all__ = ["far_worktrees", "gather"]
 
@@ -26,11 +29,23 @@ def far_worktrees(layout: Layout) -> dict[Path, Path]:
     return found
 
 
-def gather(layout: Layout, workdir: Path | None, max_bytes: int) -> Gathered:
-    """Bring in the work that lies elsewhere, then drop the largest files if need be."""
-    kept = layout.work / ".bench"
+def gather(
+    layout: Layout, workdir: Path | None, start: Start, max_bytes: int, *, keep_build_caches: bool
+) -> Gathered:
+    """Bring in the work that lies elsewhere, and leave only what differs from the start."""
     if workdir:
         mirror(workdir, layout.workspace)
+    _bring_in_plans_and_worktrees(layout)
+    with suppress(OSError, ValueError):  # The Worker may have broken its repository.
+        _revive_pushed_branches(layout.workspace)
+    reduce_to_delta(layout, start, keep_build_caches=keep_build_caches)
+    dropped = _drop_largest_files(layout.work, max_bytes)
+    layout.gathered.write_text("")
+    return Gathered(dropped=dropped[:20])
+
+
+def _bring_in_plans_and_worktrees(layout: Layout) -> None:
+    kept = layout.work / PAPERS_FOLDER
     if (plans := layout.home / ".claude" / "plans").is_dir():
         copy_into(plans, kept / "plans")
     for pointer, folder in far_worktrees(layout).items():
@@ -38,22 +53,21 @@ def gather(layout: Layout, workdir: Path | None, max_bytes: int) -> Gathered:
             copy_into(folder, copy := kept / pointer.parent.name)
             (copy / ".git").write_text(f"gitdir: {pointer.parent}\n")
             pointer.write_text(f"{copy / '.git'}\n")
-    with suppress(OSError, ValueError):  # The Worker may have broken its repository.
-        _revive_pushed_branches(layout.workspace)
-    sizes = {}
-    for path in layout.work.rglob("*"):
-        with suppress(OSError):
-            sizes[path] = path.lstat().st_size + _TAR_BYTES_PER_FILE
+
+
+def _drop_largest_files(folder: Path, max_bytes: int) -> list[str]:
+    """Delete files until the folder's archive fits in `max_bytes`, and return their paths."""
+    sizes = {path: status.st_size + _TAR_BYTES_PER_FILE for path, status in walk(folder)}
+    del sizes[MANIFEST]
     excess, dropped = sum(sizes.values()) - max_bytes, []
     for path in sorted(sizes, key=sizes.__getitem__, reverse=True):
         if excess <= 0:
             break
         with suppress(OSError):
-            path.unlink()
+            (folder / path).unlink()
             excess -= sizes[path]
-            dropped.append(str(path.relative_to(layout.work)))
-    layout.gathered.write_text("")
-    return Gathered(dropped=dropped[:20])
+            dropped.append(path)
+    return dropped
 
 
 def _revive_pushed_branches(workspace: Path) -> None:

@@ -6,23 +6,7 @@ import os
 import subprocess
 from pathlib import Path
 
-__all__ = ["LITTER", "git"]
-
-LITTER = """\
-__pycache__/
-*.pyc
-*.egg-info/
-.venv/
-node_modules/
-.coverage
-.hypothesis/
-.mypy_cache/
-.pytest_cache/
-.ruff_cache/
-.tox/
-.DS_Store
-"""
-"""What tools leave behind. It is nobody's work, unless the repository already tracks it."""
+__all__ = ["git", "split_paths"]
 
 
 def git(cwd: Path, *args: str, stdin: bytes = b"", **env: str) -> bytes:
@@ -37,3 +21,8 @@ def git(cwd: Path, *args: str, stdin: bytes = b"", **env: str) -> bytes:
     if done.returncode:
         raise ChildProcessError(f"git {args[0]}: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout
+
+
+def split_paths(output: bytes) -> list[str]:
+    """Split the output of a git command that was given `-z`."""
+    return os.fsdecode(output).split("\0")[:-1]

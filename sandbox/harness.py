@@ -18,6 +18,7 @@ from sandbox.link import CHUNK_BYTES, Channel, Link, StreamWire, Wire, splice
 from sandbox.phases import Conductor
 from sandbox.recorder import Recorder
 from sandbox.stamp import Stamper
+from sandbox.start import Start
 from sandbox.worker import Launch
 from sandbox.workspace import prepare
 
@@ -31,7 +32,9 @@ class _Harness:
     def __init__(self, layout: c.Layout, wire: Wire) -> None:
         self.link = Link(wire, self._answer, self._serve, host=False)
         self._layout = layout
-        self._checks = Checks(layout)
+        self._start = Start(layout)
+        self._options = c.MarkStart()
+        self._checks = Checks(layout, self._start)
         self._address = "127.0.0.1"
         self._base_tree = ""
         self._workdir: Path | None = None
@@ -53,7 +56,14 @@ class _Harness:
 
     def _gather(self, max_bytes: int) -> asyncio.Task[c.Gathered]:
         if not self._gathering:
-            work = asyncio.to_thread(gather, self._layout, self._workdir, max_bytes)
+            work = asyncio.to_thread(
+                gather,
+                self._layout,
+                self._workdir,
+                self._start,
+                max_bytes,
+                keep_build_caches=self._options.keep_build_caches,
+            )
             self._gathering = asyncio.create_task(work)
         return self._gathering
 
@@ -66,9 +76,15 @@ class _Harness:
 
     async def _answer(self, message: c.Message) -> c.Message:
         match message:
+            case c.MarkStart():
+                self._options, self._checks.project_folder = message, message.project_folder
+                await asyncio.to_thread(self._start.mark)
+                return c.Done()
             case c.Prepare():
                 self._workdir = Path(message.workdir) if message.workdir else None
-                prepared = await prepare(self._layout, message.setup, self._workdir)
+                prepared = await prepare(
+                    self._layout, message.setup, self._workdir, self._options.project_folder
+                )
                 self._base_tree = prepared.base_tree
                 return prepared
             case c.Work():
@@ -108,7 +124,8 @@ class _Harness:
             await self._carry(c.MODEL_CHANNEL, reader, writer)
 
         server = await asyncio.start_server(relay, self._address, 0)
-        launch = Launch.of(order, layout, self._workdir or layout.workspace, _url(server))
+        project = (self._workdir or layout.workspace) / self._options.project_folder
+        launch = Launch.of(order, layout, project, _url(server))
         conductor = Conductor(order, launch, Recorder(layout.out), self.link)
         try:
             return await conductor.run()
@@ -117,14 +134,17 @@ class _Harness:
 
     async def _serve(self, name: str, channel: Channel) -> None:
         if name == c.UNPACK_CHANNEL:
-            await self._unpack(channel)
+            await self._unpack(channel, self._layout.root)
+        elif name == c.STORED_WORK_CHANNEL:
+            await self._unpack(channel, self._layout.stored_work)
         elif name == c.BASE_CHANNEL:
             await self._send_base(channel)
 
-    async def _unpack(self, channel: Channel) -> None:
+    async def _unpack(self, channel: Channel, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
         tar = await asyncio.create_subprocess_exec(
             *("tar", "-xzf", "-", "--no-same-owner"),
-            cwd=self._layout.root,
+            cwd=folder,
             stdin=subprocess.PIPE,
             stderr=subprocess.PIPE,
         )
@@ -148,6 +168,8 @@ class _Harness:
         )
         assert git.stdin and git.stdout
         git.stdin.write(f"{self._base_tree}\n".encode())
+        if self._start.is_in_repository():  # The host has the start's objects already.
+            git.stdin.write(f"^{self._start.tree}\n".encode())
         git.stdin.close()
         while data := await git.stdout.read(CHUNK_BYTES):
             await channel.write(data)

@@ -10,12 +10,13 @@ import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 import psutil
 
 from sandbox.contract.checks import CommandReport
 
-__all__ = ["end_all", "reap_orphans", "run", "take_charge"]
+__all__ = ["end_all", "reap_orphans", "run", "run_into", "take_charge"]
 
 OUTPUT_BYTES = 20_000
 _PR_SET_DUMPABLE = 4
@@ -57,19 +58,28 @@ async def end_all() -> None:
 
 async def run(argv: list[str], cwd: Path, timeout_seconds: float) -> CommandReport:
     """Run a command, and keep the end of what it printed."""
-    # A file, since a pipe would stay open for as long as any process that the command left.
     with tempfile.TemporaryFile() as output:
-        process = await asyncio.create_subprocess_exec(
-            *argv, cwd=cwd, stdout=output, stderr=output, start_new_session=True
-        )
-        try:
-            exit_code = await asyncio.wait_for(process.wait(), timeout_seconds)
-        except TimeoutError:
-            exit_code = None
-            await end_all()
+        exit_code = await run_into(output, argv, cwd, timeout_seconds)
         output.seek(max(0, output.seek(0, os.SEEK_END) - OUTPUT_BYTES))
         text = output.read(OUTPUT_BYTES).decode(errors="replace")
     return CommandReport(exit_code=exit_code, output=text)
+
+
+async def run_into(
+    output: IO[bytes], argv: list[str], cwd: Path, timeout_seconds: float
+) -> int | None:
+    """Run a command, and return its exit code or None if it ran out of time.
+
+    The output is a file, since a pipe would stay open as long as any process that the command left.
+    """
+    process = await asyncio.create_subprocess_exec(
+        *argv, cwd=cwd, stdout=output, stderr=output, start_new_session=True
+    )
+    try:
+        return await asyncio.wait_for(process.wait(), timeout_seconds)
+    except TimeoutError:
+        await end_all()
+        return None
 
 
 def _alive(process: psutil.Process) -> bool:

@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from sandbox.git import LITTER
+from sandbox.contract import LITTER
 
 __all__ = ["Stamper"]
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
 from sandbox import processes
-from sandbox.contract import Layout, Prepared
+from sandbox.contract import LITTER, Layout, Prepared
 from sandbox.files import copy_into, mirror
-from sandbox.git import LITTER, git
+from sandbox.git import git
 
 __all__ = ["prepare"]
 
@@ -31,9 +32,16 @@ pushInsteadOf = ssh://
 pushInsteadOf = git://
 pushInsteadOf = git@
 """
+_ORIGIN_CONFIG = """\
+[receive]
+shallowUpdate = true
+denyDeleteCurrent = false
+"""
 
 
-async def prepare(layout: Layout, setup: list[str], workdir: Path | None = None) -> Prepared:
+async def prepare(
+    layout: Layout, setup: list[str], workdir: Path | None = None, project_folder: str = ""
+) -> Prepared:
     """Run the set-up commands, then commit what is there, so that it is not the Worker's work."""
     layout.workspace.mkdir(exist_ok=True)
     (layout.home / ".gitconfig").write_text(_GITCONFIG)
@@ -42,7 +50,9 @@ async def prepare(layout: Layout, setup: list[str], workdir: Path | None = None)
     git(layout.workspace, "init", "--quiet", "--template=")
     for command in setup:
         argv = ["bash", "-c", command]
-        ran = await processes.run(argv, workdir or layout.workspace, SETUP_TIMEOUT_SECONDS)
+        ran = await processes.run(
+            argv, (workdir or layout.workspace) / project_folder, SETUP_TIMEOUT_SECONDS
+        )
         if ran.exit_code != 0:
             end = "ran out of time" if ran.exit_code is None else f"exited with {ran.exit_code}"
             detail = f"The setup command `{command}` {end}:\n{ran.output[-2000:]}"
@@ -58,9 +68,10 @@ def _commit_base(layout: Layout) -> str:
     exclude.parent.mkdir(exist_ok=True)
     with exclude.open("a") as file:
         file.write(LITTER)
-    git(workspace, "add", "--all")
-    status = git(workspace, "status", "--porcelain", "--branch").splitlines()
-    if len(status) > 1 or status[0].startswith(b"## No commits"):
+    # The first line names the branch. Any other is a change.
+    branch, *changes = git(workspace, "status", "--porcelain", "--branch").splitlines()
+    if changes or branch.startswith(b"## No commits"):
+        git(workspace, "add", "--all")
         git(workspace, "commit", "--allow-empty", "--no-verify", "--message=Starting point")
     _add_origin(layout)
     return git(workspace, "write-tree").decode().strip()
@@ -68,12 +79,18 @@ def _commit_base(layout: Layout) -> str:
 
 def _add_origin(layout: Layout) -> None:
     """Give `git push` a remote that is thrown away with the box."""
-    origin = str(layout.home / ".origin.git")
+    workspace, origin = layout.workspace, layout.home / ".origin.git"
     with suppress(ChildProcessError):  # The workflow's setup may have made its own.
-        git(layout.workspace, "remote", "add", "origin", origin)
-        lenient = [
-            "--config=receive.shallowUpdate=true",
-            "--config=receive.denyDeleteCurrent=false",
-        ]
-        git(layout.workspace, "clone", "--bare", "--shared", "--template=", *lenient, ".", origin)
-        git(layout.workspace, "push", "--no-verify", "--set-upstream", "origin", "HEAD")
+        git(workspace, "remote", "add", "origin", str(origin))
+        head = git(workspace, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
+        commit, branch = head.decode().split()
+        # The remote borrows the workspace's objects. `git clone` would copy those of a shallow one.
+        git(layout.home, "init", "--quiet", "--bare", "--template=", str(origin))
+        with (origin / "config").open("a") as config:
+            config.write(_ORIGIN_CONFIG)
+        (origin / "objects/info/alternates").write_text(f"{workspace / '.git/objects'}\n")
+        if (shallow := workspace / ".git" / "shallow").exists():
+            shutil.copy(shallow, origin)
+        git(origin, "symbolic-ref", "HEAD", branch)
+        git(origin, "update-ref", branch, commit)
+        git(workspace, "push", "--no-verify", "--set-upstream", "origin", "HEAD")

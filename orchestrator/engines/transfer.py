@@ -10,17 +10,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
+from orchestrator.config.benchmark import Task
 from orchestrator.engines import archives
 from orchestrator.errors import EngineError
-from sandbox.contract import BASE_CHANNEL, UNPACK_CHANNEL
+from sandbox.contract import BASE_CHANNEL, UNPACK_CHANNEL, Done, MarkStart
 from sandbox.link import CHUNK_BYTES, Link
 
-__all__ = ["copy_members", "download_base", "upload"]
+__all__ = ["copy_members", "download_base", "upload", "upload_start"]
 
 
-async def upload(link: Link, archive: Path) -> None:
-    """Have the harness unpack a gzipped tar at the box's root."""
-    with link.open(UNPACK_CHANNEL) as channel, archive.open("rb") as file:
+async def upload(link: Link, archive: Path, channel_name: str = UNPACK_CHANNEL) -> None:
+    """Have the harness unpack a gzipped tar, by default at the box's root."""
+    with link.open(channel_name) as channel, archive.open("rb") as file:
         while data := file.read(CHUNK_BYTES):
             await channel.write(data)
         channel.end()
@@ -28,8 +29,17 @@ async def upload(link: Link, archive: Path) -> None:
             raise EngineError(f"Files could not be copied in: {complaint.decode(errors='replace')}")
 
 
+async def upload_start(link: Link, archive: Path | None, task: Task) -> None:
+    """Put the task's repository into a fresh box, and have the harness note what it now holds."""
+    if archive:
+        await upload(link, archive)
+    # A project's own tests build the work afresh, whatever the Worker has built.
+    builds_afresh = any(criterion.report for criterion in task.criteria)
+    await link.ask(MarkStart(task.project_folder, keep_build_caches=not builds_afresh), Done)
+
+
 async def download_base(link: Link, pack: Path) -> None:
-    """Save the tree that the Worker starts from, where the Worker cannot change it."""
+    """Save the git objects that set-up added to the start, where the Worker cannot change them."""
     with link.open(BASE_CHANNEL) as channel, pack.open("wb") as file:
         while data := await channel.read():
             file.write(data)

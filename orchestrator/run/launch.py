@@ -24,8 +24,9 @@ def egress_for(cell: Cell) -> Egress:
 
 async def set_up(link: Link, cell: Cell, egress: Egress) -> c.Prepared:
     await egress.open(link)
-    for archive in filter(None, [cell.start, cell.workflow_archive]):
-        await transfer.upload(link, archive)
+    await transfer.upload_start(link, cell.start, cell.task)
+    if cell.workflow_archive:
+        await transfer.upload(link, cell.workflow_archive)
     order = c.Prepare(setup=cell.workflow.setup, workdir=cell.engine.workdir)
     return await link.ask(order, c.Prepared)
 

@@ -11,6 +11,7 @@ from orchestrator.engines import transfer
 from orchestrator.engines.base import Box, Ending, ExportTooLargeError
 from orchestrator.run.cell import Cell
 from orchestrator.store.run_folder import RunFolder
+from orchestrator.store.starts import store_start
 from sandbox.contract import Gather, Gathered, Layout, Prepared
 from sandbox.link import Link
 
@@ -22,7 +23,7 @@ _LAYOUT = Layout()
 async def save_start(link: Link, cell: Cell, prepared: Prepared, folder: RunFolder) -> None:
     """Record what the Worker starts from, where the Worker cannot change it."""
     await transfer.download_base(link, folder.base_pack)
-    folder.base_tree.write_text(prepared.base_tree)
+    await asyncio.to_thread(store_start, folder, cell.start, prepared.base_tree)
 
 
 async def gather_work(link: Link, cell: Cell, max_bytes: int) -> Gathered:

@@ -12,13 +12,14 @@ from typing import TypeVar
 
 from orchestrator import bundles
 from orchestrator.config.benchmark import Task
-from orchestrator.engines.base import Box, Engine
-from orchestrator.engines.transfer import download_base, upload
+from orchestrator.engines.base import MAX_EXPORT_BYTES, Box, Engine
+from orchestrator.engines.transfer import download_base, upload, upload_start
 from orchestrator.errors import ConfigError, EngineError
 from orchestrator.gateway.egress import Egress
 from orchestrator.scoring.solutions import Solution
 from orchestrator.store.details import CommandResult
 from orchestrator.store.run_folder import RunFolder
+from orchestrator.store.starts import StoredStart, read_start, store_start
 from sandbox import contract as c
 from sandbox.contract import checks as m
 from sandbox.link import Channel, Link, LinkError
@@ -28,7 +29,6 @@ __all__ = ["CheckingBox", "describe_failure", "open_checking_box"]
 SETUP_SECONDS = 1800
 
 _LAYOUT = c.Layout()
-_CLEAR = "GLOBIGNORE=.git; rm -rf -- *"
 _Answer = TypeVar("_Answer", bound=c.Message)
 
 
@@ -40,27 +40,32 @@ def describe_failure(ran: CommandResult) -> str:
 class CheckingBox:
     """A checking box. `load` or `lay` puts work into it."""
 
-    def __init__(self, box: Box, link: Link, egress: Egress, workdir: str | None) -> None:
+    def __init__(
+        self, box: Box, link: Link, egress: Egress, task: Task, workdir: str | None
+    ) -> None:
         self.egress = egress
+        self.workdir = workdir
         self._box = box
         self._link = link
-        self.workdir = workdir
-        self._base_tree = ""
+        self._task = task
+        self._start = StoredStart(None, "")
 
     async def load(self, folder: RunFolder) -> m.Change:
-        """Unpack a run's archive, and find the work in it."""
+        """Restore what a run's Worker left, and find the work in it."""
+        await self.restore_work(folder)
         with tempfile.NamedTemporaryFile() as scratch:
             base = {PurePosixPath(_LAYOUT.base_pack): folder.base_pack}
             await self.upload(await asyncio.to_thread(bundles.pack, base, Path(scratch.name)))
-        await self.upload(folder.work_archive)
-        order = m.FindChange(base_tree=folder.base_tree.read_text())
-        change = await self._link.ask(order, m.Change)
+        change = await self._link.ask(m.FindChange(base_tree=self._start.base_tree), m.Change)
         await self._move_to_workdir()
         return change
 
     async def restore_work(self, folder: RunFolder) -> None:
-        """Make the work folder what the Worker left, in a snapshot of the Worker's container."""
-        await self.upload(folder.work_archive)
+        """Make the work folder what a run's Worker left."""
+        self._start = read_start(folder)
+        await upload_start(self._link, self._start.archive, self._task)
+        await upload(self._link, folder.work_archive, c.STORED_WORK_CHANNEL)
+        await self._link.ask(m.RestoreWork(), c.Done)
 
     async def lay(self, solution: Solution) -> None:
         """Make the workspace that a Worker would start from, and put a solution into it.
@@ -68,25 +73,31 @@ class CheckingBox:
         Raises:
             ConfigError: If its patch does not apply.
         """
-        if solution.start:
-            await self.upload(solution.start)
-        order = c.Prepare(setup=[], workdir=self.workdir)
-        self._base_tree = (await self._link.ask(order, c.Prepared)).base_tree
+        await self.start_as_a_worker(solution.start)
         if solution.replaces_all and not self.workdir:  # No checkout holds the image's files.
-            await self.run(_CLEAR)
+            await self._delete_tracked_files()
+        if solution.deleted:
+            await self._link.ask(m.DeleteFiles(paths=list(solution.deleted)), c.Done)
         for layer in solution.layers:
             await self.upload(layer)
         if solution.patch:
             applied = await self._link.ask(m.ApplyPatch(patch=solution.patch), m.CommandReport)
             if applied.exit_code:
                 raise ConfigError(f"The patch does not apply. {applied.output}")
+        await self._link.ask(m.FinishSolution(base_tree=self._start.base_tree), c.Done)
         await self._move_to_workdir()
 
     async def start_as_a_worker(self, start: Path | None) -> None:
-        """Make the box that a Worker would start in, for checks that look at all of it."""
-        if start:
-            await self.upload(start)
-        await self._link.ask(c.Prepare(setup=[], workdir=self.workdir), c.Prepared)
+        """Make the box that a Worker would start in."""
+        await upload_start(self._link, start, self._task)
+        prepared = await self._link.ask(c.Prepare(setup=[], workdir=self.workdir), c.Prepared)
+        self._start = StoredStart(start, prepared.base_tree)
+
+    async def _delete_tracked_files(self) -> None:
+        """Empty the workspace, but for the dependencies that the image put there."""
+        await self.run(
+            'cd "$(git rev-parse --show-toplevel)" && git ls-files -z | xargs -0 rm -rf --'
+        )
 
     async def _move_to_workdir(self) -> None:
         if self.workdir:
@@ -95,7 +106,8 @@ class CheckingBox:
     async def save(self, folder: RunFolder) -> None:
         """Store what was laid as a Worker's work is stored. That ends the box."""
         await download_base(self._link, folder.base_pack)
-        folder.base_tree.write_text(self._base_tree)
+        await asyncio.to_thread(store_start, folder, self._start.archive, self._start.base_tree)
+        await self._link.ask(c.Gather(max_bytes=MAX_EXPORT_BYTES), c.Gathered)
         await self._box.stop()
         await self._box.export(_LAYOUT.work, folder.work_archive)
 
@@ -158,7 +170,7 @@ async def open_checking_box(
         try:
             async with Link(box.wire, answer, serve, host=True) as link:
                 await egress.open(link)
-                yield CheckingBox(box, link, egress, engine.workdir)
+                yield CheckingBox(box, link, egress, task, engine.workdir)
         except LinkError as error:
             stderr = (await box.stop()).stderr
             raise EngineError(f"The checks were cut off: {error}\n{stderr}".strip()) from error

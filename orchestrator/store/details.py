@@ -5,6 +5,8 @@ Every text in it may come from the Worker or from a model.
 
 from __future__ import annotations
 
+from typing import Literal
+
 from pydantic import Field, ValidationError
 
 from orchestrator.errors import StorageError
@@ -26,8 +28,18 @@ __all__ = [
 ]
 
 
+_OUTCOMES = {
+    ("keep", False): "broken",
+    ("fix", False): "not fixed",
+    (None, False): "failed",
+    ("fix", True): "fixed",
+    (None, True): "passed",
+}
+"""By a test's role, and by whether it passed."""
+
+
 class CaseResult(Record):
-    """One hidden test."""
+    """One hidden test, or one of the project's own tests."""
 
     id: str
     failure: Failure | None
@@ -36,6 +48,8 @@ class CaseResult(Record):
     """The traceback, then what the test wrote to stdout and stderr."""
     cases: int = 1
     """Above 1 for a test with parameters that could not be collected."""
+    role: Literal["fix", "keep"] | None = None
+    """For a project's own test: whether the work had to make it pass, or keep it passing."""
 
 
 class CommandResult(Record):
@@ -57,9 +71,22 @@ class CriterionDetails(CriterionScore):
     ran: CommandResult | None = None
     """The command, or pytest."""
     tests: list[CaseResult] = Field(default_factory=list)
+    kept: int | None = None
+    """How many of the project's tests still pass. They are too many to list in `tests`."""
+    left_out: dict[str, str] = Field(default_factory=dict)
+    """The project's tests that do not count, with the reason for each."""
+    notes: list[str] = Field(default_factory=list, exclude=True)
+    """A check's remarks on their way to the scoring's `notes`."""
     samples: list[Sample] = Field(default_factory=list)
     reason: str | None = None
     """Why the judge was not asked."""
+
+    def tests_by_outcome(self) -> dict[str, list[CaseResult]]:
+        """Return the tests under the words that reports use for them, the worst news first."""
+        groups: dict[str, list[CaseResult]] = {word: [] for word in _OUTCOMES.values()}
+        for case in self.tests:
+            groups[_OUTCOMES[case.role, case.failure is None]].append(case)
+        return groups
 
 
 class RubricDetails(Record):

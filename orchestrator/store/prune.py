@@ -6,7 +6,7 @@ import shutil
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from orchestrator.store.batches import Journal, unfinished_batches
 from orchestrator.store.history import preserve
 from orchestrator.store.records import Run
 from orchestrator.store.results import Results, reported
+from orchestrator.store.starts import unused_archives
 
 __all__ = ["Removal", "prune"]
 
@@ -53,30 +54,62 @@ def prune(
     if not results.keys():
         return []
     with nullcontext() if dry_run else results.locked():
-        baselines = results.read_all()
-        needed = _needed(unfinished_batches(results).values(), baselines)
+        baselines, journals = results.read_all(), unfinished_batches(results)
+        needed = _needed(journals.values(), baselines)
         old = {
             key: [run for run in _old_runs(results, baseline, keep) if run.run_id not in needed]
             for key, baseline in baselines.items()
             if keys is None or key in keys
         }
-        # A copied baseline names the same folders.
-        users = Counter(run.run_id for each in baselines.values() for run in each.runs)
-        users.subtract(run.run_id for runs in old.values() for run in runs)
-        removals = []
-        for key, run in ((key, run) for key, runs in old.items() for run in runs):
+        removals = _plan_removals(results, baselines, old, files_only=files_only)
+        if removals and not journals:  # A batch may be about to use a shared archive.
+            removals[-1] = _with_unused_archives(results, removals)
+        if dry_run:
+            return removals
+        if not files_only:
+            _drop_from_baselines(results, old)
+    for removal in removals:
+        for path in removal.paths:
+            _remove(path)
+    return removals
+
+
+def _plan_removals(
+    results: Results,
+    baselines: Mapping[str, Baseline],
+    old: Mapping[str, list[Run]],
+    *,
+    files_only: bool,
+) -> list[Removal]:
+    # A copied baseline names the same folders, which stay while any baseline keeps their run.
+    users = Counter(run.run_id for each in baselines.values() for run in each.runs)
+    users.subtract(run.run_id for runs in old.values() for run in runs)
+    removals = []
+    for key, runs in old.items():
+        for run in runs:
             paths = [] if users[run.run_id] else _paths(results, run, files_only)
             if paths or not files_only:
                 removals.append(Removal(key, run, paths, sum(map(_size, paths))))
-        if dry_run:
-            return removals
-        for key in (key for key, runs in old.items() if runs and not files_only):
+    return removals
+
+
+def _with_unused_archives(results: Results, removals: list[Removal]) -> Removal:
+    """Return the last removal, with the shared archives that no run needs after it."""
+    last = removals[-1]
+    leaving = {results.run_folder(each.run.run_id).path for each in removals if each.paths}
+    archives = unused_archives(results.run_folder(".shared").path.parent, leaving)
+    size_bytes = last.size_bytes + sum(map(_size, archives))
+    return replace(last, paths=[*last.paths, *archives], size_bytes=size_bytes)
+
+
+def _drop_from_baselines(results: Results, old: Mapping[str, list[Run]]) -> None:
+    for key, runs in old.items():
+        if runs:
             with results.editing(key) as baseline:
                 preserve(results, key, baseline)
-                _drop(baseline, {run.run_id for run in old[key]})
-    for path in (path for removal in removals for path in removal.paths):
-        _remove(path)
-    return removals
+                run_ids = {run.run_id for run in runs}
+                baseline.runs = [run for run in baseline.runs if run.run_id not in run_ids]
+                baseline.pruned_at = datetime.now(UTC)
 
 
 def _needed(journals: Iterable[Journal], baselines: Mapping[str, Baseline]) -> set[str]:
@@ -92,7 +125,7 @@ def _needed(journals: Iterable[Journal], baselines: Mapping[str, Baseline]) -> s
 
 
 def _old_runs(results: Results, baseline: Baseline, keep: int) -> list[Run]:
-    """A run that failed through our fault takes no good run's place."""
+    """Return the runs beyond the `keep` newest. One that we failed to make does not count."""
     kept: Counter[str | None] = Counter()
     old, young = [], set()
     for run in sorted(baseline.runs, key=lambda run: run.timestamp)[::-1]:
@@ -113,18 +146,13 @@ def _in_flight(results: Results, run: Run) -> bool:
 
 
 def _paths(results: Results, run: Run, files_only: bool) -> list[Path]:
-    """Baselines come through git from anyone, so an id must not lead out of the runs' folder."""
+    """Return what to delete of a run. Its id may come from anyone, so it must name a folder."""
     folder = results.run_folder(run.run_id)
     plain = folder.path.name == run.run_id and not run.run_id.startswith(".")
     if not plain or folder.path.is_symlink() or not folder.path.is_dir():
         return []
     bulky = [folder.work_archive, folder.base_pack, folder.transcript, folder.attempts]
     return [path for path in bulky if path.exists()] if files_only else [folder.path]
-
-
-def _drop(baseline: Baseline, run_ids: set[str]) -> None:
-    baseline.runs = [run for run in baseline.runs if run.run_id not in run_ids]
-    baseline.pruned_at = datetime.now(UTC)
 
 
 def _size(path: Path) -> int:

@@ -8,7 +8,7 @@ __all__ = ["RunFolder"]
 
 
 class RunFolder:
-    """Owns the names in `runs/<run_id>/`. The docs say what each file holds."""
+    """Owns the names in `runs/<run_id>/`. The manual says what each file holds."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -27,12 +27,17 @@ class RunFolder:
         self.patch = path / "change.patch"
         self.work_archive = path / "work.tar.gz"
         self.base_pack = path / "base.pack"
+        self.start_record = path / "start.json"
         self.base_tree = path / "base.tree"
+        """Format 1 has this in place of `start_record`."""
+        self.shared = path.parent / ".shared"
+        """The archives of repositories, which all the runs beside this one share."""
 
     @property
     def has_work(self) -> bool:
-        """Whether the folder holds all that scoring the Worker's work needs."""
-        return all(path.exists() for path in (self.work_archive, self.base_pack, self.base_tree))
+        """Whether the Worker's work was saved, with the record of what it started from."""
+        has_start = self.start_record.exists() or self.base_tree.exists()
+        return has_start and self.work_archive.exists() and self.base_pack.exists()
 
     def earlier_scoring(self, number: int) -> Path:
         """Where `scoring` goes when the run is scored again. The first scoring is number 1."""

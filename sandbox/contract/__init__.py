@@ -15,8 +15,10 @@ __all__ = [
     "BASE_CHANNEL",
     "CLAUDE_ENV",
     "EGRESS_CHANNEL",
+    "LITTER",
     "MODEL_CHANNEL",
     "PROMPT_PLACEHOLDERS",
+    "STORED_WORK_CHANNEL",
     "UNPACK_CHANNEL",
     "Answers",
     "Approval",
@@ -26,6 +28,7 @@ __all__ = [
     "Gather",
     "Gathered",
     "Layout",
+    "MarkStart",
     "Message",
     "OpenProxy",
     "Option",
@@ -54,8 +57,10 @@ EGRESS_CHANNEL = "egress"
 """Opened by the harness: one connection to the gateway's HTTP proxy."""
 UNPACK_CHANNEL = "unpack"
 """Opened by the host: a gzipped tar for the box's root. The answer is empty, or tar's complaint."""
+STORED_WORK_CHANNEL = "stored work"
+"""The same for a run's archive, which is unpacked in `Layout.stored_work`."""
 BASE_CHANNEL = "base"
-"""Opened by the host: answered with a git pack of the tree that the Worker starts from."""
+"""Opened by the host: answered with a git pack of what the workflow's set-up added to the start."""
 
 CLAUDE_ENV = {
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
@@ -70,6 +75,22 @@ CLAUDE_ENV = {
     "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
 }
 """The settings of every Claude Code that bench starts."""
+
+LITTER = """\
+__pycache__/
+*.pyc
+*.egg-info/
+.venv/
+node_modules/
+.coverage
+.hypothesis/
+.mypy_cache/
+.pytest_cache/
+.ruff_cache/
+.tox/
+.DS_Store
+"""
+"""What tools leave behind. It is nobody's work, unless the repository already tracks it."""
 
 PROMPT_PLACEHOLDERS = ("prompt", "task", "previous_result")
 
@@ -108,7 +129,7 @@ class Layout:
 
     @property
     def work(self) -> Path:
-        """Exported whole, so that worktrees beside the workspace come along."""
+        """The folder that is exported. It also holds the worktrees beside the workspace."""
         return self.root / "work"
 
     @property
@@ -121,12 +142,22 @@ class Layout:
 
     @property
     def inputs(self) -> Path:
-        """Plugins in the Worker's box; the base and the hidden tests in the checking box."""
+        """Plugins in the Worker's box, and hidden tests and overlays in the checking box."""
         return self.root / "inputs"
 
     @property
+    def checks(self) -> Path:
+        """The checking box's own files. They share the work's file system, so moving is cheap."""
+        return self.work / ".bench-checks"
+
+    @property
     def base_pack(self) -> Path:
-        return self.inputs / "base.pack"
+        return self.checks / "base.pack"
+
+    @property
+    def stored_work(self) -> Path:
+        """Where a run's archive is unpacked, before it is merged into the start."""
+        return self.checks / "stored"
 
 
 class Done(Message):
@@ -144,6 +175,15 @@ class OpenProxy(Message):
 
     own_hosts: list[str]
     """The names that still mean the box itself."""
+
+
+class MarkStart(Message):
+    """Note every file as it is now. Only what differs from this start is exported later."""
+
+    project_folder: str = ""
+    """Where the Worker and the checks start, relative to the workspace."""
+    keep_build_caches: bool = True
+    """Whether changes to folders such as Cargo's `target` are exported."""
 
 
 class Prepare(Message):

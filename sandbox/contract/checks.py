@@ -9,23 +9,37 @@ from msgspec import field
 from sandbox.contract import Message, Part
 
 __all__ = [
+    "MAX_REPORT_BYTES",
     "MAX_TEXT_BYTES",
     "PAPERS_FOLDER",
     "ApplyPatch",
     "Change",
     "CommandReport",
+    "DeleteFiles",
     "Failure",
     "FileChange",
     "FindChange",
+    "FinishSolution",
+    "LayOverlay",
+    "LiftOverlay",
+    "ListTouched",
     "MoveWork",
     "Outcome",
     "ReadFiles",
+    "ReadVersions",
+    "RestoreWork",
     "RunCommand",
     "RunPytest",
     "RunPython",
+    "RunTests",
+    "TestReports",
     "Texts",
+    "Touched",
+    "Versions",
 ]
 
+MAX_REPORT_BYTES = 20 << 20
+"""For all the reports of one test command."""
 MAX_TEXT_BYTES = 200_000
 """For one file, or its patch."""
 PAPERS_FOLDER = ".bench"
@@ -37,8 +51,24 @@ Failure = Literal[
 """How a test failed. `exit` is one that ended the process."""
 
 
+class RestoreWork(Message):
+    """Merge a run's unpacked archive into the start. Answered with `Done`."""
+
+
+class DeleteFiles(Message):
+    """Delete files of the workspace. Answered with `Done`."""
+
+    paths: list[str]
+
+
+class FinishSolution(Message):
+    """Take the files that were laid over the start as the work. Answered with `Done`."""
+
+    base_tree: str
+
+
 class FindChange(Message):
-    """Find the Worker's work and make it the tree that checks run in. Answered with `Change`."""
+    """Find the Worker's work and bring it to the workspace. Answered with `Change`."""
 
     base_tree: str
 
@@ -85,6 +115,61 @@ class MoveWork(Message):
     """Make a folder of the image hold the work, and run checks there. Answered with `Done`."""
 
     workdir: str
+
+
+class ListTouched(Message):
+    """Answered with `Touched`."""
+
+
+class Touched(Message):
+    paths: list[str]
+    """The files that the work added, changed or deleted, whether git ignores them or not."""
+
+
+class ReadVersions(Message):
+    """Read one file as it was at the start, and as it is in the work. Answered with `Versions`."""
+
+    path: str
+
+
+class Versions(Message):
+    start: bytes | None
+    work: bytes | None
+    """None if there is no such regular file, or it is too large."""
+
+
+class LayOverlay(Message):
+    """Replace files of the work until `LiftOverlay`. Answered with `Done`."""
+
+    folder: str
+    """Files to lay over the workspace. The folder is relative to the box's root."""
+    restore: list[str]
+    """Files to make as they were at the start. Those that are new are removed."""
+    remove: list[str]
+
+
+class LiftOverlay(Message):
+    """Put back the files of the work that the overlay replaced. Answered with `Done`."""
+
+
+class RunTests(Message):
+    """Run a project's test command. Answered with `TestReports`."""
+
+    command: str
+    timeout_seconds: float
+    report_glob: str | None
+    """The JUnit files that the command writes. With None, its output is the report."""
+
+
+class TestReports(Message):
+    exit_code: int | None
+    """None when the time ran out."""
+    output: str
+    """The start and the end of what the command printed."""
+    reports: list[bytes] | None
+    """None if they are over `MAX_REPORT_BYTES`."""
+    folder: str
+    """Where the command ran. Some runners put it into the names of tests."""
 
 
 class RunCommand(Message):

@@ -1,10 +1,13 @@
 import asyncio
+import shutil
 import subprocess
 
 import pytest
 
-from sandbox.change import find_change
+from sandbox.checked_work import CheckedWork
 from sandbox.contract import Layout
+from sandbox.gather import gather
+from sandbox.start import Start
 from sandbox.workspace import prepare
 from tests.support import commit
 
@@ -16,16 +19,28 @@ DRAFT = f"git worktree add -q ../x; (cd ../x; seq 99 > calc.py; {COMMIT})"
 @pytest.fixture
 def after(tmp_path, monkeypatch):
     layout = Layout(tmp_path)
-    for folder in (layout.work, layout.home, layout.inputs):
+    for folder in (layout.out, layout.work, layout.home, layout.inputs):
         folder.mkdir(parents=True)
     monkeypatch.setenv("HOME", str(layout.home))
     commit(layout.workspace, {"old.py": "old\n", ".gitignore": ".worktrees/\nbuild/\n"})
 
     def after(commands):
+        """Return the change that the commands make, by way of the stored delta."""
+        shutil.copytree(layout.work, pristine := tmp_path / "pristine")
+        (start := Start(layout)).mark()
         base = asyncio.run(prepare(layout, ["echo set-up > made.txt"])).base_tree
-        pack = f"echo {base} | git pack-objects -q --revs --stdout > {layout.base_pack}"
+        pack = f"echo {base} | git pack-objects -q --revs --stdout > {tmp_path / 'base.pack'}"
         subprocess.run(["bash", "-ec", f"{pack}; {commands}"], cwd=layout.workspace, check=True)
-        return find_change(layout, base)[:2]
+        gather(layout, None, start, 1 << 30, keep_build_caches=True)
+
+        stored = layout.work.rename(tmp_path / "stored")
+        pristine.rename(layout.work)
+        (start := Start(layout)).mark()
+        layout.stored_work.mkdir(parents=True)
+        stored.rename(layout.stored_work / "work")
+        (tmp_path / "base.pack").rename(layout.base_pack)
+        (work := CheckedWork(layout, start)).restore()
+        return work.find_change(base), work.folder
 
     return after
 

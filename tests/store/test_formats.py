@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tarfile
 from pathlib import Path
 
 from orchestrator.gateway.ledger import Ledger
@@ -44,3 +45,26 @@ def test_a_runs_folder_opens_whole():
     assert is_whole(read_details(folder), "run/scoring.json")
     assert is_whole(build_report(run, folder), "run/report.json")
     assert Ledger.read(folder.ledger).tokens == run.metrics.total_tokens > 0
+
+
+def test_results_of_the_first_release_open_whole_are_rescored_and_take_new_runs(isolated):
+    """The archive holds a benchmark with most settings, and what 1e38b71 stored for it."""
+    with tarfile.open(STORED / "project.tar.gz") as archive:
+        archive.extractall(isolated.folder, filter="data")
+    files = sorted(isolated.results.glob("scripted/*.json"))
+    before = [json.loads(file.read_text()) for file in files]
+    assert len(before) == 2
+
+    new_runs = isolated.run_all(more=["--model-script=script.yaml", "--jobs=2"])
+    assert [run["score"] for run in new_runs] == [60, 60]
+    for old, file in zip(before, files, strict=True):
+        now = json.loads(file.read_text())
+        assert now["fingerprints"] == old["fingerprints"]
+        assert holds(now["runs"][0], old["runs"][0])
+        assert now["stats"]["n"] == 2
+
+    again = ["rescore", "bench.yaml", "--force", "--model-script=script.yaml", "--workflow=mine"]
+    rescored = json.loads(isolated.bench(*again, "--json").stdout)["runs"]
+    assert [run["score"] for run in rescored] == [60, 60]
+    old_folder = RunFolder(isolated.results / "scripted/runs" / before[1]["runs"][0]["run_id"])
+    assert read_details(old_folder).files == read_details(old_folder, 1).files == ["NOTES.rst"]
