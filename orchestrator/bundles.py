@@ -6,11 +6,12 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import tarfile
 from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 
-__all__ = ["Bundle", "collect", "digest", "digest_files", "is_export", "pack", "start_of"]
+__all__ = ["Bundle", "collect", "copy", "digest", "digest_files", "is_export", "pack", "start_of"]
 
 Bundle = Mapping[PurePosixPath, Path]
 """Files by the path that they get in the box."""
@@ -74,6 +75,16 @@ def pack(files: Bundle, archive: Path) -> Path:
         for name, path in files.items():
             tar.add(path, str(name), filter=writable)
     return archive
+
+
+def copy(files: Bundle, folder: Path) -> None:
+    """Copy files into a folder, each at its own path. Links stay links."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, source in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, folder / name, follow_symlinks=False)
+        if not source.is_symlink():
+            (folder / name).chmod(source.stat().st_mode | 0o600)
 
 
 def digest(value: object) -> str:

@@ -107,6 +107,9 @@ class Project:
         }
         self.files({"bench.yaml": yaml.safe_dump(content | keys, sort_keys=False)})
 
+    def read_benchmark(self):
+        return yaml.safe_load((self.folder / "bench.yaml").read_text())
+
     def use(self, endpoint, *rules, variable="ANTHROPIC_API_KEY"):
         endpoint.play(*rules)
         self.env |= {"ANTHROPIC_BASE_URL": endpoint.url, variable: KEY}

@@ -6,7 +6,10 @@ from pathlib import Path
 
 from orchestrator.app.loading import load_inputs
 from orchestrator.config.sandbox import SandboxSettings
+from orchestrator.engines.base import SetupCheckout
 from orchestrator.engines.choice import Engines
+from orchestrator.inputs.repository import Snapshots
+from orchestrator.inputs.task_inputs import setup_checkout
 
 __all__ = ["build"]
 
@@ -15,8 +18,11 @@ def build(file: Path | None, *, push: bool) -> dict[str, str | None]:
     """Return the image of each task by its id. Without a file, the default image has the id ""."""
     benchmark = load_inputs(file) if file else None
     engines = Engines.of("docker", benchmark)
-    sandboxes = {t.id: t.sandbox for t in benchmark.tasks} if benchmark else {"": SandboxSettings()}
-    return {
-        task: engines.push(sandbox) if push else engines.ready(sandbox).image
-        for task, sandbox in sandboxes.items()
-    }
+
+    def image(sandbox: SandboxSettings, checkout: SetupCheckout | None = None) -> str | None:
+        return engines.push(sandbox, checkout) if push else engines.ready(sandbox, checkout).image
+
+    if not benchmark:
+        return {"": image(SandboxSettings())}
+    snapshots = Snapshots(benchmark.hidden, [])
+    return {t.id: image(t.sandbox, setup_checkout(t, snapshots)) for t in benchmark.tasks}

@@ -15,10 +15,12 @@ from orchestrator.app.engines import DEFAULT_ENGINE
 from orchestrator.app.loading import load_inputs
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.engines.base import Finding, disk_finding
+from orchestrator.engines.base import Finding, SetupCheckout, disk_finding
 from orchestrator.engines.choice import Engines
 from orchestrator.errors import BenchError, CredentialError
 from orchestrator.gateway.credential import Credential
+from orchestrator.inputs.repository import Snapshots
+from orchestrator.inputs.task_inputs import setup_checkout
 
 __all__ = ["doctor", "examine"]
 
@@ -38,11 +40,10 @@ def examine(
     benchmark: Benchmark | None, engines: Engines, results: Path, environment: Mapping[str, str]
 ) -> list[Finding]:
     """Check the engine, the images, git, the credential and the disks."""
-    sandboxes = [task.sandbox for task in benchmark.tasks] if benchmark else [SandboxSettings()]
     found: list[Finding] = []
     try:
-        for sandbox in {each.model_dump_json(): each for each in sandboxes}.values():
-            found += engines.connect(sandbox).examine()
+        for sandbox, checkout in _distinct_sandboxes(benchmark):
+            found += engines.connect(sandbox, checkout).examine()
     except BenchError as error:
         fix = "Start Docker, or set DOCKER_HOST or a context. --local needs no engine."
         found.append(
@@ -58,6 +59,16 @@ def _without_repeats(findings: list[Finding]) -> list[Finding]:
     """Drop repeats. Every sandbox reports the engine's disk, each time with a new figure."""
     by_text = {(each.check, re.sub(r"[\d.]+ GiB", "", each.detail)): each for each in findings}
     return list(by_text.values())
+
+
+def _distinct_sandboxes(
+    benchmark: Benchmark | None,
+) -> list[tuple[SandboxSettings, SetupCheckout | None]]:
+    if not benchmark:
+        return [(SandboxSettings(), None)]
+    snapshots = Snapshots(benchmark.hidden, [])
+    sandboxes = [(task.sandbox, setup_checkout(task, snapshots)) for task in benchmark.tasks]
+    return list({repr(each): each for each in sandboxes}.values())
 
 
 def _check_git(*, needed: bool) -> Finding:

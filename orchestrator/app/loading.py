@@ -10,6 +10,7 @@ from structlog import get_logger
 
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.config.load import load_benchmark, load_prompt
+from orchestrator.inputs.resolve import resolve_tasks
 
 __all__ = ["OneOffTask", "load_inputs", "select_tasks"]
 
@@ -38,7 +39,7 @@ def load_inputs(source: Path | OneOffTask, *, warn: bool = True) -> Benchmark:
         benchmark = load_benchmark(source)
     for warning in benchmark.warnings if warn else ():
         log.warning("benchmark_warning", message=warning)
-    return benchmark
+    return resolve_tasks(benchmark)
 
 
 def select_tasks(benchmark: Benchmark, tasks: Sequence[str], tags: Sequence[str]) -> Benchmark:

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from orchestrator.config.benchmark import Benchmark, Task, Workflow
 from orchestrator.engines.choice import Engines
+from orchestrator.errors import ConfigError
 from orchestrator.inputs.fingerprints import environment_fields, task_fields, workflow_fields
 from orchestrator.inputs.workflow_files import pack_workflow_files
 from orchestrator.run.cell import Cell
-from orchestrator.scoring.plan import plan_scoring
+from orchestrator.scoring.plan import plan_all_scoring
 from orchestrator.store.results import Results
 
 __all__ = ["plan_cells"]
@@ -21,19 +22,24 @@ def plan_cells(
 ) -> list[Cell]:
     """Return the cells. Inputs are copied to `scratch`, so that edits during a batch stay out."""
     hidden = [*benchmark.hidden, *results.places]
-    files = {each.name: pack_workflow_files(each, hidden, scratch) for each in benchmark.workflows}
-    plans = {task.id: plan_scoring(benchmark, task, results, scratch) for task in benchmark.tasks}
+    files = {
+        (workflow.name, folder): pack_workflow_files(workflow, folder, hidden, scratch)
+        for workflow in benchmark.workflows
+        for folder in {task.project_folder for task in benchmark.tasks}
+    }
+    plans = {plan.task.id: plan for plan in plan_all_scoring(benchmark, results, scratch)}
     cells = []
     for task, workflow in benchmark.pairs():
         workflow = _within_time_limit(workflow, task)
-        plan, own_files = plans[task.id], files[workflow.name]
+        plan, own_files = plans[task.id], files[workflow.name, task.project_folder]
         snapshot, engine = plan.snapshot(), plan.engine(engines)
+        start = plan.snapshot(workflow.without)
         cells.append(
             Cell(
                 workflow=workflow,
                 scoring_plan=plan,
                 engine=engine,
-                start=snapshot.archive if snapshot else None,
+                start=start.archive if start else None,
                 workflow_archive=own_files.archive,
                 plugins=own_files.plugin_folders,
                 fingerprint=task_fields(task, snapshot)
@@ -41,7 +47,26 @@ def plan_cells(
                 | environment_fields(task, benchmark.developer, engine),
             )
         )
+    for workflow in benchmark.workflows:
+        _require_something_left_out(
+            workflow, [c for c in cells if c.workflow.name == workflow.name]
+        )
     return cells
+
+
+def _require_something_left_out(workflow: Workflow, cells: list[Cell]) -> None:
+    """Refuse a `without` that matches nothing, which would make a control arm like the others."""
+    if not workflow.without:
+        return
+    for cell in cells:
+        whole, reduced = cell.scoring_plan.snapshot(), cell.scoring_plan.snapshot(workflow.without)
+        if whole and reduced and whole.files != reduced.files:
+            return
+    raise ConfigError(
+        f"The workflow `{workflow.name}` is `without` {', '.join(workflow.without)}, but no task"
+        " starts with such a file. Runs get only what was committed at their start. To add a file"
+        " to the other workflow instead, use its `files`."
+    )
 
 
 def _within_time_limit(workflow: Workflow, task: Task) -> Workflow:

@@ -33,6 +33,12 @@ class Task:
     tags: list[str]
     timeout_seconds: float | None = None
     """The task's own limit. The lower of it and the workflow's holds."""
+    commit: str | None = None
+    """The commit that solves the task. `inputs.resolve` fills in the start and the prompt."""
+    test_paths: Sequence[str] = ()
+    """Patterns for the project's test files, in place of the usual ones."""
+    setup_ref: str | None = None
+    """The earlier commit that `sandbox.setup` sees, if this task shares another's image."""
 
     @property
     def criteria(self) -> list[Criterion]:
@@ -57,6 +63,8 @@ class Workflow:
     mcp_servers: dict[str, dict[str, object]]
     tasks: frozenset[str] | None = None
     """The ids of the tasks that it runs on. None is all of them."""
+    without: Sequence[str] = ()
+    """Patterns for the files of a task's repository that this workflow does not get."""
 
     @property
     def key(self) -> str:
@@ -105,26 +113,27 @@ class Benchmark:
         """Keep the workflows named, and the tasks named or tagged, and override the version."""
         chosen = _choose("workflow", {each.name: each for each in self.workflows}, workflows)
         if version is not None:
-            try:
-                chosen = [replace(each, version=check_name(version)) for each in chosen]
-            except ValueError as error:
-                raise ConfigError(f"--version: {error}") from error
+            chosen = [replace(each, version=_check_version(version)) for each in chosen]
+        by_id = {task.id: task for task in self.tasks}
+        chosen_tasks = _choose("task", by_id, [*tasks, *self._tagged(tags)])
+        pairs = replace(self, workflows=chosen, tasks=chosen_tasks).pairs()
+        if not pairs:
+            own = [f"`{w.name}` runs only on {', '.join(sorted(w.tasks or ()))}" for w in chosen]
+            raise ConfigError(f"--workflow: this choice leaves nothing to run. {'; '.join(own)}.")
+        paired = {workflow.name for _, workflow in pairs}
+        return replace(
+            self,
+            tasks=list({task.id: task for task, _ in pairs}.values()),
+            workflows=[each for each in chosen if each.name in paired],
+        )
+
+    def _tagged(self, tags: Sequence[str]) -> list[str]:
+        """Return the ids of the tasks that have any of these tags."""
         known = sorted({tag for task in self.tasks for tag in task.tags})
         if tags and not known:
             raise ConfigError("--tag: no task has `tags`.")
         _choose("tag", dict.fromkeys(known), tags)
-        tagged = [task.id for task in self.tasks if set(tags) & set(task.tags)]
-        by_id = {task.id: task for task in self.tasks}
-        narrowed = replace(self, workflows=chosen, tasks=_choose("task", by_id, [*tasks, *tagged]))
-        pairs = narrowed.pairs()
-        if not pairs:
-            own = [f"`{w.name}` runs only on {', '.join(sorted(w.tasks or ()))}" for w in chosen]
-            raise ConfigError(f"--workflow: this choice leaves nothing to run. {'; '.join(own)}.")
-        return replace(
-            self,
-            tasks=list({task.id: task for task, _ in pairs}.values()),
-            workflows=[each for each in chosen if any(each is paired for _, paired in pairs)],
-        )
+        return [task.id for task in self.tasks if set(tags) & set(task.tags)]
 
     def with_plugins(self, locations: Sequence[str]) -> Benchmark:
         """Add plugins to the `multi_command` workflows or, if there is none, to all.
@@ -142,6 +151,13 @@ class Benchmark:
             for each in self.workflows
         ]
         return replace(self, workflows=workflows)
+
+
+def _check_version(version: str) -> str:
+    try:
+        return check_name(version)
+    except ValueError as error:
+        raise ConfigError(f"--version: {error}") from error
 
 
 def _choose(kind: str, items: dict[str, _Item], names: Sequence[str]) -> list[_Item]:

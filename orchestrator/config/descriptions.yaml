@@ -17,7 +17,9 @@ BenchmarkFile:
   workflows: The ways of working to compare, by name.
 TaskSection:
   id: The task's name in results and for --task.
-  prompt: What the Worker is asked to do.
+  prompt: What the Worker is asked to do. With a `commit`, its message is the default.
+  commit: A commit of the repository. The task starts at its first parent, the commit is the reference, and its test files are the overlay.
+  test_paths: Patterns for the project's test files, as in a .gitignore, in place of the usual ones.
   repository: Replaces the file's `repository`. Null is an empty one.
   brief: Replaces the file's `brief`.
   evaluation: Replaces the file's `evaluation`.
@@ -28,6 +30,8 @@ Repository:
   url: A URL, or the path of a git repository or a plain folder.
   ref: A branch, tag or commit. HEAD by default.
   depth: How many commits of history the Worker gets, or `full`.
+  submodules: Whether the Worker gets the contents of submodules.
+  lfs: Whether the Worker gets the contents of Git LFS files, or only their pointers.
 Settings:
   model: The Worker's model. An alias (haiku, sonnet, opus, fable) or an id of the Claude API.
   max_turns: Replies in the main conversation, over all phases. Null is no limit.
@@ -47,6 +51,7 @@ WorkflowSection:
   plugins: Plugins, each a folder, a marketplace or a git URL.
   setup: Shell commands, run in the workspace before the Worker starts.
   files: Files or folders of yours, by the path that each gets in the workspace.
+  without: Patterns for files of the repository that this workflow does not get, as in a .gitignore.
   mcp_servers: MCP servers by name, as they are reached from inside the container.
 PhaseSection: &phase
   name: The phase's name in results.
@@ -87,7 +92,7 @@ PriceSection:
 SandboxSettings:
   image: An image with the task's toolchain.
   dockerfile: A Dockerfile, or its folder, in place of `image`.
-  setup: Shell commands, run once as root and with a network, into a layer of the image.
+  setup: Shell commands, run once as root and with a network, into a layer of the image. They run in a checkout of the task's repository, if it has one.
   network: "`none`, `full`, or a list of the hosts that may be reached."
   cpus: Processors for each container.
   memory: Memory for each container, such as 512m or 4g.
@@ -96,7 +101,7 @@ SandboxSettings:
   workdir: A folder of the image to work in, in place of the workspace. `.` is the image's own.
 EvaluationSection:
   criteria: What the score is made of. Without any, runs have metrics and no score.
-  reference: A folder with a right solution, for `bench check --verify`.
+  reference: A folder with a right solution. It shows which reported tests count, and `bench check --verify` tries it.
   wrong: Wrong solutions, as folders or as patches to the reference. Each must fail.
   setup: Shell commands, run on the finished work before its first check.
   rubrics: How the workflow's documents are rated, by document. False rates none.
@@ -106,7 +111,9 @@ CriterionSection:
   weight: Its weight in the score. Weights need not add up to 1.
   description: What the judge looks for, if there are no `tests` and no `command`.
   tests: A pytest file or folder that the Worker never sees. Scores the share that passes.
-  command: A shell command, run in the workspace. Exit code 0 scores 100.
+  command: A shell command, run in the workspace. Without a `report`, exit code 0 scores 100.
+  report: Where the command reports each test. A path or glob of JUnit XML files, or `go`, `tap` or `libtest` to read its output.
+  overlay: A folder of files, such as new tests, that are laid over the work before the command runs. The Worker never sees them.
   timeout_seconds: The time limit of the command, or of all the tests.
   test_timeout_seconds: The time limit of each test.
 RubricSection:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Literal, Self
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
+from orchestrator.bundles import collect
 from orchestrator.config.document import Keys, Section
 from orchestrator.config.fields import Text, Texts
 from orchestrator.config.hidden_tests import HiddenTests, read_hidden_tests, stand_in
@@ -15,6 +16,7 @@ from orchestrator.config.reader import Reader
 from orchestrator.config.rubrics import Rubric, RubricSections, read_rubrics, require_glob
 
 __all__ = [
+    "OUTPUT_FORMATS",
     "PATCH_SUFFIXES",
     "Criterion",
     "Evaluation",
@@ -25,6 +27,19 @@ __all__ = [
 ]
 
 PATCH_SUFFIXES = (".patch", ".diff")
+OUTPUT_FORMATS = ("go", "tap", "libtest")
+"""The values of `report` that are read from the command's output, and name no file."""
+
+
+def _read_report(report: str) -> str:
+    """Return the name of a format that is read from the command's output, or else a glob."""
+    report = report.strip().replace("\\", "/")
+    if report.lower() in ("junit", "xml", "pytest", "jest", "vitest", "cargo", "node", "true"):
+        raise ValueError(
+            f"`{report}` is no format. Name the JUnit XML file that the command writes, such as"
+            f" report.xml, or one of {', '.join(OUTPUT_FORMATS)}."
+        )
+    return report.lower() if report.lower() in OUTPUT_FORMATS else report
 
 
 class JudgeSettings(Section):
@@ -40,6 +55,8 @@ class CriterionSection(Section):
     description: Text | None = None
     tests: Text | None = None
     command: Text | None = None
+    report: Annotated[Text, AfterValidator(_read_report)] | None = None
+    overlay: Text | None = None
     timeout_seconds: PositiveFloat = 600.0
     test_timeout_seconds: PositiveFloat = 60.0
 
@@ -47,6 +64,8 @@ class CriterionSection(Section):
     def _one_kind(self) -> Self:
         if self.tests and self.command:
             raise ValueError("a criterion has `tests` or a `command`, not both. Make it two.")
+        if (self.report or self.overlay) and not self.command:
+            raise ValueError("`report` and `overlay` go with a `command` that runs the tests.")
         if not (self.tests or self.command or self.description):
             raise ValueError("a criterion needs `tests`, a `command` or a `description` to judge.")
         return self
@@ -82,10 +101,13 @@ class Criterion:
     timeout_seconds: float
     test_timeout_seconds: float
     verifier: Verifier | None = None
+    report: str | None = None
+    """Where the command reports its tests: one of `OUTPUT_FORMATS`, or a glob of JUnit files."""
+    overlay: Path | None = None
 
     @property
     def kind(self) -> Literal["tests", "command", "judged"]:
-        if self.tests or self.verifier:
+        if self.tests or self.verifier or self.report:
             return "tests"
         return "command" if self.command else "judged"
 
@@ -114,6 +136,7 @@ class Evaluation:
     def secrets(self) -> list[Path]:
         """What no Worker may see."""
         tests = [criterion.tests.path for criterion in self.criteria if criterion.tests]
+        tests += [criterion.overlay for criterion in self.criteria if criterion.overlay]
         templates = [rubric.own_template for rubric in self.rubrics]
         harbor = [self.verifier.folder, self.verifier.solution] if self.verifier else []
         return [*tests, *filter(None, [self.reference, *templates, *harbor]), *self.wrong]
@@ -133,18 +156,12 @@ def read_evaluation(
         raise reader.error(at, "at least one weight must be above 0.")
     for i, glob in enumerate(section.papers):
         require_glob(reader, (*keys, "papers", i), glob)
+    reference = section.reference
     evaluation = Evaluation(
         criteria=[
-            Criterion(
-                **each.model_dump(exclude={"weight", "tests"}),
-                weight=each.weight / total,
-                tests=_tests(reader, (*at, i, "tests"), each.tests, prompt) if each.tests else None,
-            )
-            for i, each in enumerate(criteria)
+            _criterion(reader, (*at, i), each, total, prompt) for i, each in enumerate(criteria)
         ],
-        reference=_solution(reader, (*keys, "reference"), section.reference, ())
-        if section.reference
-        else None,
+        reference=_solution(reader, (*keys, "reference"), reference, ()) if reference else None,
         wrong=[
             _solution(reader, (*keys, "wrong", i), each, PATCH_SUFFIXES)
             for i, each in enumerate(section.wrong)
@@ -156,6 +173,26 @@ def read_evaluation(
     if evaluation.setup and not evaluation.checks:
         reader.warn((*keys, "setup"), "no criterion has `tests` or a `command`, so it never runs.")
     return evaluation
+
+
+def _criterion(
+    reader: Reader, keys: Keys, section: CriterionSection, total_weight: float, prompt: str
+) -> Criterion:
+    tests, overlay = section.tests, section.overlay
+    return Criterion(
+        **section.model_dump(exclude={"weight", "tests", "overlay"}),
+        weight=section.weight / total_weight,
+        tests=_tests(reader, (*keys, "tests"), tests, prompt) if tests else None,
+        overlay=_overlay(reader, (*keys, "overlay"), overlay) if overlay else None,
+    )
+
+
+def _overlay(reader: Reader, keys: Keys, location: str) -> Path:
+    path = reader.path(keys, location)
+    if reader.inputs and not (path.is_dir() and collect(path, PurePosixPath())):
+        layout = "Its files lie as they should in the project, such as tests/test_dates.py."
+        raise reader.error(keys, f"name a folder with files to lay over the work. {layout}")
+    return path
 
 
 def _solution(reader: Reader, keys: Keys, location: str, suffixes: tuple[str, ...]) -> Path:

@@ -169,6 +169,7 @@ class _Loader:
                 for server, config in section.mcp_servers.items()
             },
             tasks=frozenset(section.tasks) if section.tasks else None,
+            without=section.without,
         )
 
     def _settings(self, keys: Keys, section: schema.WorkflowSection) -> schema.Settings:

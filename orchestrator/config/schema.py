@@ -6,6 +6,7 @@ import re
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
+from pathspec import GitIgnoreSpec
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -58,6 +59,16 @@ def _read_project_folder(path: str) -> str:
     return "/".join(PurePosixPath(_check_inside(path.replace("\\", "/"))).parts)
 
 
+def _read_glob(glob: str) -> str:
+    """Return a pattern as `.gitignore` has it. `./x` is anchored, and a backslash is a slash."""
+    glob = re.sub(r"^(!?)\./", r"\1/", glob.strip().replace("\\", "/"))
+    try:
+        GitIgnoreSpec.from_lines([glob])
+    except ValueError as error:
+        raise ValueError(f"`{glob}` is not a pattern as in .gitignore.") from error
+    return glob
+
+
 def _check_tool(name: str) -> str:
     if not re.fullmatch(r"[\w-]+", name):
         raise ValueError(f"`{name}` is not a tool's name. List whole tools, such as [Read, Bash].")
@@ -77,6 +88,7 @@ def _check_key(name: str) -> str:
     return name  # As it is written, or `a b` and `a-b` would silently become one key.
 
 
+_Globs = Annotated[list[Annotated[Text, AfterValidator(_read_glob)]], BeforeValidator(as_list)]
 _Tools = Annotated[list[Annotated[str, AfterValidator(_check_tool)]], BeforeValidator(as_list)]
 
 
@@ -86,6 +98,8 @@ class Repository(Section):
     depth: Annotated[PositiveInt | Literal["full"], BeforeValidator(_read_depth)] = 1
     path: Annotated[str, AfterValidator(_read_project_folder)] = ""
     """The project's folder in a monorepo. It is empty if the project is the whole repository."""
+    submodules: bool = True
+    lfs: bool = True
 
     @model_validator(mode="before")
     @classmethod
@@ -134,12 +148,20 @@ class ComparisonSettings(Section):
 
 class TaskSection(Section):
     id: Name
-    prompt: Text
+    prompt: Text | None = None
+    commit: Text | None = None
+    test_paths: _Globs = Field(default_factory=list)
     repository: Repository | None = None
     brief: Text | None = None
     evaluation: EvaluationSection | None = None
     sandbox: SandboxSettings | None = None
     tags: Texts = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _says_what_to_do(self) -> Self:
+        if not (self.prompt or self.commit):
+            raise ValueError("a task needs a `prompt`, or a `commit` whose message is the prompt.")
+        return self
 
 
 def _task_or_source(given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -182,6 +204,7 @@ class WorkflowSection(Settings):
     plugins: Plugins = Field(default_factory=list)
     setup: Texts = Field(default_factory=list)
     files: dict[Annotated[str, AfterValidator(_check_inside)], Text] = Field(default_factory=dict)
+    without: _Globs = Field(default_factory=list)
     mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
 
 

@@ -74,23 +74,31 @@ class TaskFile:
             is_own = name in section.model_fields_set
             return ((*keys, name), section) if is_own else ((name,), self.file)
 
+        prompt = section.prompt or ""  # For now: a commit's message is read later.
         _, owner = defined_in("brief")
         brief = owner.brief
         at, owner = defined_in("repository")
         repository = self._resolve_repository(at, owner.repository)
         at, owner = defined_in("evaluation")
-        evaluation = read_evaluation(self.reader, at, owner.evaluation, section.prompt)
+        evaluation = read_evaluation(self.reader, at, owner.evaluation, prompt)
+        if section.commit and not repository:
+            raise self.reader.error((*keys, "commit"), "give the task or the file a `repository`.")
+        if section.commit and evaluation.reference:
+            text = f"the task `{section.id}` has a `commit`, which is its reference. Keep one."
+            raise self.reader.error((*at, "reference"), text)
         sandbox = self.sandbox
         if section.sandbox:
             sandbox = sandbox.overlaid(self._resolve_sandbox((*keys, "sandbox"), section.sandbox))
         return Task(
             id=section.id,
-            prompt=section.prompt,
+            prompt=prompt,
             repository=repository,
             brief=brief,
             evaluation=evaluation,
             sandbox=sandbox,
             tags=section.tags,
+            commit=section.commit,
+            test_paths=section.test_paths,
         )
 
     def _import_tasks(self, keys: Keys, location: str) -> list[Task]:

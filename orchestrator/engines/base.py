@@ -23,6 +23,7 @@ __all__ = [
     "ExportTooLargeError",
     "Finding",
     "Leftover",
+    "SetupCheckout",
     "disk_finding",
 ]
 
@@ -34,6 +35,15 @@ MAX_EXPORT_FILES = 1_000_000
 class ExportTooLargeError(EngineError):
     def __init__(self, limit: str, member: str) -> None:
         super().__init__(f"The run left over {limit} in /{member.partition('/')[0]}.")
+
+
+@dataclass(frozen=True)
+class SetupCheckout:
+    """The repository that `sandbox.setup` runs in, so that it can read manifests and lock files."""
+
+    archive: Path
+    """The archive's name stands for its contents."""
+    project_folder: str
 
 
 @dataclass(frozen=True)

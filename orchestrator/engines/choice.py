@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.engines.base import Engine
+from orchestrator.engines.base import Engine, SetupCheckout
 from orchestrator.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Engines:
         checks = [sum(c.timeout_seconds for c in t.evaluation.checks) for t in benchmark.tasks]
         return cls(name, benchmark.hidden, max(runs + checks))
 
-    def connect(self, sandbox: SandboxSettings) -> Engine:
+    def connect(self, sandbox: SandboxSettings, checkout: SetupCheckout | None = None) -> Engine:
         """Return an engine that has built and started nothing yet."""
         if self.name == "local":
             from orchestrator.engines.local import LocalEngine
@@ -63,26 +63,26 @@ class Engines:
             cluster = self._cluster
             from orchestrator.engines.kubernetes.engine import KubernetesEngine
 
-            return KubernetesEngine(cluster, sandbox, self._hidden, self._longest)
+            return KubernetesEngine(cluster, sandbox, self._hidden, self._longest, checkout)
         from orchestrator.engines.docker import DockerEngine
 
-        return DockerEngine(sandbox, self._hidden)
+        return DockerEngine(sandbox, self._hidden, checkout)
 
-    def ready(self, sandbox: SandboxSettings) -> Engine:
+    def ready(self, sandbox: SandboxSettings, checkout: SetupCheckout | None = None) -> Engine:
         """Return an engine whose boxes can start at once."""
-        key = sandbox.model_dump_json()
+        key = f"{sandbox.model_dump_json()} {checkout}"
         if key not in self._ready:
-            engine = self.connect(sandbox)
+            engine = self.connect(sandbox, checkout)
             engine.prepare()
             self._ready[key] = engine
         return self._ready[key]
 
-    def push(self, sandbox: SandboxSettings) -> str:
+    def push(self, sandbox: SandboxSettings, checkout: SetupCheckout | None = None) -> str:
         """Build an image, publish it where the cluster pulls from, and return its name."""
         cluster = self._cluster
         from orchestrator.engines.kubernetes.images import push
 
-        return push(cluster, sandbox, self._hidden)
+        return push(cluster, sandbox, self._hidden, checkout)
 
     @cached_property
     def _cluster(self) -> Cluster:

@@ -13,7 +13,7 @@ from structlog import get_logger
 
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines import leftovers, owner
-from orchestrator.engines.base import Box, Finding, Leftover, disk_finding
+from orchestrator.engines.base import Box, Finding, Leftover, SetupCheckout, disk_finding
 from orchestrator.engines.connection import connect, reported
 from orchestrator.engines.container import MAX_PROCESSES, PYTHON, Container, call, run_once
 from orchestrator.engines.image import Image, NotBuiltError
@@ -47,7 +47,13 @@ class DockerEngine:
     kind: Literal["isolated"] = "isolated"
     can_snapshot = True
 
-    def __init__(self, settings: SandboxSettings, hidden: Collection[Path] = ()) -> None:
+    def __init__(
+        self,
+        settings: SandboxSettings,
+        hidden: Collection[Path] = (),
+        checkout: SetupCheckout | None = None,
+    ) -> None:
+        self._checkout = checkout
         self._settings = settings
         self._hidden = hidden
         self._api, self._address = connect()
@@ -58,7 +64,7 @@ class DockerEngine:
     def prepare(self) -> str:
         with reported("The image could not be built"):
             self.notes += [note for note in self._shortfalls() if note not in self.notes]
-            image = Image(self._api, self._settings, self._hidden, build=True)
+            image = Image(self._api, self._settings, self._hidden, self._checkout, build=True)
             self.image_id = image.ensure()
             leftovers.claim_image(self._api, self.image_id)
         self.image, self.recipe, self.workdir = image.top.tag, image.recipe, image.workdir
@@ -74,7 +80,8 @@ class DockerEngine:
             try:
                 await call(box.destroy)
             except EngineError as error:
-                log.warning("A container could not be removed", run=run_id, error=str(error))
+                message = f"A container of {run_id} could not be removed: {error}"
+                log.warning("container_not_removed", message=message, run_id=run_id)
 
     @asynccontextmanager
     async def reopen(self, run_id: str) -> AsyncIterator[Box | None]:
@@ -110,7 +117,7 @@ class DockerEngine:
             found += [Finding("engine", "warning", note, fix) for note in self._shortfalls()]
         try:
             with reported():
-                image = Image(self._api, self._settings, self._hidden, build=False)
+                image = Image(self._api, self._settings, self._hidden, self._checkout, build=False)
                 code, output = run_once(self._api, image.ensure(), [*PYTHON, "-c", _FREE_BYTES])
         except NotBuiltError:
             fix = "The first run builds it. To do that now: `bench build [FILE]`."

@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import posixpath
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -28,6 +29,7 @@ from orchestrator import folders
 from orchestrator.bundles import collect, digest, digest_files
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines import debian
+from orchestrator.engines.base import SetupCheckout
 from orchestrator.engines.container import NAME, PYTHON, UIDS, run_once
 from orchestrator.engines.context import Context
 from orchestrator.errors import ConfigError, EngineError
@@ -73,6 +75,7 @@ class Image:
         api: The engine.
         settings: The sandbox.
         hidden: Paths that must not enter a build.
+        checkout: The repository that the set-up commands run in.
         build: Whether to pull and build what is missing, or raise `NotBuiltError`.
     """
 
@@ -81,6 +84,7 @@ class Image:
         api: docker.APIClient,
         settings: SandboxSettings,
         hidden: Collection[Path],
+        checkout: SetupCheckout | None = None,
         *,
         build: bool,
     ) -> None:
@@ -100,7 +104,10 @@ class Image:
         self.recipe = digest([origin, settings.setup])
         """A digest of the tools that a task finds in the image. The harness is none of them."""
         self.workdir = settings.workdir and _workdir(settings.workdir, config)
-        tools = self._setup(tools, settings.setup) if settings.setup else tools
+        if settings.setup and checkout:
+            tools = self._setup_in_checkout(tools, settings, checkout)
+        elif settings.setup:
+            tools = self._setup(tools, settings.setup)
         self.top = self._harness(tools, UIDS[settings.user])
 
     def ensure(self) -> str:
@@ -118,7 +125,8 @@ class Image:
         name = layer.tag.removeprefix(f"{NAME}:").partition("-")[0]
         with FileLock(folders.cache("locks") / f"{name}.lock"):
             if not self._find(layer.tag):
-                log.info(f"Building the image's {name} layer")
+                message = f"Building the image's {name} layer"
+                log.info("layer_building", message=message, tag=layer.tag)
                 with folders.scratch("build") as folder:
                     layer.build(layer.tag, folder)
         return self._inspect(layer.tag)
@@ -131,7 +139,8 @@ class Image:
             try:
                 self._pull(PUBLIC_BASE)
             except EngineError:
-                log.info(f"{PUBLIC_BASE} cannot be pulled, so the base is made from packages")
+                message = f"{PUBLIC_BASE} cannot be pulled, so the base is made from packages"
+                log.info("base_bootstrapped", message=message)
                 archive = debian.bootstrap(packages, folder)
                 self._api.import_image_from_file(str(archive), *tag.split(":"))
             else:
@@ -196,9 +205,30 @@ class Image:
         return f"{output}. {_NEEDS}" if code else None
 
     def _setup(self, tools: _Layer, commands: list[str]) -> _Layer:
-        runs = [f"RUN {json.dumps(['bash', '-ec', command])}" for command in commands]
-        steps = "\n".join([f"FROM {tools.tag}", *runs])
+        steps = "\n".join([f"FROM {tools.tag}", *(_run("bash", "-ec", each) for each in commands)])
         return _layer("setup", steps, lambda tag, folder: self._build(tag, folder, steps), tools)
+
+    def _setup_in_checkout(
+        self, tools: _Layer, settings: SandboxSettings, checkout: SetupCheckout
+    ) -> _Layer:
+        """Return a layer with what the set-up commands add to a checkout and to the system."""
+        root = self.workdir or "/work/workspace"
+        # Package managers keep their downloads in the home folder, where the Worker must find them.
+        home = "/root" if settings.user == "root" else "/home/worker"
+        project = shlex.quote(posixpath.join(root, checkout.project_folder))
+        enter = f"export HOME={home}; mkdir -p ~; cd {project}\n"
+        script = [*PYTHON, "/opt/bench/checkout.py"]
+        lines = [f"FROM {tools.tag}", "COPY checkout.py /opt/bench/", "ADD checkout.tgz /"]
+        lines += [_run(*script, "place", root)]
+        lines += [_run("bash", "-ec", enter + command) for command in settings.setup]
+        steps = "\n".join([*lines, _run(*script, "clear", root)])
+
+        def build(tag: str, folder: Path) -> None:
+            (folder / "checkout.py").write_text(_read("checkout.py"))
+            shutil.copyfile(checkout.archive, folder / "checkout.tgz")
+            self._build(tag, folder, steps)
+
+        return _layer("setup", [steps, _read("checkout.py"), checkout.archive.name], build, tools)
 
     def _harness(self, tools: _Layer, uid: int) -> _Layer:
         fit = [*PYTHON, "/opt/bench/fit.py", str(uid), *([self.workdir] if self.workdir else [])]
@@ -229,7 +259,7 @@ class Image:
             if not self._may_build:
                 self._api.inspect_distribution(name)  # type: ignore[no-untyped-call]
                 raise NotBuiltError(name)
-            log.info(f"Pulling {name}")
+            log.info("image_pulling", message=f"Pulling {name}", image=name)
             for event in self._api.pull(name, stream=True, decode=True):
                 if "error" in event:
                     raise docker.errors.DockerException(event["error"])
@@ -275,6 +305,11 @@ class Image:
 def _layer(name: str, inputs: object, build: Callable[[str, Path], None], *needs: _Layer) -> _Layer:
     every_input = [*(layer.tag for layer in needs), inputs] if needs else inputs
     return _Layer(f"{NAME}:{name}-{digest(every_input)}", build, needs)
+
+
+def _run(*command: str) -> str:
+    """Return a Dockerfile's line that runs a command as it is, through no shell."""
+    return f"RUN {json.dumps(command)}"
 
 
 def _read(name: str) -> str:

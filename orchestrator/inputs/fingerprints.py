@@ -16,7 +16,7 @@ from orchestrator.config.schema import DeveloperSettings
 from orchestrator.engines.base import Engine
 from orchestrator.inputs.repository import Snapshot
 from orchestrator.inputs.workflow_files import WorkflowFiles
-from orchestrator.store.fields import Fingerprint
+from orchestrator.store.fields import Fingerprint, unless_default
 
 __all__ = ["environment_fields", "task_fields", "workflow_fields"]
 
@@ -29,9 +29,19 @@ def task_fields(task: Task, snapshot: Snapshot | None) -> Fingerprint:
     return {
         "task prompt": digest(task.prompt),
         "brief": task.brief and digest(task.brief),
-        "commit": snapshot.commit if snapshot else None,
+        "commit": _describe_start(task, snapshot) if snapshot else None,
         "depth": task.repository.depth if task.repository else None,
     }
+
+
+def _describe_start(task: Task, snapshot: Snapshot) -> str:
+    """Return the commit, and whatever else makes the start differ from the commit's own files."""
+    words = [snapshot.commit]
+    if snapshot.added:
+        words.append(f"with {' and '.join(snapshot.added)}")
+    if task.project_folder:
+        words.append(f"in {task.project_folder}")
+    return " ".join(words)
 
 
 def workflow_fields(workflow: Workflow, files: WorkflowFiles) -> Fingerprint:
@@ -62,6 +72,7 @@ def workflow_fields(workflow: Workflow, files: WorkflowFiles) -> Fingerprint:
         "max_repeats": settings.max_repeats,
         "execution_mode": settings.execution_mode,
         "allowed_tools": None if settings.allowed_tools is None else [*settings.allowed_tools],
+        **unless_default("without", [*workflow.without], default=[]),
     }
 
 

@@ -12,7 +12,7 @@ from structlog import get_logger
 
 from orchestrator.errors import RepositoryError
 
-__all__ = ["fetch", "git", "without_password"]
+__all__ = ["fetch", "git", "succeeds", "without_password"]
 
 ATTEMPTS = 4
 TIMEOUT_SECONDS = 1800
@@ -20,6 +20,7 @@ TIMEOUT_SECONDS = 1800
 _HOPELESS = re.compile(
     r"not found|not our ref|unadvertised|find remote ref|not a git repository|authentication failed"
     r"|not appear to be a git|could not read (username|password)|permission denied|access denied"
+    r"|does not exist|missing object"
     r"|dubious ownership|not support|not allowed|remote helper|error: 40[134]",
     re.IGNORECASE,
 )
@@ -28,6 +29,7 @@ _NEUTRAL = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_LITERAL_PATHSPECS": "1",
+    "XDG_CONFIG_HOME": os.devnull,  # git reads the operator's ignore and attributes files there.
     **{f"GIT_{role}_NAME": "Developer" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": "developer@bench.invalid" for role in ("AUTHOR", "COMMITTER")},
 }
@@ -43,8 +45,6 @@ def git(folder: Path, *args: str, neutral: bool = False) -> str:
     """Run git and return its output.
 
     Args:
-        folder: Where.
-        args: What.
         neutral: Leave out the operator's settings, which fetching needs for its credentials but
             which must not shape a checkout.
     """
@@ -52,6 +52,7 @@ def git(folder: Path, *args: str, neutral: bool = False) -> str:
     environment = inherited | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
     if neutral:
         environment |= _NEUTRAL
+    verb = next(each for each in args if not each.startswith("-") and "=" not in each)
     try:
         done = subprocess.run(
             ["git", *args],
@@ -59,22 +60,31 @@ def git(folder: Path, *args: str, neutral: bool = False) -> str:
             env=environment,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            text=True,
-            errors="replace",
             timeout=TIMEOUT_SECONDS,
         )
     except FileNotFoundError as error:
         raise RepositoryError("git was not found. Install it, to use a `repository`.") from error
     except subprocess.TimeoutExpired:
-        raise RepositoryError(f"git {args[0]} took over {TIMEOUT_SECONDS} seconds.") from None
+        raise RepositoryError(f"git {verb} took over {TIMEOUT_SECONDS} seconds.") from None
     if done.returncode:
-        raise RepositoryError(without_password(f"git {args[0]}: {done.stderr.strip()}"))
-    return done.stdout.strip()
+        problem = done.stderr.decode(errors="replace").strip()
+        raise RepositoryError(without_password(f"git {verb}: {problem}"))
+    return os.fsdecode(done.stdout).strip("\n")
+
+
+def succeeds(folder: Path, *args: str) -> bool:
+    """Run a git command that answers a question with its exit code."""
+    try:
+        git(folder, *args)
+    except RepositoryError:
+        return False
+    return True
 
 
 def _announce_retry(state: tenacity.RetryCallState) -> None:
     error = state.outcome and state.outcome.exception()
-    log.warning(f"Trying again in {state.upcoming_sleep:.0f} s, after {error}")
+    message = f"Trying again in {state.upcoming_sleep:.0f} s, after {error}"
+    log.warning("git_retried", message=message, tries=state.attempt_number)
 
 
 @tenacity.retry(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import tarfile
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from structlog import get_logger
@@ -32,18 +32,8 @@ def plugin_files(
 ) -> dict[PurePosixPath, Path]:
     """Place a plugin `at` a path, following marketplaces and fetching repositories."""
     label = without_password(plugin.url or plugin.path or "")
-    found: Path | Plugin = plugin
-    entry = None
     try:
-        for _ in range(MAX_HOPS):
-            if isinstance(found, Plugin):
-                source = found
-                found, listing = locate(_folder(source, hidden, scratch), source.name)
-                entry = entry or listing
-                if isinstance(found, Plugin) and _leads_home(source, found):
-                    raise ValueError("a remote marketplace may not name a path of this machine.")
-        if isinstance(found, Plugin):
-            raise ValueError("its marketplaces only name each other.")
+        found, entry = _follow_marketplaces(plugin, hidden, scratch)
     except ValueError as error:
         raise ConfigError(f"The plugin {label}: {error}") from error
     collected = bundles.collect(found, at, without=hidden)
@@ -57,6 +47,22 @@ def plugin_files(
     return files
 
 
+def _follow_marketplaces(
+    plugin: Plugin, hidden: Sequence[Path], scratch: Path
+) -> tuple[Path, Mapping[str, object] | None]:
+    """Return the plugin's folder, and its entry in the first marketplace that lists it."""
+    entry = None
+    for _ in range(MAX_HOPS):
+        found, listing = locate(_folder(plugin, hidden, scratch), plugin.name)
+        entry = entry or listing
+        if isinstance(found, Path):
+            return found, entry
+        if _leads_home(plugin, found):
+            raise ValueError("a remote marketplace may not name a path of this machine.")
+        plugin = found
+    raise ValueError("its marketplaces only name each other.")
+
+
 def _leads_home(marketplace: Plugin, listed: Plugin) -> bool:
     def is_far(url: str | None) -> bool:
         return bool(url and is_remote(url) and not url.startswith("file:"))
@@ -67,7 +73,9 @@ def _leads_home(marketplace: Plugin, listed: Plugin) -> bool:
 def _folder(plugin: Plugin, hidden: Sequence[Path], scratch: Path) -> Path:
     if not plugin.url:
         return Path(plugin.path or "")
-    snapshot = take_snapshot(Repository(url=plugin.url, ref=plugin.ref), hidden, ())
+    # The contents of a plugin's submodules would change the fingerprint of stored baselines.
+    repository = Repository(url=plugin.url, ref=plugin.ref, submodules=False, lfs=False)
+    snapshot = take_snapshot(repository, hidden, ())
     root = Path(tempfile.mkdtemp(dir=scratch)).resolve()
 
     def inside(member: tarfile.TarInfo, path: str) -> tarfile.TarInfo | None:
@@ -75,7 +83,7 @@ def _folder(plugin: Plugin, hidden: Sequence[Path], scratch: Path) -> Path:
             name = str(PurePosixPath(member.name).relative_to(Layout().workspace))
             return tarfile.data_filter(member.replace(name=name), path)
         except tarfile.FilterError as error:  # It would stand for a file of this machine.
-            log.warning(f"Left out of a plugin: {error}")
+            log.warning("plugin_file_left_out", message=f"Left out of a plugin: {error}")
             return None
 
     with tarfile.open(snapshot.archive) as tar:

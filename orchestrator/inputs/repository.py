@@ -2,27 +2,36 @@
 
 from __future__ import annotations
 
+import json
+import os
 import re
 import shutil
 import tarfile
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import Any
 
+from pathspec import GitIgnoreSpec
 from structlog import get_logger
 
 from orchestrator import bundles, folders
-from orchestrator.config.document import nearest
 from orchestrator.config.plugins import is_remote
 from orchestrator.config.schema import Repository
 from orchestrator.errors import RepositoryError
+from orchestrator.inputs.checkout import check_out, commit_everything, init_repository
 from orchestrator.inputs.git import fetch, git, without_password
-from sandbox.contract import Layout
+from orchestrator.inputs.history import History, is_repository, list_files, no_such_ref
+from sandbox.contract import LITTER, Layout
 
-__all__ = ["Snapshot", "take_snapshot"]
+__all__ = ["Snapshot", "Snapshots", "take_snapshot"]
 
 _WORKSPACE = PurePosixPath(Layout().workspace)
+_FILE_TIME = 1_000_000_000
+"""Every file of a snapshot is this old, so that any edit of one shows in its time."""
+
 log = get_logger(__name__)
 
 
@@ -32,72 +41,106 @@ class Snapshot:
     """For a folder that is no repository, a digest of its files."""
     archive: Path
 
+    @property
+    def files(self) -> dict[str, str]:
+        """The git mode and blob of each tracked file, by its path."""
+        return dict(self._contents["files"])
+
+    @property
+    def added(self) -> list[str]:
+        """What the snapshot holds beyond the commit's own files, such as `submodules`."""
+        return list(self._contents["added"])
+
+    @cached_property
+    def _contents(self) -> dict[str, Any]:
+        return dict(json.loads(self.archive.with_suffix(".json").read_text()))
+
+
+class Snapshots:
+    """Takes each snapshot once, so that all the tasks of a command see a branch at one commit.
+
+    Args:
+        hidden: Paths that no Worker may see.
+        results: The results folders, which are left out of a folder that is no repository.
+    """
+
+    def __init__(self, hidden: Sequence[Path], results: Sequence[Path]) -> None:
+        self._hidden = hidden
+        self._results = results
+        self._taken: dict[str, Snapshot] = {}
+
+    def take(self, repository: Repository, without: Sequence[str] = ()) -> Snapshot:
+        key = repr((repository, without))
+        if key not in self._taken:
+            if without and not (commit := self.take(repository).commit).startswith("files-"):
+                repository = repository.model_copy(update={"ref": commit})
+            self._taken[key] = take_snapshot(repository, self._hidden, self._results, without)
+        return self._taken[key]
+
 
 def take_snapshot(
-    repository: Repository, hidden: Sequence[Path], results: Sequence[Path]
+    repository: Repository,
+    hidden: Sequence[Path],
+    results: Sequence[Path],
+    without: Sequence[str] = (),
 ) -> Snapshot:
-    """Return the repository at its ref, with no later history and none of the `hidden` paths."""
-    folder = Path(repository.url)
+    """Return the repository at its ref, with no later history and none of the `hidden` paths.
+
+    Args:
+        without: Patterns, as in `.gitignore`, for more files to leave out.
+    """
+    with _scratch_tree(repository) as tree:
+        if not is_remote(repository.url) and not is_repository(Path(repository.url)):
+            return _from_plain_folder(repository, [*hidden, *results], without, tree)
+        commit = _resolve(repository, tree.parent)
+        secrets = _paths_within(repository.url, commit, hidden)
+        options = [repository.depth, repository.submodules, repository.lfs, secrets, [*without]]
+        snapshot = Snapshot(commit, _archive_path(commit, options))
+        if not snapshot.archive.exists():
+            added = check_out(repository, commit, tree)
+            _leave_out(tree, secrets, without)
+            _pack(tree, added, snapshot.archive)
+        return snapshot
+
+
+@contextmanager
+def _scratch_tree(repository: Repository) -> Iterator[Path]:
+    """Give a place for a checkout, and put the repository's name before any error."""
     try:
         with folders.scratch("clone", folders.cache("repositories")) as scratch:
-            if is_remote(repository.url):
-                source, commit = _resolve_remote(repository, scratch)
-            elif (folder / ".git").exists() or all(
-                (folder / n).exists() for n in ("HEAD", "objects")
-            ):
-                source, commit = str(folder), _resolve_local(folder, repository.ref)
-                if (folder / ".git").exists() and git(folder, "status", "--porcelain", "-uno"):
-                    log.warning(
-                        f"{folder} has uncommitted changes. Runs get only what is committed."
-                    )
-            else:
-                return _from_plain_folder(repository, [*hidden, *results], scratch)
-            secrets = _paths_within(repository.url, commit, hidden)
-            archive = scratch.with_name(
-                f"{commit}-{bundles.digest([repository.depth, secrets])}.tgz"
-            )
-            if not archive.exists():
-                _check_out(source, commit, repository, secrets, scratch).replace(archive)
-            return Snapshot(commit, archive)
+            yield scratch / "tree"
     except RepositoryError as error:
         raise RepositoryError(without_password(f"{repository.url}: {error}")) from None
 
 
-def _resolve_remote(repository: Repository, scratch: Path) -> tuple[str, str]:
-    """Return where to fetch from, and the commit."""
+def _archive_path(commit: str, options: object) -> Path:
+    return folders.cache("repositories") / f"{commit}-{bundles.digest(options)}.tgz"
+
+
+def _resolve(repository: Repository, scratch: Path) -> str:
     url, ref = repository.url, repository.ref or "HEAD"
-    if re.fullmatch(r"[0-9a-f]{40}", ref):
-        return url, ref
+    is_whole_id = re.fullmatch(r"[0-9a-f]{40}", ref)
+    if not is_remote(url):
+        commit, folder = History(url).resolve(ref), Path(url)
+        if not is_whole_id and (folder / ".git").exists() and _has_uncommitted_changes(folder):
+            message = f"{folder} has uncommitted changes. Runs get only what is committed."
+            log.warning("uncommitted_changes", message=message)
+        return commit
+    if is_whole_id:
+        return ref
     listed = fetch(scratch, "ls-remote", "--", url).splitlines()
     commits = {name: commit for commit, name in map(str.split, listed)}
     for name in (ref, f"refs/{ref}", f"refs/tags/{ref}", f"refs/heads/{ref}"):
         if name in commits:
-            return url, commits.get(f"{name}^{{}}", commits[name])
+            return commits.get(f"{name}^{{}}", commits[name])
     if re.fullmatch(r"[0-9a-fA-F]{4,40}", ref):  # Only a whole copy can tell what it is short for.
-        mirror = _mirror(url, scratch)
-        return str(mirror), _resolve_local(mirror, ref)
+        return History(url).resolve(ref)
     names = [re.sub(r"^refs/(heads|tags)/", "", name) for name in commits if "^" not in name]
-    raise _no_such_ref(ref, names)
+    raise no_such_ref(ref, names)
 
 
-def _resolve_local(folder: Path, ref: str | None) -> str:
-    names = git(folder, "for-each-ref", "--format=%(refname:short)").split()
-    try:
-        return git(
-            folder, "rev-parse", "--verify", "--end-of-options", f"{ref or 'HEAD'}^{{commit}}"
-        )
-    except RepositoryError:
-        raise _no_such_ref(ref or "HEAD", names) from None
-
-
-def _no_such_ref(ref: str, names: list[str]) -> RepositoryError:
-    hint = nearest(ref, names[:200]) if names else "The repository has no commits."
-    return RepositoryError(f"there is no branch, tag or commit `{ref}`. {hint}")
-
-
-def _mirror(url: str, scratch: Path) -> Path:
-    fetch(scratch, "clone", "--quiet", "--bare", "--", url, "mirror")
-    return scratch / "mirror"
+def _has_uncommitted_changes(folder: Path) -> bool:
+    return bool(git(folder, "--no-optional-locks", "status", "--porcelain", "-uno"))
 
 
 def _paths_within(url: str, commit: str, hidden: Sequence[Path]) -> list[str]:
@@ -115,49 +158,65 @@ def _paths_within(url: str, commit: str, hidden: Sequence[Path]) -> list[str]:
     return sorted({str(p.relative_to(top)) for top in same for p in hidden if top in p.parents})
 
 
-def _check_out(
-    source: str, commit: str, repository: Repository, secrets: list[str], scratch: Path
-) -> Path:
-    # A fetch into an empty repository brings the commit's ancestors and nothing else.
-    tree = scratch / "tree"
-    git(scratch, "init", "--quiet", "--template=", "--initial-branch=main", "tree", neutral=True)
-    depth = [] if repository.depth == "full" else [f"--depth={repository.depth}"]
-    command = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow", *depth]
-    try:
-        fetch(tree, *command, "--", source, commit)
-    except RepositoryError as error:
-        if not re.search("unadvertised|does not support shallow", str(error)):
-            raise
-        fetch(tree, *command, "--", str(_mirror(source, scratch)), commit)
-    git(tree, "reset", "--quiet", "--hard", commit, neutral=True)
-    if (tree / ".gitmodules").exists():
-        log.warning(f"{without_password(repository.url)} has submodules. Runs get them empty.")
-    if secrets and git(tree, "log", "-1", "--full-history", "--", *secrets, neutral=True):
-        log.warning(
-            f"Runs get the repository without {', '.join(secrets)}, and so without history."
-        )
-        tree = _without(tree, secrets)
-    with tarfile.open(scratch / "snapshot", "w:gz", compresslevel=1) as tar:
-        tar.add(tree, str(_WORKSPACE))
-    return scratch / "snapshot"
+def _leave_out(tree: Path, secrets: list[str], patterns: Sequence[str]) -> None:
+    """Remove files from a checkout. Its history holds them too, so that is removed as well."""
+    has_secrets = secrets and git(tree, "log", "-1", "--full-history", "--", *secrets, neutral=True)
+    if has_secrets:
+        message = f"Runs get the repository without {', '.join(secrets)}, and so without history."
+        log.warning("history_left_out", message=message)
+        git(tree, "rm", "-r", "--quiet", "--ignore-unmatch", "--", *secrets, neutral=True)
+    unwanted = list(GitIgnoreSpec.from_lines(patterns).match_files(list_files(tree, "HEAD")))
+    for name in unwanted:
+        folders.remove(tree / name)
+        with suppress(OSError):
+            os.removedirs((tree / name).parent)
+    if has_secrets or unwanted:
+        shutil.rmtree(tree / ".git")
+        init_repository(tree)
+        commit_everything(tree)
 
 
-def _without(tree: Path, secrets: list[str]) -> Path:
-    git(tree, "rm", "-r", "--quiet", "--ignore-unmatch", "--", *secrets, neutral=True)
-    shutil.rmtree(tree / ".git")
-    git(tree, "init", "--quiet", "--template=", "--initial-branch=main", neutral=True)
-    git(tree, "add", "--all", "--force", neutral=True)
-    git(tree, "commit", "--quiet", "--allow-empty", "--message=Starting point", neutral=True)
-    return tree
-
-
-def _from_plain_folder(repository: Repository, hidden: Sequence[Path], scratch: Path) -> Snapshot:
+def _from_plain_folder(
+    repository: Repository, hidden: Sequence[Path], without: Sequence[str], tree: Path
+) -> Snapshot:
     folder = Path(repository.url)
     if repository.ref or not folder.is_dir():
-        raise RepositoryError("this is not the root of a git repository, so it has no refs.")
+        raise RepositoryError("this is not in a git repository, so it has no refs.")
     files = bundles.collect(folder, _WORKSPACE, without=hidden)
     commit = f"files-{bundles.digest_files(files)}"
-    archive = scratch.with_name(f"{commit}.tgz")
-    if not archive.exists():
-        bundles.pack(files, scratch / "snapshot").replace(archive)
-    return Snapshot(commit, archive)
+    snapshot = Snapshot(commit, _archive_path(commit, [*without]))
+    if not snapshot.archive.exists():
+        unwanted = GitIgnoreSpec.from_lines(without)
+        named = {name.relative_to(_WORKSPACE): source for name, source in files.items()}
+        bundles.copy({n: source for n, source in named.items() if not unwanted.match_file(n)}, tree)
+        init_repository(tree)
+        (tree / ".git" / "info").mkdir()
+        (tree / ".git" / "info" / "exclude").write_text(LITTER)
+        commit_everything(tree, ignored_too=False)
+        _pack(tree, [], snapshot.archive)
+    return snapshot
+
+
+def _pack(tree: Path, added: list[str], archive: Path) -> None:
+    """Write a checkout's archive, and the list of its files beside it."""
+    files = list_files(tree, "HEAD")
+    for name in files:
+        with suppress(FileNotFoundError):  # A submodule that was left out.
+            os.utime(tree / name, (_FILE_TIME, _FILE_TIME), follow_symlinks=False)
+    # With these settings git's index stays valid in every copy, so no run reads all the files.
+    git(tree, "config", "core.checkStat", "minimal", neutral=True)
+    git(tree, "config", "core.trustctime", "false", neutral=True)
+    git(tree, "update-index", "-q", "--refresh", neutral=True)
+    if "LFS files" in added:  # An image's git-lfs would take the files for changed.
+        (tree / ".git" / "info").mkdir(exist_ok=True)
+        (tree / ".git" / "info" / "attributes").write_text("* -filter\n")
+
+    def owned_by_root(member: tarfile.TarInfo) -> tarfile.TarInfo:
+        return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
+
+    partial, listing = tree.with_name("snapshot"), tree.with_name("listing")
+    with tarfile.open(partial, "w:gz", format=tarfile.GNU_FORMAT, compresslevel=1) as tar:
+        tar.add(tree, str(_WORKSPACE), filter=owned_by_root)
+    listing.write_text(json.dumps({"added": added, "files": files}))
+    listing.replace(archive.with_suffix(".json"))
+    partial.replace(archive)

@@ -25,7 +25,9 @@ class WorkflowFiles:
     files_digest: str
 
 
-def pack_workflow_files(workflow: Workflow, hidden: list[Path], scratch: Path) -> WorkflowFiles:
+def pack_workflow_files(
+    workflow: Workflow, project_folder: str, hidden: list[Path], scratch: Path
+) -> WorkflowFiles:
     """Pack a workflow's plugins and files into one archive in `scratch`."""
     plugins: dict[PurePosixPath, Path] = {}
     folders = [PurePosixPath(_LAYOUT.inputs, f"plugin-{n}") for n in range(len(workflow.plugins))]
@@ -33,10 +35,12 @@ def pack_workflow_files(workflow: Workflow, hidden: list[Path], scratch: Path) -
         plugins |= plugin_files(plugin, folder, hidden, scratch)
     files: dict[PurePosixPath, Path] = {}
     for target, source in workflow.files.items():
-        files |= bundles.collect(source, PurePosixPath(_LAYOUT.workspace, target), without=hidden)
+        place = PurePosixPath(_LAYOUT.workspace, project_folder, target)
+        files |= bundles.collect(source, place, without=hidden)
     everything = plugins | files
+    archive = scratch / f"{bundles.digest([workflow.name, project_folder])}.tgz"
     return WorkflowFiles(
-        archive=bundles.pack(everything, scratch / f"{workflow.name}.tgz") if everything else None,
+        archive=bundles.pack(everything, archive) if everything else None,
         plugin_folders=[str(folder) for folder in folders],
         plugins_digest=bundles.digest_files(plugins),
         files_digest=bundles.digest_files(files),

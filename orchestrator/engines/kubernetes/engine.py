@@ -12,7 +12,7 @@ from typing import Literal
 
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines import owner
-from orchestrator.engines.base import Box, Finding, Leftover
+from orchestrator.engines.base import Box, Finding, Leftover, SetupCheckout
 from orchestrator.engines.kubernetes import manifests, probes, status
 from orchestrator.engines.kubernetes.api import PODS, ApiError, Json
 from orchestrator.engines.kubernetes.cluster import Cluster, NoPlaceError, blocking
@@ -49,7 +49,9 @@ class KubernetesEngine:
         settings: SandboxSettings,
         hidden: Collection[Path],
         longest_seconds: float | None,
+        checkout: SetupCheckout | None = None,
     ) -> None:
+        self._checkout = checkout
         self._cluster, self._api = cluster, cluster.api
         self._settings = settings
         self._hidden = hidden
@@ -151,7 +153,7 @@ class KubernetesEngine:
     async def _prepare(self, patience: float | None) -> None:
         """See the image start, and pin it, so that a later push changes no batch under way."""
         cluster = self._cluster
-        name = image_name(cluster.settings, self._settings, self._hidden)
+        name = image_name(cluster.settings, self._settings, self._hidden, self._checkout)
         confined = self._settings.network != "full"
         self._deadline()
         await self._connect()

@@ -16,6 +16,7 @@ from orchestrator.bundles import digest
 from orchestrator.config.kubernetes import CLUSTER_FILE, ClusterSettings
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines import leftovers
+from orchestrator.engines.base import SetupCheckout
 from orchestrator.engines.connection import connect, reported
 from orchestrator.engines.context import Context
 from orchestrator.engines.docker import DockerEngine
@@ -31,7 +32,12 @@ FACTS = "/opt/bench/facts.json"
 log = get_logger(__name__)
 
 
-def image_name(cluster: ClusterSettings, sandbox: SandboxSettings, hidden: Collection[Path]) -> str:
+def image_name(
+    cluster: ClusterSettings,
+    sandbox: SandboxSettings,
+    hidden: Collection[Path],
+    checkout: SetupCheckout | None = None,
+) -> str:
     """Return the image's name, from the benchmark and this version of bench alone."""
     if sandbox.user == "root":
         raise ConfigError(
@@ -45,18 +51,25 @@ def image_name(cluster: ClusterSettings, sandbox: SandboxSettings, hidden: Colle
         )
     ours = sorted(default_tags(docker.APIClient("unix://", DEFAULT_DOCKER_API_VERSION)))
     theirs = sandbox.model_dump(include={"image", "setup", "workdir"})
+    if checkout:
+        theirs["checkout"] = [checkout.archive.name, checkout.project_folder]
     if sandbox.dockerfile:
         context = Context(Path(sandbox.dockerfile), hidden)
         theirs["dockerfile"] = [context.dockerfile.name, context.digest()]
     return f"{cluster.registry}:{digest([ours, theirs])}"
 
 
-def push(cluster: Cluster, sandbox: SandboxSettings, hidden: Collection[Path]) -> str:
+def push(
+    cluster: Cluster,
+    sandbox: SandboxSettings,
+    hidden: Collection[Path],
+    checkout: SetupCheckout | None = None,
+) -> str:
     """Build an image with Docker, publish it, and return its name."""
-    name = image_name(cluster.settings, sandbox, hidden)
+    name = image_name(cluster.settings, sandbox, hidden, checkout)
     if name in cluster.pushed:
         return name
-    engine = DockerEngine(sandbox, hidden)
+    engine = DockerEngine(sandbox, hidden, checkout)
     files = {
         "Dockerfile": f"FROM {engine.prepare()}\nCOPY facts.json {FACTS}",
         "facts.json": json.dumps({"recipe": engine.recipe, "workdir": engine.workdir}),
@@ -69,7 +82,7 @@ def push(cluster: Cluster, sandbox: SandboxSettings, hidden: Collection[Path]) -
             tar.addfile(member, io.BytesIO(text.encode()))
     context.seek(0)
     api, _ = connect()
-    log.info(f"Pushing {name}")
+    log.info("image_pushing", message=f"Pushing {name}", image=name)
     try:
         with reported(f"{name} could not be pushed"):
             for step in (

@@ -59,12 +59,12 @@ def every_object(folder):
     return git(folder, "cat-file", "--batch-all-objects", "--batch-check")
 
 
-@pytest.mark.parametrize("plan", ["", "file://"])
+@pytest.mark.parametrize("scheme", ["", "file://"])
 @pytest.mark.parametrize("kind", ["branch", "tag", "commit", "short"])
-def test_a_ref_gives_its_commit_and_nothing_later(origin, check_out, plan, kind):
+def test_a_ref_gives_its_commit_and_nothing_later(origin, check_out, scheme, kind):
     wanted = git(origin, "rev-parse", "stable")
     ref = {"branch": "stable", "tag": "v2", "commit": wanted, "short": wanted[:8]}[kind]
-    found, copy = check_out(f"{plan}{origin}", ref=ref, depth="full")
+    found, copy = check_out(f"{scheme}{origin}", ref=ref, depth="full")
     assert found == wanted == git(copy, "rev-parse", "HEAD")
     assert git(copy, "rev-list", "--count", "--all") == "2"
     assert git(origin, "rev-parse", "main:answer") not in every_object(copy)
@@ -87,19 +87,19 @@ def test_a_commit_is_cached_and_a_branch_is_followed(origin, check_out):
     assert (check_out(url, ref=first)[1] / "answer").exists()
 
 
-@pytest.mark.parametrize("plan", ["", "file://"])
+@pytest.mark.parametrize("scheme", ["", "file://"])
 @pytest.mark.parametrize(("ref", "said"), [("stabel", "Did you mean `stable`"), ("1" * 40, "1111")])
-def test_a_ref_that_does_not_exist_is_refused_at_once(origin, check_out, waits, plan, ref, said):
+def test_a_ref_that_does_not_exist_is_refused_at_once(origin, check_out, waits, scheme, ref, said):
     with pytest.raises(RepositoryError, match=said):
-        check_out(f"{plan}{origin}", ref=ref)
+        check_out(f"{scheme}{origin}", ref=ref)
     assert waits == []
 
 
-@pytest.mark.parametrize("plan", ["", "file://"])
-def test_hidden_tests_inside_the_repository_leave_no_trace(origin, check_out, plan):
+@pytest.mark.parametrize("scheme", ["", "file://"])
+def test_hidden_tests_inside_the_repository_leave_no_trace(origin, check_out, scheme):
     commit(origin, {"hidden/test_calc.py": TESTS})
     blob = git(origin, "rev-parse", "HEAD:hidden/test_calc.py")
-    _, copy = check_out(f"{plan}{origin}", [origin / "hidden"], depth="full")
+    _, copy = check_out(f"{scheme}{origin}", [origin / "hidden"], depth="full")
     assert sorted(path.name for path in copy.iterdir()) == [".git", "a", "answer"]
     assert blob not in every_object(copy)
 
@@ -108,7 +108,7 @@ def test_a_plain_folder_is_a_starting_point_too(tmp_path, check_out):
     folder = tmp_path / "plain"
     write_files(folder, {"a": "1", "hidden/test_calc.py": TESTS})
     first, copy = check_out(folder, [folder / "hidden"])
-    assert [path.name for path in copy.iterdir()] == ["a"]
+    assert sorted(path.name for path in copy.iterdir()) == [".git", "a"]
     write_files(folder, {"a": "2"})
     assert check_out(folder, [folder / "hidden"])[0] != first
 
