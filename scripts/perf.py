@@ -24,6 +24,7 @@ import aiohttp
 import docker
 import psutil
 from perf_harbor import harbor_job
+from perf_large_tree import large_tree
 from stand import BENCH, SOLVE, environment, model, trivial_benchmark
 
 from orchestrator.gateway.activity import Activity
@@ -170,7 +171,7 @@ def memory(folder: Path, rounds: int) -> None:
 
 
 def main() -> None:
-    parts = {"overhead": overhead, "latency": latency, "memory": memory}
+    parts = {"overhead": overhead, "latency": latency, "memory": memory, "tree": large_tree}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--rounds", type=int, default=3)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from orchestrator.report.console import console, text
-from orchestrator.store.details import ScoringDetails
+from orchestrator.store.details import CaseResult, ScoringDetails
 from orchestrator.store.records import Metrics
 from orchestrator.store.run_folder import RunFolder
 from orchestrator.store.run_report import RunReport
@@ -74,8 +74,11 @@ def _scoring(details: ScoringDetails, *, full: bool) -> Iterator[str]:
     for each in details.criteria:
         spread = "" if each.spread is None else f", spread {each.spread:g}"
         yield f"{each.name}: {points(each.score)} ({each.kind}, weight {each.weight:.0%}{spread})"
-        failed = [f"  {case.failure}: {case.id}" for case in each.tests if case.failure]
-        yield from _some(failed, full=full)
+        for title, cases in each.tests_by_outcome().items():
+            if title != "passed":
+                yield from _some([_case_line(title, case) for case in cases], full=full)
+        if each.kept is not None:
+            yield f"  {each.kept} other test(s) still pass"
         yield from (f"  {sample.score}: {sample.reason}" for sample in each.samples)
     for name, rubric in details.rubrics.items():
         rated = (f"{key} {s.score if s else 'N/A'}" for key, s in rubric.dimensions.items())
@@ -83,6 +86,12 @@ def _scoring(details: ScoringDetails, *, full: bool) -> Iterator[str]:
     if measures := details.measures:
         known = measures.model_dump(exclude_none=True)
         yield ", ".join(f"{name.replace('_', ' ')} {value:g}" for name, value in known.items())
+
+
+def _case_line(title: str, case: CaseResult) -> str:
+    if not case.role:
+        return f"  {case.failure}: {case.id}"
+    return f"  {title}: {case.id}{f' ({case.failure})' if case.failure else ''}"
 
 
 def _spending(metrics: Metrics) -> Iterator[str]:

@@ -19,6 +19,7 @@ from orchestrator.bundles import digest
 from orchestrator.config.benchmark import Task
 from orchestrator.engines.base import Engine
 from orchestrator.errors import ConfigError
+from orchestrator.scoring.calibration import calibrate
 from orchestrator.scoring.checking_box import (
     CheckingBox,
     describe_failure,
@@ -48,7 +49,10 @@ log = get_logger(__name__)
 
 
 async def preflight(plans: Sequence[ScoringPlan], engine: Engine) -> None:
-    """Raise a `BenchError` if these plans' checks could not run in this engine's boxes."""
+    """Raise a `BenchError` if these plans' checks could not run in this engine's boxes.
+
+    This also measures which of a project's own tests count, which scoring needs to know.
+    """
     for plan in {plan.task.id: plan for plan in plans}.values():
         task = plan.task
         if task.evaluation.verifier and not engine.can_snapshot:
@@ -58,26 +62,36 @@ async def preflight(plans: Sequence[ScoringPlan], engine: Engine) -> None:
             continue
         for name in _hidden_by_python(task):
             problem = f"the tests may get Python's own `{name}` in place of the work's {name}.py"
-            log.warning(f"Task `{task.id}`: {problem}. Ask for another name.")
-        usual = _is_usual(task, engine)
-        modules, commands = _doubtful_modules(task, usual=usual), _first_words(task)
-        tested = bool(_pytest_checks(plan))
-        if not (modules or commands or task.evaluation.setup or (tested and not usual)):
-            continue
-        tests = [check.contents_digest for check in _pytest_checks(plan)]
-        known = [engine.image_id, task.sandbox.env, modules, commands, tests, _PROBE.read_text()]
-        passed = folders.cache("preflight") / digest(known)
-        # What `evaluation.setup` does depends on the network, and a local box on the machine.
-        if passed.exists() and engine.image_id and not task.evaluation.setup:
-            continue
+            _warn(task, f"{problem}. Ask for another name.")
         try:
-            warnings = await _probe(plan, engine, modules, commands)
+            await _require_tools(plan, engine)
+            await calibrate(plan, engine)
         except ConfigError as error:
             raise ConfigError(f"Task `{task.id}` could not be scored. {error}") from error
-        for warning in warnings:
-            log.warning(f"Task `{task.id}`: {warning}")
-        if not warnings and not (modules and task.repository):
-            passed.touch()
+
+
+async def _require_tools(plan: ScoringPlan, engine: Engine) -> None:
+    """See that a box has the programs and modules that the checks need."""
+    task, pytest_checks = plan.task, _pytest_checks(plan)
+    usual = _is_usual(task, engine)
+    modules, commands = _doubtful_modules(task, usual=usual), _first_words(task)
+    if not (modules or commands or task.evaluation.setup or (pytest_checks and not usual)):
+        return
+    tests = [check.contents_digest for check in pytest_checks]
+    known = [engine.image_id, task.sandbox.env, modules, commands, tests, _PROBE.read_text()]
+    passed = folders.cache("preflight") / digest(known)
+    # What `evaluation.setup` does depends on the network, and a local box on the machine.
+    if passed.exists() and engine.image_id and not task.evaluation.setup:
+        return
+    warnings = await _probe(plan, engine, modules, commands)
+    for warning in warnings:
+        _warn(task, warning)
+    if not warnings and not (modules and task.repository):
+        passed.touch()
+
+
+def _warn(task: Task, text: str) -> None:
+    log.warning("task_doubtful", message=f"Task `{task.id}`: {text}", task=task.id)
 
 
 def _hidden_by_python(task: Task) -> list[str]:
@@ -116,7 +130,7 @@ def _doubtful_modules(task: Task, *, usual: bool) -> list[str]:
 def _is_foreign(task: Task, module: str) -> bool:
     """Tell whether a module that the repository and the reference lack is surely not the work."""
     well_known = module in sys.stdlib_module_names or _PACKAGES.fullmatch(module)
-    return bool(well_known or task.evaluation.reference)
+    return bool(well_known or task.evaluation.reference or task.commit)
 
 
 def _first_words(task: Task) -> list[str]:
@@ -138,17 +152,17 @@ async def _probe(
             raise ConfigError(f"{problem} {_INSTALL}")
         warnings.append(f"{problem} Unless something provides it, every run will fail on that.")
 
-    async with open_checking_box(engine, task) as checker:
+    async with open_checking_box(engine, task) as box:
         if task.evaluation.setup or (modules and task.repository):
-            await checker.lay(await asyncio.to_thread(plan.control))
-            await _set_up(task, checker)
+            await box.lay(await asyncio.to_thread(plan.control))
+            await _set_up(task, box)
         else:
-            await checker.lay(Solution(None))
+            await box.lay(Solution(None))
         for name in commands:
-            if (await checker.run(f"command -v {name}")).exit_code != 0:
+            if (await box.run(f"command -v {name}")).exit_code != 0:
                 place = next(n for n, c in enumerate(checks) if (c.command or "").startswith(name))
                 lacks(f"The image has no command `{name}`.", sure=True, first_use=place)
-        for name in await _probe_python(plan, checker, modules):
+        for name in await _probe_python(plan, box, modules):
             place = next(n for n, c in enumerate(checks) if c.tests and name in c.tests.imports)
             problem = f"Its tests need the module `{name}`, which the image lacks."
             problem += f" If the Worker is to write it, name {name}.py in the prompt."
@@ -156,28 +170,32 @@ async def _probe(
     return warnings
 
 
-async def _set_up(task: Task, checker: CheckingBox) -> None:
-    ran = await checker.set_up(task.evaluation.setup)
+async def _set_up(task: Task, box: CheckingBox) -> None:
+    ran = await box.set_up(task.evaluation.setup)
     if ran and ran[-1].exit_code != 0:
-        work = "the reference" if task.evaluation.reference else "the untouched workspace"
+        work = (
+            "the reference"
+            if task.evaluation.reference or task.commit
+            else "the untouched workspace"
+        )
         lines = [
             f"`evaluation.setup` fails on {work}, so no failure of it could be blamed on a run."
             " If it needs a file that the Worker writes, give a `reference`, or test for the file.",
             describe_failure(ran[-1]),
-            checker.egress.advice,
+            box.egress.advice,
         ]
         raise ConfigError("\n".join(filter(None, lines)))
 
 
-async def _probe_python(plan: ScoringPlan, checker: CheckingBox, modules: list[str]) -> list[str]:
+async def _probe_python(plan: ScoringPlan, box: CheckingBox, modules: list[str]) -> list[str]:
     """Require a Python that can run the tests, and return the modules that it lacks."""
     checks = _pytest_checks(plan)
     if not checks:
         return []
     for check in checks:
-        await checker.upload(check.archive)
+        await box.upload(check.archive)
     files = [path for check in checks for path in check.test_files]
-    ran = await checker.python(_PROBE.read_text(), json.dumps(modules), files)
+    ran = await box.python(_PROBE.read_text(), json.dumps(modules), files)
     if ran.exit_code == 127:
         raise ConfigError(f"The image has no `python3` to run the hidden tests with. {_INSTALL}")
     if ran.exit_code != 0:

@@ -128,8 +128,8 @@ class Scorecard:
 
     async def _fill(self, engine: Engine, found_in: str | None) -> None:
         task, details = self._plan.task, self.details
-        async with open_checking_box(engine, task, self._folder.path.name) as checker:
-            change = await checker.load(self._folder)
+        async with open_checking_box(engine, task, self._folder.path.name) as box:
+            change = await box.load(self._folder)
             if found_in not in (None, change.found_in):
                 raise ScoringError(f"The work was in {found_in}, which this box does not have.")
             self._change, details.found_in = change, change.found_in
@@ -141,35 +141,36 @@ class Scorecard:
             details.left_out = evidence.left_out
             # Read before any of the work's code runs, which could change the files.
             documents = {r.name: document_paths(r, change) for r in self._plan.rubrics}
-            texts = await checker.read([path for paths in documents.values() for path in paths])
-            sources = await checker.read(source_paths(evidence.work))
+            texts = await box.read([path for paths in documents.values() for path in paths])
+            sources = await box.read(source_paths(evidence.work))
             measuring = asyncio.create_task(asyncio.to_thread(measure, evidence.work, sources))
             try:
-                await self._check(checker, engine)
+                await self._check(box, engine)
                 if not task.evaluation.verifier:
                     await self._note_memory(
-                        checker, [self._criteria[c.name] for c in task.evaluation.checks]
+                        box, [self._criteria[c.name] for c in task.evaluation.checks]
                     )
             finally:
-                details.notes += filter(None, [checker.egress.advice])
+                details.notes += filter(None, [box.egress.advice])
         details.measures = await measuring
         await self._ask_judge(change, evidence, details.measures)
         for rubric in self._plan.rubrics:
             await self._rate(rubric, documents[rubric.name], texts)
 
-    async def _check(self, checker: CheckingBox, engine: Engine) -> None:
+    async def _check(self, box: CheckingBox, engine: Engine) -> None:
         evaluation, notes = self._plan.task.evaluation, self.details.notes
         if evaluation.checks and evaluation.setup:
-            await self._set_up(checker, engine)
+            await self._set_up(box, engine)
         for check in self._plan.checks:
             criterion = check.criterion
             if criterion.verifier:
                 result = await self._check_snapshot(check, engine)
             else:
-                result = await check.run(checker)
-                await checker.end_processes()
+                result = await check.run(box)
+                await box.end_processes()
             self._criteria[criterion.name] = result
             assert result.ran
+            notes += [f"{criterion.name}: {note}" for note in result.notes]
             if result.ran.exit_code is None:
                 notes.append(f"{criterion.name}: ran out of time")
             elif result.score != 100 and (lack := _LACK.search(result.ran.output)):
@@ -180,27 +181,27 @@ class Scorecard:
         if not folder.snapshot.exists():
             raise ScoringError("A Harbor task is scored on the Worker's container, which is gone.")
         snapshot = folder.snapshot.read_text()
-        async with open_checking_box(engine, task, folder.path.name, snapshot) as checker:
-            await checker.restore_work(folder)  # A snapshot holds no volume.
+        async with open_checking_box(engine, task, folder.path.name, snapshot) as box:
+            await box.restore_work(folder)  # A snapshot holds no volume.
             try:
-                result = await check.run(checker)
-                await self._note_memory(checker, [result])
+                result = await check.run(box)
+                await self._note_memory(box, [result])
                 return result
             finally:
-                self.details.notes += filter(None, [checker.egress.advice])
+                self.details.notes += filter(None, [box.egress.advice])
 
-    async def _note_memory(self, checker: CheckingBox, results: list[CriterionDetails]) -> None:
+    async def _note_memory(self, box: CheckingBox, results: list[CriterionDetails]) -> None:
         """The work may be greedy, or the limit too low. Only the user can tell."""
-        if any(each.score != 100 for each in results) and await checker.ran_out_of_memory():
+        if any(each.score != 100 for each in results) and await box.ran_out_of_memory():
             self.details.notes.append(
                 f"The checks ran out of memory ({self._plan.task.sandbox.memory}). If that is too"
                 " little, raise `sandbox.memory` and run `bench rescore --force`."
             )
 
-    async def _set_up(self, checker: CheckingBox, engine: Engine) -> None:
+    async def _set_up(self, box: CheckingBox, engine: Engine) -> None:
         """Blame the work only for a failure that repeats, and that known good work lacks."""
         task, details = self._plan.task, self.details
-        details.setup = await checker.set_up(task.evaluation.setup)
+        details.setup = await box.set_up(task.evaluation.setup)
         if details.setup[-1].exit_code == 0:
             return
         async with open_checking_box(engine, task) as other:
@@ -209,7 +210,7 @@ class Scorecard:
         if control.exit_code != 0:
             problem = describe_failure(control)
             raise ScoringError(f"`evaluation.setup` fails without this run's work too. {problem}")
-        details.setup = await checker.set_up(task.evaluation.setup)
+        details.setup = await box.set_up(task.evaluation.setup)
         if details.setup[-1].exit_code != 0:
             command = details.setup[-1].command
             details.notes.append(f"`{command}` failed on this work. The checks ran regardless.")

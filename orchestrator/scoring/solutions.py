@@ -8,6 +8,7 @@ from typing import Self
 
 from orchestrator import bundles
 from orchestrator.errors import ConfigError
+from orchestrator.inputs.references import Reference
 from sandbox.contract import Layout
 
 __all__ = ["Solution", "read_text"]
@@ -23,6 +24,7 @@ class Solution:
 
     start: Path | None
     """The archive of the task's repository."""
+    project_folder: str = ""
     layers: tuple[Path, ...] = ()
     patch: str | None = None
     replaces_all: bool = False
@@ -36,9 +38,15 @@ class Solution:
             bundles.pack(files, archive)
         return replace(self, layers=(*self.layers, archive))
 
+    def with_reference(self, reference: Reference, scratch: Path) -> Self:
+        files = {_WORKSPACE / name: path for name, path in reference.files.items()}
+        return replace(self.with_files(files, scratch), deleted=reference.deleted)
+
     def with_folder(self, folder: Path, scratch: Path) -> Self:
         try:
-            return self.with_files(bundles.collect(folder, _WORKSPACE), scratch)
+            return self.with_files(
+                bundles.collect(folder, _WORKSPACE / self.project_folder), scratch
+            )
         except OSError as error:
             raise ConfigError(f"{error.filename}: {error.strerror}.") from error
 

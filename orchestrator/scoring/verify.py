@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from orchestrator import bundles
 from orchestrator.engines.base import Engine
 from orchestrator.errors import ConfigError, ScoringError
+from orchestrator.scoring.calibration import calibrate
 from orchestrator.scoring.checking_box import CheckingBox, describe_failure, open_checking_box
 from orchestrator.scoring.plan import ScoringPlan
 from orchestrator.scoring.pool import each_of
@@ -49,12 +50,7 @@ class Trial:
             return
         if total := sum(each.weight for each in results):
             self.score = round(sum(each.weight * (each.score or 0) for each in results) / total, 6)
-        kinds: Counter[str] = Counter()
-        for result in results:
-            kinds["command"] += not result.tests and result.score != 100
-            for test in result.tests:
-                kinds[test.failure or ""] += test.cases
-        self.failures = ", ".join(f"{n} {kind}" for kind, n in kinds.most_common() if kind and n)
+        self.failures = _count_failures(results)
         if self.should_pass and self.failures:
             lines = [line for result in results for line in _explain(result)]
             self.problem = "\n".join(filter(None, ["It should pass.", *lines, advice]))
@@ -62,28 +58,28 @@ class Trial:
             self.problem = "It passes every check, and should not."
 
     async def _check(self, solution: Solution) -> tuple[list[CriterionDetails], str | None]:
+        """Return each check's result, and advice on the hosts that the checks were refused."""
         task = self.plan.task
-        async with open_checking_box(self.engine, task) as checker:
+        async with open_checking_box(self.engine, task) as box:
             if task.evaluation.verifier:
-                return [await self._check_reward(checker, solution)], checker.egress.advice
-            await checker.lay(solution)
-            ran = await checker.set_up(task.evaluation.setup)
-            if self.should_pass and ran and ran[-1].exit_code != 0:
-                lines = [describe_failure(ran[-1]), checker.egress.advice]
-                raise ScoringError("\n".join(filter(None, lines)))
+                await self._run_harbor_solution(box, solution)
+            else:
+                await box.lay(solution)
+                ran = await box.set_up(task.evaluation.setup)
+                if self.should_pass and ran and ran[-1].exit_code != 0:
+                    lines = [describe_failure(ran[-1]), box.egress.advice]
+                    raise ScoringError("\n".join(filter(None, lines)))
             results = []
             for check in self.plan.checks:
-                results.append(await check.run(checker))
-                await checker.end_processes()
-            return results, checker.egress.advice
+                results.append(await check.run(box))
+                await box.end_processes()
+            return results, box.egress.advice
 
-    async def _check_reward(self, checker: CheckingBox, solution: Solution) -> CriterionDetails:
-        (check,), workdir = self.plan.checks, self.engine.workdir or "."
-        await checker.start_as_a_worker(solution.start)
+    async def _run_harbor_solution(self, box: CheckingBox, solution: Solution) -> None:
+        await box.start_as_a_worker(solution.start)
         for layer in solution.layers:
-            await checker.upload(layer)
-            await checker.run(f"cd {shlex.quote(workdir)} && bash /solution/solve.sh")
-        return await check.run(checker)
+            await box.upload(layer)
+            await box.run(f"cd {shlex.quote(box.workdir or '.')} && bash /solution/solve.sh")
 
 
 def plan_trials(plan: ScoringPlan, engine: Engine) -> list[Trial]:
@@ -95,7 +91,7 @@ def plan_trials(plan: ScoringPlan, engine: Engine) -> list[Trial]:
             return start.with_folder(path, plan.scratch)
         return control.with_patch(path)
 
-    reference = control if evaluation.reference else None
+    reference = control if plan.inputs.reference else None
     if evaluation.verifier and evaluation.verifier.solution:
         files = bundles.collect(evaluation.verifier.solution, PurePosixPath("solution"))
         reference = start.with_files(files, plan.scratch)
@@ -109,11 +105,34 @@ def plan_trials(plan: ScoringPlan, engine: Engine) -> list[Trial]:
 async def run_trials(trials: Sequence[Trial], jobs: int, ended: Callable[[Trial], None]) -> None:
     """Run each trial in a fresh box, as a run's checks would."""
 
+    async def calibrate_task(reference: Trial) -> None:
+        try:
+            await calibrate(reference.plan, reference.engine)
+        except ConfigError as error:
+            reference.problem = str(error)
+
     async def run(trial: Trial) -> None:
-        await trial.run()
+        if trial.plan.task.id not in uncalibrated:
+            await trial.run()
+        elif not trial.problem:
+            trial.problem = "It was not tried, since the tests that count could not be measured."
         ended(trial)
 
+    references = [trial for trial in trials if trial.should_pass]
+    await each_of(references, jobs, calibrate_task)
+    uncalibrated = {trial.plan.task.id for trial in references if trial.problem}
     await each_of(trials, jobs, run)
+
+
+def _count_failures(results: list[CriterionDetails]) -> str:
+    kinds: Counter[str] = Counter()
+    for result in results:
+        if not result.tests and result.score != 100:
+            kinds["command"] += 1
+        for test in result.tests:
+            if test.failure:
+                kinds[test.failure] += test.cases
+    return ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())
 
 
 def _explain(result: CriterionDetails) -> Iterator[str]:

@@ -9,8 +9,9 @@ import yaml
 
 from orchestrator.config.load import load_benchmark
 from orchestrator.engines.choice import Engines
+from orchestrator.inputs.resolve import resolve_tasks
 from orchestrator.scoring.checking_box import open_checking_box
-from orchestrator.scoring.plan import plan_scoring
+from orchestrator.scoring.plan import plan_all_scoring
 from orchestrator.store.details import read_details
 from orchestrator.store.results import Results
 from orchestrator.store.run_folder import RunFolder
@@ -31,10 +32,10 @@ def details(run, number=None):
 
 
 def plan_and_engine(project):
-    benchmark = load_benchmark(project.folder / "bench.yaml")
+    benchmark = resolve_tasks(load_benchmark(project.folder / "bench.yaml"))
     results = Results(project.folder / "results", benchmark.name, scripted=False)
     scratch = Path(tempfile.mkdtemp(dir=project.folder))
-    plan = plan_scoring(benchmark, benchmark.tasks[0], results, scratch)
+    plan = plan_all_scoring(benchmark, results, scratch)[0]
     engines = Engines("local" if project.place == "--local" else "docker")
     return plan, plan.engine(engines)
 

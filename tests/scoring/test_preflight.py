@@ -16,7 +16,7 @@ def run_preflight(project):
     engine.box = lambda *args: boxes.append(args) or start(*args)
     with capture_logs() as logs:
         asyncio.run(preflight([plan], engine))
-    return len(boxes), [log["event"] for log in logs if log["log_level"] == "warning"]
+    return len(boxes), [log["message"] for log in logs if log["log_level"] == "warning"]
 
 
 def use_python(project, command):

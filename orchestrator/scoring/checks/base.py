@@ -1,31 +1,22 @@
-"""What every kind of check offers, and what it is made from."""
+"""What every kind of check offers."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Protocol
 
-from orchestrator.config.benchmark import Task
 from orchestrator.config.evaluation import Criterion
 from orchestrator.scoring.checking_box import CheckingBox
 from orchestrator.store.details import CriterionDetails
 
-__all__ = ["Check", "CheckInputs", "result_of"]
-
-
-@dataclass(frozen=True)
-class CheckInputs:
-    task: Task
-    results: Collection[Path]
-    """The results folders, which are left out if a check's files lie around them."""
-    scratch: Path
-    """Where a check copies its files, so that edits during a batch stay out."""
+__all__ = ["Check", "result_of", "some_of"]
 
 
 class Check(Protocol):
-    """Scores one criterion by running something on the work."""
+    """Scores one criterion by running something on the work.
+
+    A kind is made from its `Criterion` and the `TaskInputs`, and copies its files at once.
+    """
 
     criterion: Criterion
     contents_digest: str | None
@@ -44,3 +35,9 @@ def result_of(criterion: Criterion, score: float | None = None) -> CriterionDeta
     return CriterionDetails(
         name=criterion.name, kind=criterion.kind, weight=criterion.weight, score=score
     )
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    """Return the first few names for a message, and how many more there are."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(name[:200] for name in names[:most]) + more

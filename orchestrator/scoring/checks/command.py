@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
+from contextlib import AsyncExitStack
+
 from orchestrator.config.evaluation import Criterion
+from orchestrator.inputs.task_inputs import TaskInputs
 from orchestrator.scoring.checking_box import CheckingBox
-from orchestrator.scoring.checks.base import CheckInputs, result_of
+from orchestrator.scoring.checks.base import result_of
+from orchestrator.scoring.project_tests.overlay import Overlay
 from orchestrator.store.details import CriterionDetails
 
 __all__ = ["Command"]
 
 
 class Command:
-    def __init__(self, criterion: Criterion, inputs: CheckInputs) -> None:
+    def __init__(self, criterion: Criterion, inputs: TaskInputs) -> None:
         self.criterion = criterion
-        self.contents_digest: str | None = None
+        has_overlay = criterion.overlay or inputs.task.commit
+        self._overlay = Overlay(criterion, inputs) if has_overlay else None
+        self.contents_digest = self._overlay.digest if self._overlay else None
 
     async def run(self, box: CheckingBox) -> CriterionDetails:
         assert self.criterion.command
-        ran = await box.run(self.criterion.command, self.criterion.timeout_seconds)
+        async with AsyncExitStack() as stack:
+            if self._overlay:
+                await stack.enter_async_context(self._overlay.laid(box))
+            ran = await box.run(self.criterion.command, self.criterion.timeout_seconds)
         result = result_of(self.criterion, 100.0 if ran.exit_code == 0 else 0.0)
         result.ran = ran
         return result

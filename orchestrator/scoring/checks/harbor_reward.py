@@ -9,8 +9,9 @@ from pathlib import PurePosixPath
 from orchestrator import bundles
 from orchestrator.config.evaluation import Criterion
 from orchestrator.errors import ScoringError
+from orchestrator.inputs.task_inputs import TaskInputs
 from orchestrator.scoring.checking_box import CheckingBox
-from orchestrator.scoring.checks.base import CheckInputs, result_of
+from orchestrator.scoring.checks.base import result_of
 from orchestrator.store.details import CriterionDetails
 
 __all__ = ["HarborReward"]
@@ -23,7 +24,7 @@ _READ = "cd /logs/verifier && if [ -e reward.json ]; then cat reward.json; else 
 class HarborReward:
     """Scores a box as it stands, so it needs the Worker's whole container and not only its work."""
 
-    def __init__(self, criterion: Criterion, inputs: CheckInputs) -> None:
+    def __init__(self, criterion: Criterion, inputs: TaskInputs) -> None:
         assert criterion.verifier
         self.criterion = criterion
         self._env = criterion.verifier.env

@@ -8,8 +8,9 @@ from pathlib import PurePosixPath
 from orchestrator import bundles
 from orchestrator.config.evaluation import Criterion
 from orchestrator.errors import ScoringError
+from orchestrator.inputs.task_inputs import TaskInputs
 from orchestrator.scoring.checking_box import CheckingBox
-from orchestrator.scoring.checks.base import CheckInputs, result_of
+from orchestrator.scoring.checks.base import result_of
 from orchestrator.scoring.checks.pytest_outcomes import case_results, share_passed
 from orchestrator.store.details import CaseResult, CommandResult, CriterionDetails
 from sandbox.contract import Layout
@@ -23,7 +24,7 @@ _MISSING_PLUGIN = re.compile(
 
 
 class HiddenPytest:
-    def __init__(self, criterion: Criterion, inputs: CheckInputs) -> None:
+    def __init__(self, criterion: Criterion, inputs: TaskInputs) -> None:
         assert criterion.tests
         self.criterion = criterion
         self._tests = criterion.tests

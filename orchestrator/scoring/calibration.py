@@ -1,0 +1,199 @@
+"""Measuring which of a project's tests count for a task, once and before anything is spent."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+import sys
+from collections.abc import Iterable
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path, PurePosixPath
+
+from pydantic import ValidationError
+from structlog import get_logger
+
+from orchestrator import folders
+from orchestrator.bundles import digest
+from orchestrator.engines.base import Engine
+from orchestrator.errors import ConfigError
+from orchestrator.scoring.checking_box import describe_failure, open_checking_box
+from orchestrator.scoring.checks.base import some_of
+from orchestrator.scoring.checks.project_tests import Observation, ProjectTests
+from orchestrator.scoring.plan import ScoringPlan
+from orchestrator.scoring.project_tests.counting import (
+    CountedTests,
+    count_with_reference,
+    count_without_reference,
+)
+from orchestrator.scoring.solutions import Solution
+
+__all__ = ["calibrate"]
+
+REPEATS = 3
+"""A test whose result varies over this many runs is left out."""
+
+log = get_logger(__name__)
+
+
+async def calibrate(plan: ScoringPlan, engine: Engine) -> None:
+    """Tell each check of a project's tests which tests count. The answer is cached by content.
+
+    Raises:
+        ConfigError: If the test command does not work, or there is no test to fix.
+    """
+    for check in plan.checks:
+        if isinstance(check, ProjectTests) and not check.counted:
+            cached = await asyncio.to_thread(_cache_file, plan, check, engine)
+            with suppress(OSError, ValidationError):
+                check.counted = CountedTests.model_validate_json(cached.read_bytes())
+            if not check.counted:
+                check.counted = await _Measurement(plan, check, engine).count()
+                partial = cached.with_name(secrets.token_hex())
+                partial.write_text(check.counted.model_dump_json(), encoding="utf-8")
+                partial.replace(cached)
+            _name_left_out(plan.task.id, check.counted)
+
+
+def _cache_file(plan: ScoringPlan, check: ProjectTests, engine: Engine) -> Path:
+    task, start = plan.task, plan.snapshot()
+    inputs = [
+        engine.image_id or sys.prefix,
+        task.sandbox.model_dump(),
+        start.archive.name if start else None,
+        task.project_folder,
+        task.evaluation.setup,
+        [
+            [
+                c.criterion.command,
+                c.criterion.report,
+                c.criterion.timeout_seconds,
+                c.contents_digest,
+            ]
+            for c in plan.checks[: plan.checks.index(check) + 1]
+        ],
+    ]
+    return folders.cache("counted-tests") / f"{digest(inputs)}.json"
+
+
+def _name_left_out(task: str, counted: CountedTests) -> None:
+    for reason in dict.fromkeys(counted.left_out.values()):
+        tests = [test for test, why in counted.left_out.items() if why == reason]
+        message = f"Task `{task}`: a test is left out if {reason}: {some_of(tests)}."
+        log.warning("tests_left_out", message=message, task=task, count=len(tests))
+
+
+class _Measurement:
+    """Runs one check's command on the reference and at the start, each time in a fresh box."""
+
+    def __init__(self, plan: ScoringPlan, check: ProjectTests, engine: Engine) -> None:
+        self._plan = plan
+        self._check = check
+        self._engine = engine
+
+    async def count(self) -> CountedTests:
+        task = self._plan.task.id
+        log.info("tests_measured", message=f"Measuring which tests count for `{task}`", task=task)
+        if self._plan.inputs.reference:
+            return await self._count_with_reference()
+        return await self._count_without_reference()
+
+    async def _count_with_reference(self) -> CountedTests:
+        reference, references = await asyncio.to_thread(self._plan.control), []
+        for _ in range(REPEATS):
+            seen = await self._observe(reference)
+            self._require_working_runner(seen, "on the reference")
+            references.append(seen.report)
+        start = (await self._observe(self._plan.untouched())).report
+        bare = {}
+        if references[0].keys() - start.keys():
+            bare = (await self._observe(self._plan.untouched(), overlay=False)).report
+        counted = count_with_reference(references, start, bare)
+        self._leave_out_the_references_own(counted, known=[*start, *bare])
+        if not counted.to_fix:
+            raise self._nothing_to_fix(counted, seen)
+        return counted
+
+    async def _count_without_reference(self) -> CountedTests:
+        start = self._plan.untouched()
+        starts = [await self._observe(start) for _ in range(REPEATS)]
+        bare = {}
+        if any(entry.kind == "load error" for entry in starts[0].report.values()):
+            seen = await self._observe(start, overlay=False)
+            bare = seen.report
+            if starts[0].problem:  # The overlay may need code that the Worker is to write.
+                self._require_working_runner(seen, "at the start")
+        else:
+            self._require_working_runner(starts[0], "at the start")
+        counted = count_without_reference([each.report for each in starts], bare)
+        if not (counted.to_fix or counted.unloaded):
+            raise self._refusal(
+                "has no test to fix: none fails at the start. Add the tests for the change with"
+                " `overlay`, or remove `report` to require only that the command succeeds."
+            )
+        return counted
+
+    async def _observe(self, solution: Solution, *, overlay: bool = True) -> Observation:
+        plan, check = self._plan, self._check
+        async with open_checking_box(self._engine, plan.task) as box:
+            await box.lay(solution)
+            await box.set_up(plan.task.evaluation.setup)
+            for earlier in plan.checks[: plan.checks.index(check)]:  # It may build what this needs.
+                if earlier.criterion.command and not earlier.criterion.report:
+                    await earlier.run(box)
+                    await box.end_processes()
+            async with AsyncExitStack() as stack:
+                if overlay:
+                    await stack.enter_async_context(check.overlay.laid(box))
+                seen = await check.observe(box)
+            seen.ran.output = "\n".join(filter(None, [seen.ran.output, box.egress.advice]))
+            return seen
+
+    def _require_working_runner(self, seen: Observation, where: str) -> None:
+        failures = [each for each in seen.report.values() if each.status in ("failed", "error")]
+        if seen.ran.exit_code is None:
+            problem = "it did not end. Raise `timeout_seconds`"
+        elif seen.problem:
+            problem = seen.problem
+        elif seen.ran.exit_code and not failures:
+            problem = "it failed, though no test did"
+        else:
+            return
+        raise self._refusal(
+            f"has a test command that does not work {where}: {problem}. The checks have"
+            f" `sandbox.network` and what `sandbox.setup` installed.\n{describe_failure(seen.ran)}"
+        )
+
+    def _leave_out_the_references_own(self, counted: CountedTests, known: Iterable[str]) -> None:
+        """Leave out new tests in the reference's source, such as doctests: no Worker gets them."""
+        reference, overlay = self._plan.inputs.reference, self._check.overlay
+        assert reference
+        sources = [overlay.paths.in_project(n) for n in reference.files if not overlay.holds(n)]
+        prefixes = tuple(prefix for source in sources for prefix in _test_id_prefixes(source))
+        for test in sorted(set(counted.to_fix).difference(known)):
+            if test.startswith(prefixes):
+                counted.to_fix.remove(test)
+                counted.left_out[test] = "it comes with the reference's source, not the overlay"
+
+    def _nothing_to_fix(self, counted: CountedTests, reference: Observation) -> ConfigError:
+        if failed := [e for e in reference.report.values() if e.status in ("failed", "error")]:
+            names = some_of([each.id for each in failed])
+            cause = f"These fail on the reference: {names}.\n{failed[0].output}"
+        else:
+            cause = (
+                f"All {len(counted.to_keep)} pass at the start. Check that the command runs the new"
+                " tests, that `test_paths` or `overlay` holds them and none of the solution, and"
+                " that they import the work and no installed copy of the project."
+            )
+        return self._refusal(
+            f"has no test to fix: none passes on the reference and not at the start. {cause}"
+        )
+
+    def _refusal(self, problem: str) -> ConfigError:
+        return ConfigError(f"The criterion `{self._check.criterion.name}` {problem}".strip())
+
+
+def _test_id_prefixes(path: str) -> list[str]:
+    """Return how the ids of the tests in a file begin, under Cargo and under pytest."""
+    module = ".".join(PurePosixPath(path).with_suffix("").parts)
+    in_python = [f"{module}::", f"{module}."] if path.endswith(".py") else []
+    return [f"{path}::", f"{path} - ", f"{path} #", *in_python]

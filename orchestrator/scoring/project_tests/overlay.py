@@ -1,0 +1,92 @@
+"""Making the tests in a checking box the task's own, whatever the work did to them."""
+
+from __future__ import annotations
+
+import asyncio
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path, PurePosixPath
+
+from orchestrator import bundles
+from orchestrator.config.evaluation import Criterion
+from orchestrator.inputs.references import Reference
+from orchestrator.inputs.task_inputs import TaskInputs
+from orchestrator.scoring.checking_box import CheckingBox
+from orchestrator.scoring.project_tests.mixed_files import is_mixed, with_trusted_tests
+from orchestrator.scoring.project_tests.paths import ProjectPaths
+from sandbox.contract import Done, Layout
+from sandbox.contract import checks as m
+
+__all__ = ["Overlay"]
+
+_FOLDER = PurePosixPath(Layout().checks, "overlay")
+
+
+class Overlay:
+    """The tests of a task's commit and the files of a criterion's `overlay`.
+
+    While they are laid, the project's other tests and its runner's settings are as at the start.
+    Tests that the work added are taken away, so they neither earn nor cost anything.
+    """
+
+    def __init__(self, criterion: Criterion, inputs: TaskInputs) -> None:
+        task = inputs.task
+        self.paths = ProjectPaths(task.project_folder, task.test_paths, criterion.command or "")
+        commit = (task.commit and inputs.reference) or Reference({})
+        files = {name: path for name, path in commit.files.items() if self.paths.is_test(name)}
+        if criterion.overlay:
+            at = PurePosixPath(task.project_folder)
+            own = bundles.collect(criterion.overlay, at, inputs.results)
+            files |= {str(name): path for name, path in own.items()}
+        self._names = set(files)
+        self._deleted = [name for name in commit.deleted if self.paths.is_test(name)]
+        self._commit_source = {*commit.files, *commit.deleted} - {*files, *self._deleted}
+        """What the commit changed besides tests is the Worker's to change, whatever its name."""
+        self._commit_mixed = {
+            name: path
+            for name, path in commit.files.items()
+            if is_mixed(name) and self.paths.is_guess and not path.is_symlink()
+        }
+        bundle = {_FOLDER / name: path for name, path in files.items()}
+        contents = bundles.digest_files(bundle)
+        self._archive = bundles.pack(bundle, inputs.scratch / f"{contents}.overlay")
+        self.digest = bundles.digest([contents, commit.digest, [*task.test_paths]])
+
+    def holds(self, path: str) -> bool:
+        return path in self._names
+
+    @asynccontextmanager
+    async def laid(self, box: CheckingBox) -> AsyncIterator[list[str]]:
+        """Lay the overlay, and give the files of the work whose changes do not count meanwhile."""
+        touched = [
+            p for p in (await box.ask(m.ListTouched(), m.Touched)).paths if not self.holds(p)
+        ]
+        restore = [
+            p for p in touched if self.paths.is_protected(p) and p not in self._commit_source
+        ]
+        mixed = {*filter(is_mixed, touched), *self._commit_mixed} - {*restore, *self._names}
+        await box.upload(self._archive)
+        await self._upload_mixed_files(box, sorted(mixed))
+        restore = [path for path in restore if path not in self._deleted]
+        await box.ask(m.LayOverlay(str(_FOLDER), restore=restore, remove=self._deleted), Done)
+        yield restore
+        await box.end_processes()
+        await box.ask(m.LiftOverlay(), Done)
+
+    async def _upload_mixed_files(self, box: CheckingBox, paths: list[str]) -> None:
+        """Add to the overlay the files in which the work differs from the task in its tests."""
+        with tempfile.TemporaryDirectory() as scratch:
+            files = {}
+            for number, path in enumerate(paths):
+                versions = await box.ask(m.ReadVersions(path), m.Versions)
+                if versions.work is None:
+                    continue
+                in_commit = self._commit_mixed.get(path)
+                trusted = in_commit.read_bytes() if in_commit else versions.start or b""
+                merged = await asyncio.to_thread(with_trusted_tests, path, versions.work, trusted)
+                if merged != versions.work:
+                    files[_FOLDER / path] = Path(scratch, str(number))
+                    files[_FOLDER / path].write_bytes(merged)
+            if files:
+                await box.upload(bundles.pack(files, Path(scratch, "archive")))

@@ -1,0 +1,1 @@
+"""Reading each test's result from a runner's report. Each format is one file."""

@@ -1,0 +1,65 @@
+"""Finding the tests that stand inside a Rust source file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+__all__ = ["replace_rust_tests", "split_rust_tests"]
+
+_TOKEN = re.compile(
+    r"""
+    (?P<comment> //[^\n]* | /\*.*?(?:\*/|\Z) )
+    | \bb?r(?P<hashes>\#*)".*?(?:"(?P=hashes)|\Z)    # a raw string
+    | "(?:\\.|[^"\\])*+"?                           # a string
+    | '(?:\\.[^'\n]{0,8}|[^'\\])'                    # a character, but no lifetime
+    | \w+ | \S
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_TEST_ATTRIBUTE = re.compile(r"#\[(cfg\((all\()?test[,)].*|(\w+::)*test(\(.*)?\])")
+
+
+def replace_rust_tests(work: str, trusted: str) -> str:
+    """Return the source of the work with the tests of the trusted file in place of its own."""
+    source, own_tests = split_rust_tests(work)
+    tests = split_rust_tests(trusted)[1]
+    return work if own_tests == tests else "\n\n".join([source, *tests]) + "\n"
+
+
+def split_rust_tests(text: str) -> tuple[str, list[str]]:
+    """Return a file without its top-level `#[cfg(test)]` and `#[test]` items, and those items."""
+    source, tests, position = "", [], 0
+    for start, end in _test_items(text):
+        source += text[position:start]
+        tests.append(text[start:end].strip())
+        position = end
+    return source + text[position:], tests
+
+
+def _test_items(text: str) -> Iterator[tuple[int, int]]:
+    """Yield where each test item starts, with its comments and attributes, and where it ends."""
+    start, depth, is_test = 0, 0, False
+    attribute = ""
+    for match in _TOKEN.finditer(text):
+        token = match[0]
+        if match["comment"]:
+            if depth == 0 and token.startswith(("//!", "/*!")):  # It describes the whole file.
+                start = match.end()
+            continue
+        depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
+        if attribute or (token == "#" and depth == 0):
+            attribute += token[:200]
+            if token == "]" and depth == 0:
+                is_test |= bool(_TEST_ATTRIBUTE.fullmatch(attribute))
+                start = match.end() if attribute.startswith("#!") else start
+                attribute = ""
+        elif depth == 0 and _ends_item(token, text[match.end() : match.end() + 80]):
+            if is_test:
+                yield start, match.end()
+            start, is_test = match.end(), False
+
+
+def _ends_item(token: str, following: str) -> bool:
+    # In `use a::{b, c};` it is the semicolon that ends the item.
+    return token == ";" or (token == "}" and not following.lstrip().startswith(";"))
