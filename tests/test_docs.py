@@ -46,8 +46,10 @@ def run_command(project, line, *more):
     if args[0] == "run" and "--model-script" not in args:
         script = "bundled" if args[1] in ("bench.yaml", SUITE) else "script.yaml"
         cut_short = [f"--model-script={script}", "--max-cost=1e-9", "--results-dir=results/cut"]
+        if "--workflow" not in args and "--until-decided" not in args:
+            cut_short.append("--workflow=direct")  # Each workflow's free trial takes seconds.
         done = project.bench(*args, "--local", *cut_short, "--jobs=1", code=3)
-        assert "--max-cost" in done.stderr
+        assert "reached its --max-cost" in done.stderr
         return done
     stated_code = re.search(r"# exits with (\d+)", line)
     local = ["--local"] if args[0] in ("run", "check", "rescore", "submit") else []
@@ -64,8 +66,8 @@ def empty(project):
 def test_the_readme_and_the_python_example_run_on_a_plugin(empty):
     shutil.copytree(ROOT / "benchmarks/plugins/spec-first", empty.folder, dirs_exist_ok=True)
     for line in commands(README):
-        one_run_each = ["--runs=1"] if line.startswith("bench run") else []
-        run_command(empty, line, *one_run_each)
+        fewer_runs = ["--runs=1", "--workflow=spec-first"] if line.startswith("bench run") else []
+        run_command(empty, line, *fewer_runs)
     (python,) = blocks(DOCS / "reference/python.md", "python")
     local = python.replace("runs=1,", "runs=1, engine='local',")
     done = subprocess.run([sys.executable, "-c", local], cwd=empty.folder, capture_output=True)
