@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 __all__ = [
+    "STOPS_THE_BATCH",
     "BenchError",
     "ConfigError",
     "CredentialError",
@@ -57,3 +58,7 @@ def describe(error: BaseException) -> str:
     if not isinstance(error, Exception):
         return "The batch was stopped."
     return str(error) if isinstance(error, BenchError | OSError) else repr(error)
+
+
+STOPS_THE_BATCH = (ConfigError, CredentialError, StorageError)
+"""Every further run would meet these errors too, so going on would only waste money."""

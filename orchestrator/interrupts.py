@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-__all__ = ["restoring_signal_handlers", "run_interruptibly", "to_its_end", "treat_as_ctrl_c"]
+__all__ = ["restoring_signal_handlers", "run_interruptibly", "treat_as_ctrl_c", "uncancellable"]
 
 _Result = TypeVar("_Result")
 
@@ -65,7 +65,7 @@ def run_interruptibly(work: Coroutine[Any, Any, None]) -> None:
             signal.signal(number, handler)
 
 
-async def to_its_end(work: Awaitable[_Result]) -> _Result:
+async def uncancellable(work: Awaitable[_Result]) -> _Result:
     """Await `work`, and hold back any cancellation until `work` has finished."""
     task = asyncio.ensure_future(work)
     try:

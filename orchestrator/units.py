@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 __all__ = [
     "amount",
@@ -13,6 +13,7 @@ __all__ = [
     "points",
     "signed",
     "size",
+    "some_of",
     "span",
     "task_name",
 ]
@@ -74,3 +75,9 @@ def span(interval: tuple[float, float] | None, unit: Callable[[float], str] = si
 def task_name(task: str | None) -> str:
     """Return a task's id, or a placeholder for the old runs that have none."""
     return task or "(no id)"
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    """Return the first few names for a message, and how many more there are."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(name[:200] for name in names[:most]) + more

@@ -15,7 +15,7 @@ from sandbox import processes
 from sandbox.checks import Checks
 from sandbox.gather import far_worktrees, gather
 from sandbox.link import CHUNK_BYTES, Channel, Link, StreamWire, Wire, splice
-from sandbox.phases import Conductor
+from sandbox.phases import PhaseRunner
 from sandbox.recorder import Recorder
 from sandbox.stamp import Stamper
 from sandbox.start import Start
@@ -120,15 +120,15 @@ class _Harness:
         layout, self._stamper = self._layout, Stamper()
 
         async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            await conductor.cleared()
+            await runner.wait_until_loaded()
             await self._carry(c.MODEL_CHANNEL, reader, writer)
 
         server = await asyncio.start_server(relay, self._address, 0)
         project = (self._workdir or layout.workspace) / self._options.project_folder
         launch = Launch.of(order, layout, project, _url(server))
-        conductor = Conductor(order, launch, Recorder(layout.out), self.link)
+        runner = PhaseRunner(order, launch, Recorder(layout.out), self.link)
         try:
-            return await conductor.run()
+            return await runner.run()
         finally:
             server.close()
 

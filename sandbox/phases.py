@@ -26,7 +26,7 @@ from sandbox.worker import (
 )
 from sandbox.worker_cli import CliWorker
 
-__all__ = ["Conductor"]
+__all__ = ["PhaseRunner"]
 
 _EDITING_TOOLS = ("Edit", "NotebookEdit", "Write")
 _LOAD_REPORT_SECONDS = 5
@@ -39,7 +39,7 @@ class _StopPhasesError(Exception):
         self.finished = finished
 
 
-class Conductor:
+class PhaseRunner:
     """Runs the phases of one `Work` message, and listens to the Worker while they run."""
 
     _worker: Worker
@@ -65,7 +65,7 @@ class Conductor:
         finally:
             phases.cancel()
 
-    async def cleared(self) -> None:
+    async def wait_until_loaded(self) -> None:
         """Hold back a model request until the workflow has loaded. In a dry run, never return."""
         with suppress(TimeoutError):  # A hook may ask the model before Claude Code says anything.
             await asyncio.wait_for(self._loaded.wait(), _LOAD_REPORT_SECONDS)

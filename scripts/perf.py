@@ -32,7 +32,8 @@ from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.limits import Limits
 from orchestrator.gateway.relay import Relay
-from orchestrator.gateway.upstream import Caller, ModelService
+from orchestrator.gateway.upstreams.anthropic import AnthropicUpstream
+from orchestrator.gateway.upstreams.base import Caller
 from sandbox.link import Link, StreamWire, splice
 
 RUNS, AT_ONCE = 8, 2
@@ -110,7 +111,7 @@ async def _latency(folder: Path, url: str) -> tuple[float, float]:
     async def nothing(*_: object) -> str:
         return ""
 
-    gateway = Gateway(ModelService(environment(url)))
+    gateway = Gateway(AnthropicUpstream(environment(url)))
     activity = Activity(lambda event: None, nothing, None)
     relay = Relay(gateway, Ledger(folder / "ledger"), Limits(), Caller(), activity=activity)
     near, far = [

@@ -34,7 +34,8 @@ from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.limits import Limits
 from orchestrator.gateway.relay import Relay
-from orchestrator.gateway.upstream import Caller, ModelService
+from orchestrator.gateway.upstreams.anthropic import AnthropicUpstream
+from orchestrator.gateway.upstreams.base import Caller
 from orchestrator.store.lines import append_line
 from sandbox.contract import MODEL_CHANNEL
 from sandbox.link import Channel, Link
@@ -53,7 +54,9 @@ async def refuse(*_: object) -> None:
 
 async def host(options: argparse.Namespace) -> None:
     """Serve each Worker as a run does, and print what that took."""
-    gateway = Gateway(ModelService({"ANTHROPIC_BASE_URL": options.host, "ANTHROPIC_API_KEY": "x"}))
+    gateway = Gateway(
+        AnthropicUpstream({"ANTHROPIC_BASE_URL": options.host, "ANTHROPIC_API_KEY": "x"})
+    )
 
     async def run(folder: Path) -> int:
         folder.mkdir()

@@ -1,4 +1,4 @@
-"""Print the tables of docs/verdicts.md: seeded simulations of bench's own statistics."""
+"""Print the tables of docs/explanation/statistics.md: seeded simulations of bench's own statistics."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from statistics import fmean
 
 from orchestrator.stats.differences import difference
 from orchestrator.stats.estimates import ALPHA, Groups, Summary, bootstrap, summarise
-from orchestrator.stats.looks import level_per_look, plan_looks, settles
+from orchestrator.stats.sequential import ends_comparison, level_per_look, plan_looks
 from orchestrator.stats.trend import gradual_drop, sudden_drops
 
 __all__ = ["COVERAGE", "COVERAGE_FACTOR", "FALSE_WINNERS", "QUICK", "power_figures", "rates"]
@@ -65,7 +65,7 @@ def until_decided(
     correction = comparisons * ALPHA / level_per_look(looks)
     for runs in looks:
         found = difference([candidate[:runs]], [reference[: max(runs, stored)]], correction)
-        if settles(found, MIN_DIFFERENCE):
+        if ends_comparison(found, MIN_DIFFERENCE):
             break
     return found.verdict, runs
 

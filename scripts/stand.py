@@ -14,9 +14,9 @@ from pathlib import Path
 
 from aiohttp import web
 
-from orchestrator.gateway.script import Script
-from orchestrator.gateway.scripted import ScriptedModel
-from orchestrator.gateway.upstream import Caller, Request, error_body
+from orchestrator.gateway.upstreams.base import Caller, Request, error_body
+from orchestrator.gateway.upstreams.script import Script
+from orchestrator.gateway.upstreams.scripted import ScriptedModel
 
 __all__ = ["BENCH", "SOLVE", "environment", "model", "trivial_benchmark"]
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import yaml
 from aiohttp import web
 
-from orchestrator.gateway.script import Script
-from orchestrator.gateway.scripted import ScriptedModel
-from orchestrator.gateway.upstream import Caller, Request
+from orchestrator.gateway.upstreams.base import Caller, Request
+from orchestrator.gateway.upstreams.script import Script
+from orchestrator.gateway.upstreams.scripted import ScriptedModel
 from tests.forked import run_forked
 
 ROOT = Path(__file__).parent.parent

@@ -25,7 +25,7 @@ from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.limits import Limits
 from orchestrator.gateway.relay import Relay
-from orchestrator.gateway.upstream import Caller
+from orchestrator.gateway.upstreams.base import Caller
 from sandbox.contract import CLAUDE_ENV
 
 __all__ = ["Agent", "BusyError", "bundled_claude"]
@@ -98,7 +98,7 @@ class Agent:
         if relay.halted.done():
             relay.halted.result().raise_if_fatal()
             return ModelError(relay.halted.result().detail)
-        name, fault = self.caller.agent, relay.faults.standing
+        name, fault = self.caller.agent, relay.faults.unresolved
         if fault is None:
             return ModelError(f"The {name} failed. {error}")
         if fault.status in (403, 404):

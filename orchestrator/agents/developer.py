@@ -49,11 +49,11 @@ class Developer:
         self._phase = ""
         self._replies = 0
 
-    def begin(self, phase: str, *, last: bool) -> None:
+    def start_phase(self, phase: str, *, last: bool) -> None:
         """Note the start of a phase."""
         self._phase, self._persona.last_phase, self._persona.instruction = phase, last, ""
 
-    def overhear(self, text: str) -> None:
+    def record_prompt(self, text: str) -> None:
         """Note a prompt that the Worker was sent. The first in a phase is its instruction."""
         self._persona.instruction = self._persona.instruction or text
 

@@ -5,15 +5,21 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
-from orchestrator.analysis.figures import BaselineRow, Comparison, ComparisonRow, Method
-from orchestrator.analysis.matching import Side, default_reference, match, require_key, sides_of
-from orchestrator.analysis.notes import SCRIPTED, baseline_caveats, pair_notes
+from orchestrator.analysis.matching import (
+    ScoredBaseline,
+    default_reference,
+    match_runs,
+    require_key,
+    scored_baselines,
+)
+from orchestrator.analysis.models import BaselineRow, Comparison, ComparisonRow, Method
+from orchestrator.analysis.notes import SCRIPTED_NOTICE, baseline_caveats, pair_notes
 from orchestrator.analysis.pair import compare_pair
 from orchestrator.analysis.summary import summarise_baseline
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.store.baseline import Baseline
 
-__all__ = ["SCRIPTED", "BaselineRow", "Comparison", "ComparisonRow", "compare"]
+__all__ = ["BaselineRow", "Comparison", "ComparisonRow", "compare"]
 
 
 def compare(
@@ -36,14 +42,14 @@ def compare(
     """
     if against is not None:
         require_key("--against", against, baselines)
-    sides = sides_of(benchmark, baselines, tasks, tags)
+    sides = scored_baselines(benchmark, baselines, tasks, tags)
     against = against or default_reference(benchmark, sides) or next(iter(sides), None)
     reference_first = sorted(sides.values(), key=lambda side: side.key != against)
     rows = [summarise_baseline(side, method) for side in reference_first]
     pairs, notes = [], []
     if reference_first:
         reference, *candidates = reference_first
-        matches = [match(candidate, reference) for candidate in candidates]
+        matches = [match_runs(candidate, reference) for candidate in candidates]
         tested = max(1, sum(runs.comparable for runs in matches))
         for candidate, runs in zip(candidates, matches, strict=True):
             pair = compare_pair(
@@ -62,17 +68,17 @@ def compare(
         baselines=rows,
         comparisons=pairs,
         notes=notes,
-        caveats=baseline_caveats(rows, method) + ([SCRIPTED] if scripted else []),
+        caveats=baseline_caveats(rows, method) + ([SCRIPTED_NOTICE] if scripted else []),
     )
 
 
-def _means_comparable(a: Side, b: Side) -> bool:
+def _means_comparable(a: ScoredBaseline, b: ScoredBaseline) -> bool:
     """Return whether the two baselines' own means cover the same tasks, scored in the same way."""
-    runs = match(a, b)
+    runs = match_runs(a, b)
     return a.runs.keys() == b.runs.keys() and not runs.unlike and not runs.earlier_scoring
 
 
-def _highest_mean(rows: list[BaselineRow], sides: Mapping[str, Side]) -> list[str]:
+def _highest_mean(rows: list[BaselineRow], sides: Mapping[str, ScoredBaseline]) -> list[str]:
     """Return the keys with the highest mean, or none if the means cannot be ranked."""
     means = {row.workflow_name: round(row.stats.mean or 0, 6) for row in rows if row.stats.n}
     if not all(_means_comparable(sides[a], sides[b]) for a, b in combinations(means, 2)):

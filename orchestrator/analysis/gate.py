@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Literal
 
-from orchestrator.analysis.figures import ComparisonRow
-from orchestrator.analysis.matching import Match, Side, match, require_key
-from orchestrator.analysis.notes import SCRIPTED, pair_notes
+from orchestrator.analysis.matching import MatchedRuns, ScoredBaseline, match_runs, require_key
+from orchestrator.analysis.models import ComparisonRow
+from orchestrator.analysis.notes import SCRIPTED_NOTICE, pair_notes
 from orchestrator.analysis.pair import compare_pair
 from orchestrator.base_schema import BaseSchema
 from orchestrator.config.benchmark import Benchmark
@@ -17,7 +17,7 @@ from orchestrator.errors import ConfigError
 from orchestrator.stats.differences import difference
 from orchestrator.units import amount, counted, task_name
 
-__all__ = ["Gate", "choose_pair", "hold"]
+__all__ = ["Gate", "choose_pair", "evaluate_gate"]
 
 Status = Literal["pass", "regression", "inconclusive"]
 
@@ -40,8 +40,11 @@ class Gate(BaseSchema):
 
 
 def choose_pair(
-    benchmark: Benchmark, sides: Mapping[str, Side], candidate: str | None, against: str | None
-) -> tuple[Side, Side]:
+    benchmark: Benchmark,
+    sides: Mapping[str, ScoredBaseline],
+    candidate: str | None,
+    against: str | None,
+) -> tuple[ScoredBaseline, ScoredBaseline]:
     """Return the candidate and its reference: by default a workflow and its previous version."""
     if against is not None:
         require_key("--against", against, sides)
@@ -56,10 +59,10 @@ def choose_pair(
     return sides[candidate], reference
 
 
-def hold(
+def evaluate_gate(
     benchmark: Benchmark,
-    candidate: Side,
-    reference: Side,
+    candidate: ScoredBaseline,
+    reference: ScoredBaseline,
     tolerance: float | None,
     *,
     strict: bool,
@@ -71,7 +74,7 @@ def hold(
         ConfigError: If the two cannot be compared, so that a gate never passes by mistake.
     """
     tolerance = benchmark.min_difference if tolerance is None else tolerance
-    runs = match(candidate, reference)
+    runs = match_runs(candidate, reference)
     row = compare_pair(candidate, reference, runs, 1, tolerance or benchmark.min_difference)
     if not row.comparable:
         raise ConfigError(f"{row.sentence} Make runs of the same tasks, or use `bench rescore`.")
@@ -89,12 +92,12 @@ def hold(
         dropped=[each.task for each in worst_first if _exceeds(each.difference, tolerance)],
         missing=missing,
         comparison=row,
-        notes=[*notes, SCRIPTED] if scripted else notes,
+        notes=[*notes, SCRIPTED_NOTICE] if scripted else notes,
     )
 
 
 def _status(
-    row: ComparisonRow, runs: Match, missing_tasks: int, tolerance: float
+    row: ComparisonRow, runs: MatchedRuns, missing_tasks: int, tolerance: float
 ) -> tuple[Status, str]:
     """Return the gate's status, and the reason as the rest of a sentence about the candidate."""
     by_too_much = f"by more than the tolerance of {amount(tolerance)}"
@@ -123,7 +126,7 @@ def _loss_ruled_out(row: ComparisonRow, tolerance: float) -> bool:
     return bool(tolerance) or row.verdict == "better"
 
 
-def _regressed_tasks(runs: Match, tolerance: float) -> Iterator[str]:
+def _regressed_tasks(runs: MatchedRuns, tolerance: float) -> Iterator[str]:
     """Yield the tasks whose whole interval is beyond the tolerance. A mean would hide them."""
     for task, scores, reference_scores in zip(runs.candidate, *runs.scores(), strict=True):
         interval = difference([scores], [reference_scores], len(runs.candidate)).interval
@@ -131,13 +134,15 @@ def _regressed_tasks(runs: Match, tolerance: float) -> Iterator[str]:
             yield task_name(task)
 
 
-def _left_out_notes(*sides: Side) -> Iterator[str]:
+def _left_out_notes(*sides: ScoredBaseline) -> Iterator[str]:
     for side in sides:
         if count := len(side.baseline.runs) - sum(map(len, side.runs.values())):
             yield f"{side.key}: {counted(count, 'run')} left out, unscored or scored another way."
 
 
-def _default_candidate(benchmark: Benchmark, sides: Mapping[str, Side], against: str | None) -> str:
+def _default_candidate(
+    benchmark: Benchmark, sides: Mapping[str, ScoredBaseline], against: str | None
+) -> str:
     """Return the benchmark's only stored workflow that has a reference, or raise a ConfigError."""
     keys = [each.key for each in benchmark.workflows if each.key in sides and each.key != against]
     if against:
@@ -150,14 +155,16 @@ def _default_candidate(benchmark: Benchmark, sides: Mapping[str, Side], against:
     return keys[0]
 
 
-def _previous_version(sides: Mapping[str, Side], side: Side) -> Side | None:
+def _previous_version(
+    sides: Mapping[str, ScoredBaseline], side: ScoredBaseline
+) -> ScoredBaseline | None:
     """Return the version before `side`: by number if all have one, or else by their first runs."""
 
-    def number(each: Side) -> list[int]:
+    def number(each: ScoredBaseline) -> list[int]:
         version = each.key.removeprefix(f"{each.workflow}-v")
         return list(map(int, version.split("."))) if re.fullmatch(r"\d+(\.\d+)*", version) else []
 
-    def first_run(each: Side) -> datetime:
+    def first_run(each: ScoredBaseline) -> datetime:
         return min((run.timestamp for run in each.baseline.runs), default=datetime.now(UTC))
 
     versions = [each for each in sides.values() if each.workflow == side.workflow]

@@ -6,19 +6,26 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from orchestrator.config.benchmark import Benchmark
-from orchestrator.config.document import nearest
+from orchestrator.config.document import suggest
 from orchestrator.errors import ConfigError
 from orchestrator.store.baseline import Baseline, ByTask, scores_of, workflow_of
 from orchestrator.store.fields import TASK_FIELDS, changed_fields
 from orchestrator.store.records import Run
 
-__all__ = ["Match", "Side", "default_reference", "match", "require_key", "sides_of"]
+__all__ = [
+    "MatchedRuns",
+    "ScoredBaseline",
+    "default_reference",
+    "match_runs",
+    "require_key",
+    "scored_baselines",
+]
 
 _ENVIRONMENT = {"Claude Code version", "harness behaviour", "image recipe", "network", "developer"}
 """Fingerprint fields that the workflow does not choose, so a difference in them gets a note."""
 
 
-class Side:
+class ScoredBaseline:
     """A baseline as one side of a comparison, with its scored runs grouped by task."""
 
     def __init__(self, key: str, baseline: Baseline) -> None:
@@ -37,7 +44,7 @@ class Side:
 
 
 @dataclass
-class Match:
+class MatchedRuns:
     """The runs of a candidate and its reference on their common tasks."""
 
     candidate: ByTask = field(default_factory=dict)
@@ -61,16 +68,16 @@ class Match:
         candidate, reference = (list(map(scores_of, side.values())) for side in self.sides)
         return candidate, reference
 
-    def swapped(self) -> Match:
+    def swapped(self) -> MatchedRuns:
         return replace(self, candidate=self.reference, reference=self.candidate)
 
 
-def sides_of(
+def scored_baselines(
     benchmark: Benchmark,
     baselines: Mapping[str, Baseline],
     tasks: Sequence[str] = (),
     tags: Sequence[str] = (),
-) -> dict[str, Side]:
+) -> dict[str, ScoredBaseline]:
     """Return the baselines as sides. `tasks` and `tags` narrow them to some of their tasks."""
     known = {task.id for task in benchmark.tasks}
     # Old runs name no task. If the benchmark has only one, they belong to it.
@@ -78,15 +85,15 @@ def sides_of(
     known |= {run.task for each in baselines.values() for run in each.runs if run.task}
     for task in tasks:
         if task not in known:
-            raise ConfigError(f"--task: there is no task `{task}`. {nearest(task, sorted(known))}")
+            raise ConfigError(f"--task: there is no task `{task}`. {suggest(task, sorted(known))}")
     chosen = set(tasks)
     if tags:
         chosen |= {task.id for task in benchmark.narrow(tags=tags).tasks}
 
-    def side(key: str, baseline: Baseline) -> Side:
+    def side(key: str, baseline: Baseline) -> ScoredBaseline:
         runs = [r if r.task else r.model_copy(update={"task": default_task}) for r in baseline.runs]
         runs = [run for run in runs if not chosen or run.task in chosen]
-        return Side(key, baseline.model_copy(update={"runs": runs}))
+        return ScoredBaseline(key, baseline.model_copy(update={"runs": runs}))
 
     return {key: side(key, baseline) for key, baseline in baselines.items()}
 
@@ -94,12 +101,12 @@ def sides_of(
 def require_key(option: str, key: str, keys: Collection[str]) -> None:
     """Raise a ConfigError that names the `option` unless `key` is one of the baselines' `keys`."""
     if key not in keys:
-        hint = nearest(key, keys) if keys else "`bench run` makes them."
+        hint = suggest(key, keys) if keys else "`bench run` makes them."
         raise ConfigError(f"{option}: there is no baseline `{key}`. {hint}")
 
 
 def default_reference(
-    benchmark: Benchmark, sides: Mapping[str, Side], coming: Sequence[str] = ()
+    benchmark: Benchmark, sides: Mapping[str, ScoredBaseline], coming: Sequence[str] = ()
 ) -> str | None:
     """Return the key of `direct`, or else of the oldest baseline.
 
@@ -121,9 +128,9 @@ def default_reference(
     return next((key for key in preferred if key in usable), None)
 
 
-def match(candidate: Side, reference: Side) -> Match:
+def match_runs(candidate: ScoredBaseline, reference: ScoredBaseline) -> MatchedRuns:
     """Pair the runs on the common tasks, under a scoring that both sides have if there is one."""
-    result = Match()
+    result = MatchedRuns()
     for task in (task for task in candidate.runs if task in reference.runs):
         runs, reference_runs = candidate.runs[task], reference.runs[task]
         scorings, reference_scorings = candidate.by_scoring[task], reference.by_scoring[task]
@@ -143,7 +150,9 @@ def _fallback_scoring(a: list[str | None], b: list[str | None]) -> str | None:
     return min(shared, key=lambda each: (a.index(each) + b.index(each), each), default=None)
 
 
-def _add_differences(result: Match, candidate: Side, a: Run, reference: Side, b: Run) -> None:
+def _add_differences(
+    result: MatchedRuns, candidate: ScoredBaseline, a: Run, reference: ScoredBaseline, b: Run
+) -> None:
     """Record the fingerprint fields in which the candidate's run `a` and the reference's differ."""
 
     def changed(candidate_digest: str | None, reference_digest: str | None) -> set[str]:

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from orchestrator.analysis.figures import BaselineRow, ComparisonRow, Method
-from orchestrator.analysis.matching import Match, Side
+from orchestrator.analysis.matching import MatchedRuns, ScoredBaseline
+from orchestrator.analysis.models import BaselineRow, ComparisonRow, Method
 from orchestrator.store.baseline import ByTask
 from orchestrator.units import counted, task_name
 
-__all__ = ["SCRIPTED", "baseline_caveats", "pair_notes"]
+__all__ = ["SCRIPTED_NOTICE", "baseline_caveats", "pair_notes"]
 
-SCRIPTED = (
+SCRIPTED_NOTICE = (
     "The model was scripted: these figures show that the machinery works, and nothing about any"
     " workflow's quality. Nothing was billed."
 )
 _SMALL_SAMPLE = 10
 
 
-def pair_notes(row: ComparisonRow, candidate: Side, reference: Side, runs: Match) -> list[str]:
+def pair_notes(
+    row: ComparisonRow, candidate: ScoredBaseline, reference: ScoredBaseline, runs: MatchedRuns
+) -> list[str]:
     """Return the notes on the comparison of one candidate with its reference."""
     key, against = candidate.key, reference.key
     if not runs.candidate:
@@ -62,7 +64,9 @@ def baseline_caveats(rows: list[BaselineRow], method: Method) -> list[str]:
     return lines
 
 
-def _mismatches(candidate: Side, reference: Side, runs: Match) -> Iterator[str]:
+def _mismatches(
+    candidate: ScoredBaseline, reference: ScoredBaseline, runs: MatchedRuns
+) -> Iterator[str]:
     """Yield a note for each way in which the baselines differ, other than in their workflows."""
     key, against = candidate.key, reference.key
     if unshared := sorted(map(task_name, candidate.runs.keys() ^ reference.runs.keys())):
@@ -80,7 +84,7 @@ def _mismatches(candidate: Side, reference: Side, runs: Match) -> Iterator[str]:
         yield f"{key} is compared with {against} under an earlier scoring that both have."
 
 
-def _endpoint_notes(key: str, against: str, runs: Match) -> Iterator[str]:
+def _endpoint_notes(key: str, against: str, runs: MatchedRuns) -> Iterator[str]:
     """Yield a note if the compared runs are known to have used more than one model endpoint."""
     hosts = {key: _known_endpoints(runs.candidate), against: _known_endpoints(runs.reference)}
     if len(hosts[key] | hosts[against]) > 1:
@@ -95,7 +99,7 @@ def _known_endpoints(runs: ByTask) -> set[str]:
     return {run.endpoint for group in runs.values() for run in group if run.endpoint}
 
 
-def _obstacles(key: str, against: str, runs: Match) -> Iterator[str]:
+def _obstacles(key: str, against: str, runs: MatchedRuns) -> Iterator[str]:
     """Yield a note for each thing besides noise that stands in the way of a verdict."""
     scores = {score for side in runs.scores() for group in side for score in group}
     if scores == {100}:

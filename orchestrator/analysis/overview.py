@@ -8,21 +8,21 @@ from functools import cached_property
 
 from orchestrator.analysis import wording
 from orchestrator.analysis.comparison import compare
-from orchestrator.analysis.figures import Comparison
-from orchestrator.analysis.matching import Side, sides_of
-from orchestrator.analysis.notes import SCRIPTED
+from orchestrator.analysis.matching import ScoredBaseline, scored_baselines
+from orchestrator.analysis.models import Comparison
+from orchestrator.analysis.notes import SCRIPTED_NOTICE
 from orchestrator.analysis.spending import Spending, spending
 from orchestrator.analysis.trend import Trend, trends
 from orchestrator.bundles import digest
 from orchestrator.config.benchmark import Benchmark
-from orchestrator.store.baseline import Baseline, readings
+from orchestrator.store.baseline import Baseline, scored_versions
 from orchestrator.store.history import read_history
 from orchestrator.store.records import Run
 from orchestrator.store.results import Results
 from orchestrator.store.run_folder import RunFolder
 from orchestrator.store.scorings import Scoring
 
-__all__ = ["Overview", "RunRow", "survey"]
+__all__ = ["Overview", "RunRow", "build_overview"]
 
 _TREND_BATCHES = 20
 
@@ -71,7 +71,7 @@ class Overview:
     @property
     def caveats(self) -> list[str]:
         """The caveats without the one on the scripted model, which a report puts first."""
-        return [line for line in self.comparison.caveats if line != SCRIPTED]
+        return [line for line in self.comparison.caveats if line != SCRIPTED_NOTICE]
 
     @property
     def criteria(self) -> Grid:
@@ -92,7 +92,7 @@ class Overview:
         return _grid(rated)
 
 
-def survey(
+def build_overview(
     benchmark: Benchmark,
     results: Results,
     baselines: Mapping[str, Baseline],
@@ -104,7 +104,7 @@ def survey(
     comparison = compare(
         benchmark, baselines, against, scripted=results.scripted, tasks=tasks, tags=tags
     )
-    by_key = sides_of(benchmark, baselines, tasks, tags)
+    by_key = scored_baselines(benchmark, baselines, tasks, tags)
     sides = [by_key[row.workflow_name] for row in comparison.baselines]
     # Baselines come through git from anyone, so an id is looked up, never followed as a path.
     folders = {path.name for path in results.folder.glob("runs/*/") if not path.is_symlink()}
@@ -121,9 +121,11 @@ def _grid(columns: Sequence[Mapping[str, float | None]]) -> Grid:
     return {name: [each.get(name) for each in columns] for column in columns for name in column}
 
 
-def _run_rows(side: Side, results: Results, folders: set[str]) -> Iterator[RunRow]:
+def _run_rows(side: ScoredBaseline, results: Results, folders: set[str]) -> Iterator[RunRow]:
     for run in sorted(side.baseline.runs, key=lambda run: (run.task or "", run.timestamp)):
         current_scoring = next(iter(side.by_scoring.get(run.task, ())), None)
-        counted = next((r for r in readings(run) if r.scoring_fingerprint == current_scoring), None)
+        counted = next(
+            (r for r in scored_versions(run) if r.scoring_fingerprint == current_scoring), None
+        )
         folder = results.run_folder(run.run_id) if run.run_id in folders else None
         yield RunRow(side.key, counted or run, bool(counted), folder)

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from orchestrator.analysis import measures
-from orchestrator.analysis.decision import Decision, decide
-from orchestrator.analysis.figures import ComparisonRow, Gap, TaskGap
-from orchestrator.analysis.matching import Match, Side
+from orchestrator.analysis.matching import MatchedRuns, ScoredBaseline
+from orchestrator.analysis.models import ComparisonRow, Gap, TaskGap
+from orchestrator.analysis.verdict import VerdictResult, make_verdict
 from orchestrator.analysis.wording import verdict_sentence
 from orchestrator.stats.differences import difference, runs_needed
 from orchestrator.stats.estimates import ALPHA
@@ -19,9 +19,9 @@ _ValuesByTask = Mapping[str | None, Sequence[float]]
 
 
 def compare_pair(
-    candidate: Side,
-    reference: Side,
-    runs: Match,
+    candidate: ScoredBaseline,
+    reference: ScoredBaseline,
+    runs: MatchedRuns,
     comparisons: int,
     min_difference: float,
     *,
@@ -32,7 +32,7 @@ def compare_pair(
         workflow_name=candidate.key, against=reference.key, unlike=sorted(runs.unlike)
     )
     if runs.candidate:
-        decision = decide(candidate, reference, runs, comparisons)
+        decision = make_verdict(candidate, reference, runs, comparisons)
         _add_score_and_cost(row, decision)
         if details:
             _add_details(row, decision)
@@ -44,7 +44,7 @@ def compare_pair(
     return row
 
 
-def _add_score_and_cost(row: ComparisonRow, decision: Decision) -> None:
+def _add_score_and_cost(row: ComparisonRow, decision: VerdictResult) -> None:
     runs = decision.runs
     row.difference = decision.found.points
     row.n, row.against_n = (sum(map(len, side.values())) for side in runs.sides)
@@ -53,7 +53,7 @@ def _add_score_and_cost(row: ComparisonRow, decision: Decision) -> None:
         row.cost_ratio = cost / reference_cost
 
 
-def _add_details(row: ComparisonRow, decision: Decision) -> None:
+def _add_details(row: ComparisonRow, decision: VerdictResult) -> None:
     """Add the differences that get no verdict: pass rate, cost, time, criteria and tasks."""
     runs = decision.runs
 
@@ -82,7 +82,7 @@ def _add_details(row: ComparisonRow, decision: Decision) -> None:
             row.tasks.append(TaskGap(task=task, **means, **found.model_dump()))
 
 
-def _add_verdict(row: ComparisonRow, decision: Decision, min_difference: float) -> None:
+def _add_verdict(row: ComparisonRow, decision: VerdictResult, min_difference: float) -> None:
     result = decision.found
     row.ci_95, row.p_value, row.verdict = result.interval, result.p_value, result.verdict
     row.ruled_out = result.rules_out(min_difference)
@@ -93,7 +93,7 @@ def _add_verdict(row: ComparisonRow, decision: Decision, min_difference: float) 
 
 
 def _add_runs_needed(
-    row: ComparisonRow, runs: Match, correction: float, min_difference: float
+    row: ComparisonRow, runs: MatchedRuns, correction: float, min_difference: float
 ) -> None:
     """Add how many more runs would settle the comparison, and what they would cost."""
     row.runs_per_task = target = runs_needed(*runs.scores(), min_difference, correction)

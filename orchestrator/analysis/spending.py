@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 from orchestrator.analysis import measures
-from orchestrator.analysis.matching import Side
+from orchestrator.analysis.matching import ScoredBaseline
 from orchestrator.store.baseline import ByTask
 from orchestrator.store.records import Run
 
@@ -17,7 +17,7 @@ Spending = dict[str, dict[str, dict[str, float] | None]]
 _Breakdown = Callable[[Run], Mapping[str, float] | None]
 
 
-def spending(sides: Sequence[Side]) -> Spending:
+def spending(sides: Sequence[ScoredBaseline]) -> Spending:
     """Return each breakdown that is known for at least one baseline."""
     breakdowns: dict[str, _Breakdown] = {
         "Tokens by phase": lambda run: run.metrics.tokens_by_phase,

@@ -5,17 +5,17 @@ from __future__ import annotations
 from statistics import fmean
 
 from orchestrator.analysis import measures
-from orchestrator.analysis.figures import BaselineRow, Method, Stats, TaskResult
-from orchestrator.analysis.matching import Side
+from orchestrator.analysis.matching import ScoredBaseline
+from orchestrator.analysis.models import BaselineRow, Method, Stats, TaskResult
 from orchestrator.stats.estimates import bootstrap, summarise
-from orchestrator.store.baseline import ByTask, readings, scores_of
+from orchestrator.store.baseline import ByTask, scored_versions, scores_of
 from orchestrator.store.history import rubric_means
 from orchestrator.store.scorings import Scoring
 
 __all__ = ["summarise_baseline"]
 
 
-def summarise_baseline(side: Side, method: Method) -> BaselineRow:
+def summarise_baseline(side: ScoredBaseline, method: Method) -> BaselineRow:
     baseline, measured = side.baseline, side.measured_runs
     scores = {task: scores_of(group) for task, group in side.runs.items()}
     estimate = bootstrap if method == "bootstrap" else summarise
@@ -23,7 +23,7 @@ def summarise_baseline(side: Side, method: Method) -> BaselineRow:
     passes = measures.values(side.runs, measures.passed)
     pass_rate = summarise(list(passes.values()))
     without_score = [run for run in baseline.runs if run.score is None]
-    never_scored = sum(not any(readings(run)) for run in without_score)
+    never_scored = sum(not any(scored_versions(run)) for run in without_score)
     return BaselineRow(
         workflow_name=side.key,
         model=baseline.model,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from datetime import UTC, datetime
 
-from orchestrator.analysis.figures import Gap
+from orchestrator.analysis.models import Gap
 from orchestrator.base_schema import BaseSchema
 from orchestrator.stats.estimates import mean_of_all
 from orchestrator.stats.trend import Batches, Drop, gradual_drop, sudden_drops

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from orchestrator.analysis.figures import Comparison, ComparisonRow
+from orchestrator.analysis.models import Comparison, ComparisonRow
 from orchestrator.units import amount, counted, dollars, points, signed, span
 
 __all__ = ["headline", "verdict_label", "verdict_sentence"]

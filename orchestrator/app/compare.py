@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from orchestrator.analysis import comparison
-from orchestrator.analysis.figures import Comparison, Method
+from orchestrator.analysis.models import Comparison, Method
 from orchestrator.app.stored import StoredResults
 
 __all__ = ["compare", "list_baselines"]

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from orchestrator.analysis.gate import Gate, choose_pair, hold
-from orchestrator.analysis.matching import sides_of
+from orchestrator.analysis.gate import Gate, choose_pair, evaluate_gate
+from orchestrator.analysis.matching import scored_baselines
 from orchestrator.app.stored import StoredResults
 from orchestrator.report.gate_formats import as_junit, as_markdown
-from orchestrator.store.results import reported
+from orchestrator.store.results import as_storage_error
 
 __all__ = ["gate", "write_summaries"]
 
@@ -27,15 +27,17 @@ def gate(
     """Decide whether the candidate has dropped by more than the tolerance."""
     stored.require_baselines()
     benchmark = stored.benchmark
-    sides = sides_of(benchmark, stored.baselines, tasks, tags)
+    sides = scored_baselines(benchmark, stored.baselines, tasks, tags)
     pair = choose_pair(benchmark, sides, candidate, against)
-    return hold(benchmark, *pair, tolerance, strict=strict, scripted=stored.results.scripted)
+    return evaluate_gate(
+        benchmark, *pair, tolerance, strict=strict, scripted=stored.results.scripted
+    )
 
 
 def write_summaries(result: Gate, *, markdown: Path | None, junit: Path | None) -> None:
     """Write the gate's result to each of the files that is given."""
     for path, render in ((markdown, as_markdown), (junit, as_junit)):
         if path:
-            with reported(path):
+            with as_storage_error(path):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(render(result), encoding="utf-8")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from orchestrator.analysis.trend import Trend, trends
 from orchestrator.app.stored import StoredResults
-from orchestrator.config.document import nearest
+from orchestrator.config.document import suggest
 from orchestrator.errors import ConfigError
 from orchestrator.store.history import read_history
 
@@ -19,5 +19,5 @@ def history(stored: StoredResults, workflows: Sequence[str], last: int) -> list[
     known = sorted({entry.workflow for entry in entries})
     for name in workflows:
         if known and name not in known:
-            raise ConfigError(f"--workflow: `{name}` has no history. {nearest(name, known)}")
+            raise ConfigError(f"--workflow: `{name}` has no history. {suggest(name, known)}")
     return trends([entry for entry in entries if entry.workflow in (workflows or known)], last)

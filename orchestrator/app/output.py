@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from orchestrator.errors import ConfigError
-from orchestrator.store.results import reported
+from orchestrator.store.results import as_storage_error
 from orchestrator.store.run_folder import RunFolder
 
 __all__ = ["write_output"]
@@ -13,7 +13,7 @@ __all__ = ["write_output"]
 
 def write_output(path: Path, content: bytes) -> None:
     """Write the file, unless it would replace a stored result or be mistaken for one."""
-    with reported(path):
+    with as_storage_error(path):
         if _is_reserved(path.resolve()):
             raise ConfigError(f"--output: {path} would be among stored results. Choose another.")
         path.parent.mkdir(parents=True, exist_ok=True)

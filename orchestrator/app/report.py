@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from orchestrator.analysis.overview import Overview, build_overview
 from orchestrator.app.stored import StoredResults
-from orchestrator.report.overview import Overview, survey
 
 __all__ = ["default_page_path", "report"]
 
@@ -16,7 +16,7 @@ def report(
 ) -> Overview:
     """Return the comparison, the trends and every run, ready to be rendered in any format."""
     stored.require_baselines()
-    return survey(stored.benchmark, stored.results, stored.baselines, against, tasks, tags)
+    return build_overview(stored.benchmark, stored.results, stored.baselines, against, tasks, tags)
 
 
 def default_page_path(stored: StoredResults) -> Path:

@@ -13,16 +13,16 @@ from orchestrator.app.debug_log import debug_log, new_batch_id
 from orchestrator.app.engines import open_engines
 from orchestrator.app.loading import load_inputs, select_tasks
 from orchestrator.config.benchmark import Benchmark
-from orchestrator.config.document import nearest
+from orchestrator.config.document import suggest
 from orchestrator.engines.choice import Engines
 from orchestrator.errors import ConfigError
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.interrupts import run_interruptibly
 from orchestrator.scoring.model import open_judges_gateway
 from orchestrator.scoring.plan import plan_all_scoring
-from orchestrator.scoring.pool import each_of
+from orchestrator.scoring.pool import run_concurrently
 from orchestrator.scoring.preflight import preflight
-from orchestrator.scoring.rescore import Redo, Selection, select_runs
+from orchestrator.scoring.rescore import Rescoring, Selection, select_runs
 from orchestrator.store.baseline import Baseline
 from orchestrator.store.results import Results
 
@@ -45,7 +45,7 @@ def rescore(
     scripted: bool,
     results_dir: Path,
     on_selected: Callable[[Selection, Benchmark], None],
-    on_scored: Callable[[Redo], None],
+    on_scored: Callable[[Rescoring], None],
 ) -> Selection:
     """Score the runs that are out of date. The selection that is returned holds the new scores."""
     benchmark = load_inputs(file)
@@ -64,8 +64,10 @@ def rescore(
         with debug_log(results, new_batch_id()):
             gateway = open_judges_gateway(benchmark.prices, model_script, [r.plan for r in due])
             engines = open_engines(benchmark, engine)
-            for redo in due:
-                redo.plan.engine(engines)  # Builds the image, which would block the event loop.
+            for rescoring in due:
+                rescoring.plan.engine(
+                    engines
+                )  # Builds the image, which would block the event loop.
             run_interruptibly(_score_all(due, results, engines, gateway, jobs, on_scored))
     return selection
 
@@ -79,7 +81,7 @@ def _select_baselines(results: Results, names: Sequence[str]) -> dict[str, Basel
     valid = [*baselines, *(each.workflow_name for each in baselines.values())]
     for name in names:
         if name not in valid:
-            raise ConfigError(f"--workflow: there are no runs of `{name}`. {nearest(name, valid)}")
+            raise ConfigError(f"--workflow: there are no runs of `{name}`. {suggest(name, valid)}")
     return {
         key: baseline
         for key, baseline in baselines.items()
@@ -95,21 +97,21 @@ def _note_unknown_tasks(benchmark: Benchmark, baselines: dict[str, Baseline]) ->
 
 
 async def _score_all(
-    due: list[Redo],
+    due: list[Rescoring],
     results: Results,
     engines: Engines,
     gateway: Gateway,
     jobs: int,
-    on_scored: Callable[[Redo], None],
+    on_scored: Callable[[Rescoring], None],
 ) -> None:
-    async def score(redo: Redo) -> None:
-        with bound_contextvars(run_id=redo.run.run_id):
-            await redo.make(results, redo.plan.engine(engines), gateway)
-        on_scored(redo)
+    async def score(rescoring: Rescoring) -> None:
+        with bound_contextvars(run_id=rescoring.run.run_id):
+            await rescoring.make(results, rescoring.plan.engine(engines), gateway)
+        on_scored(rescoring)
 
     try:
-        for plan in {redo.run.task: redo.plan for redo in due}.values():
+        for plan in {rescoring.run.task: rescoring.plan for rescoring in due}.values():
             await preflight([plan], plan.engine(engines))
-        await each_of(due, jobs, score)
+        await run_concurrently(due, jobs, score)
     finally:
         await gateway.close()

@@ -11,7 +11,7 @@ from typing import Any
 from structlog import get_logger
 
 from orchestrator import folders
-from orchestrator.analysis.figures import Comparison
+from orchestrator.analysis.models import Comparison
 from orchestrator.app.compare import compare
 from orchestrator.app.debug_log import debug_log, debug_log_path
 from orchestrator.app.engines import open_engines

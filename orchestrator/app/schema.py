@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from orchestrator.config.editors import benchmark_schema, file_schema, output_schema
-from orchestrator.gateway.script import Script
+from orchestrator.gateway.upstreams.script import Script
 from orchestrator.store.run_report import RunReport
 
 __all__ = ["schema"]

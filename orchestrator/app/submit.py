@@ -122,7 +122,7 @@ class _ManualBatch:
             if solution.patch:
                 run_interruptibly(require_applies(plan, solution, plan.engine(self.engines)))
         for plan, solution in solutions:
-            if run := self.baseline.holding(plan, solution):
+            if run := self.baseline.find_duplicate(plan, solution):
                 message = f"{plan.task.id}: this work is stored already, as {run.run_id}."
                 log.info("work_already_stored", message=message)
             else:
@@ -182,7 +182,7 @@ class _ManualBatch:
     def _check_ready(self, plans: list[ScoringPlan]) -> None:
         """Find a missing credential, a changed task or a broken check before any work is done."""
         open_judges_gateway(self.benchmark.prices, self.model_script, plans)
-        self.baseline.require_room(plans)
+        self.baseline.require_compatible(plans)
         for plan in plans:
             run_interruptibly(preflight([plan], plan.engine(self.engines)))
         self.baseline.results.make_ready()
@@ -193,7 +193,9 @@ class _ManualBatch:
 
     def _store(self, plan: ScoringPlan, solution: Solution, batch_id: str) -> Run:
         run = self.baseline.new_run(plan, solution, batch_id)
-        run_interruptibly(self.baseline.take(run, plan, solution, plan.engine(self.engines)))
+        run_interruptibly(
+            self.baseline.store_unscored(run, plan, solution, plan.engine(self.engines))
+        )
         return run
 
     def _score(self, plan: ScoringPlan, run: Run) -> None:

@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Container, Mapping, Sequence
 from datetime import UTC, datetime
 
-from orchestrator.analysis.decision import decide, is_replayable
 from orchestrator.analysis.matching import (
-    Side,
+    ScoredBaseline,
     default_reference,
-    match,
+    match_runs,
     require_key,
-    sides_of,
+    scored_baselines,
 )
+from orchestrator.analysis.verdict import is_replayable, make_verdict
 from orchestrator.bundles import digest
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.errors import ConfigError
 from orchestrator.run.cell import Cell
-from orchestrator.stats.looks import level_per_look, plan_looks, settles
-from orchestrator.store.baseline import Baseline, Schedule, readings
+from orchestrator.stats.sequential import ends_comparison, level_per_look, plan_looks
+from orchestrator.store.baseline import Baseline, Schedule, scored_versions
 from orchestrator.store.fields import TASK_FIELDS
 from orchestrator.store.records import Run
 from orchestrator.store.results import Results
@@ -62,7 +62,7 @@ class UntilDecided:
         self._scorings = {cell.task.id: digest(cell.scoring_plan.fingerprint) for cell in cells}
         baselines = results.read_all()
         self._earlier_ids = {run.run_id for each in baselines.values() for run in each.runs}
-        sides = sides_of(benchmark, baselines)
+        sides = scored_baselines(benchmark, baselines)
         self.against = self._choose_reference(against, sides)
         self._reference_is_fixed = self.against not in self._workflows
         if self._reference_is_fixed:
@@ -92,7 +92,7 @@ class UntilDecided:
         """Return the most runs that this and all later rounds could ask for. It stores nothing."""
         return sum(self._runs_needed(until_last_look=True).values())
 
-    def _choose_reference(self, against: str | None, sides: Mapping[str, Side]) -> str:
+    def _choose_reference(self, against: str | None, sides: Mapping[str, ScoredBaseline]) -> str:
         if against is not None:
             require_key("--against", against, [*sides, *self._workflows])
         reference = against or default_reference(self._benchmark, sides, [*self._workflows])
@@ -182,7 +182,7 @@ class UntilDecided:
             return counts, []
         return counts, looks
 
-    def _most_scores(self, side: Side, task: str) -> int:
+    def _most_scores(self, side: ScoredBaseline, task: str) -> int:
         """Return how many scored runs a side can still come to on a task."""
         runs = (run for run in side.baseline.runs if run.task == task)
         new = [run for run in runs if run.run_id not in self._earlier_ids]
@@ -193,36 +193,38 @@ class UntilDecided:
             return _scored(side, task)
         return max(_scored(side, task), self._cap - len(failed))
 
-    def _side(self, key: str, baselines: Mapping[str, Baseline], tasks: Sequence[str] = ()) -> Side:
+    def _side(
+        self, key: str, baselines: Mapping[str, Baseline], tasks: Sequence[str] = ()
+    ) -> ScoredBaseline:
         """Return a baseline without the scores that new runs could not be compared with."""
         baseline = baselines.get(key) or Baseline(workflow_name=key, runs=[])
-        baseline = sides_of(self._benchmark, {key: baseline}, tasks)[key].baseline
+        baseline = scored_baselines(self._benchmark, {key: baseline}, tasks)[key].baseline
         if self._scorings:
             runs = [self._under_present_scoring(run) for run in baseline.runs]
             baseline = baseline.model_copy(update={"runs": runs})
-        return Side(key, baseline)
+        return ScoredBaseline(key, baseline)
 
     def _under_present_scoring(self, run: Run) -> Run:
         """Return the run with its score under this batch's scoring, or else with no score."""
         present = self._scorings.get(run.task or "")
-        for reading in readings(run):
+        for reading in scored_versions(run):
             if not present or reading.scoring_fingerprint in (present, None):
                 return reading
         return run.model_copy(update={"score": None, "scorings": []})
 
 
-def _scored(side: Side, task: str) -> int:
+def _scored(side: ScoredBaseline, task: str) -> int:
     return len(side.runs.get(task, ()))
 
 
-def _is_settled(ours: Side, theirs: Side, schedule: Schedule) -> bool:
-    runs = match(ours, theirs)
+def _is_settled(ours: ScoredBaseline, theirs: ScoredBaseline, schedule: Schedule) -> bool:
+    runs = match_runs(ours, theirs)
     if runs.unlike:
         raise _not_comparable(theirs.key, runs.unlike)
-    return settles(decide(ours, theirs, runs, 1).found, schedule.min_difference)
+    return ends_comparison(make_verdict(ours, theirs, runs, 1).found, schedule.min_difference)
 
 
-def _require_same_tasks(reference: Side, cells: Sequence[Cell]) -> None:
+def _require_same_tasks(reference: ScoredBaseline, cells: Sequence[Cell]) -> None:
     """Refuse a reference whose newest run of a task was made before that task changed."""
     for cell in cells:
         if not (runs := reference.runs.get(cell.task.id)):

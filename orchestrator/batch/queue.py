@@ -117,6 +117,6 @@ class RunQueue:
             self._skipped_cells.append(run.cell)
             message = "Its repeats would pay for the same error, so they are skipped."
             log.warning("repeats_skipped", message=message, run_id=run.record.run_id)
-        rate_limit = self._gateway.retry_policy.gave_up
+        rate_limit = self._gateway.retry_policy.abandoned_rate_limit
         reason = self._stop_rule.after(run.record, has_work=run.has_work, rate_limit=rate_limit)
         self.stop_reason = reason or self.stop_reason

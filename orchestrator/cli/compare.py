@@ -22,7 +22,7 @@ from orchestrator.cli.output import (
 from orchestrator.cli.stored import read_stored
 
 if TYPE_CHECKING:
-    from orchestrator.analysis.figures import Method
+    from orchestrator.analysis.models import Method
 
 __all__ = ["compare", "list_baselines"]
 

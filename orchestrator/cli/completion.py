@@ -40,12 +40,12 @@ def complete_names(command: click.Command) -> None:
 
 class _NameInFile(click.types.StringParamType):
     def shell_complete(self, ctx: Any, param: Any, incomplete: str) -> list[CompletionItem]:
-        from orchestrator.config.sources import outline
+        from orchestrator.config.sources import completion_names
 
         # While an option lacks its value, click leaves the arguments unassigned.
         with suppress(Exception):  # An error about the file must not appear in the shell's prompt.
             file = Path(ctx.params.get("file") or ctx.args[0]).expanduser()
-            names = dict.fromkeys(outline(file)[_OUTLINE_KEYS[param.opts[0]]])
+            names = dict.fromkeys(completion_names(file)[_OUTLINE_KEYS[param.opts[0]]])
             plain = ("-".join(name.split()) for name in names if name.isprintable())
             return [CompletionItem(name) for name in plain if name.startswith(incomplete)]
         return []

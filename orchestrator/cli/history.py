@@ -41,7 +41,7 @@ def history(
 
     Example: bench history bench.yaml --workflow spec-first
     """
-    from orchestrator.analysis.comparison import SCRIPTED
+    from orchestrator.analysis.notes import SCRIPTED_NOTICE
     from orchestrator.app.history import history
     from orchestrator.report.history import print_trend
 
@@ -56,7 +56,7 @@ def history(
     if not trends:
         click.echo(stored.no_baselines_message())
     elif scripted:
-        click.echo(SCRIPTED)
+        click.echo(SCRIPTED_NOTICE)
 
 
 @click.command()

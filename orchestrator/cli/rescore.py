@@ -27,7 +27,7 @@ from orchestrator.units import points
 
 if TYPE_CHECKING:
     from orchestrator.config.benchmark import Benchmark
-    from orchestrator.scoring.rescore import Redo, Selection
+    from orchestrator.scoring.rescore import Rescoring, Selection
 
 __all__ = ["rescore"]
 
@@ -59,9 +59,9 @@ def rescore(file: Path, as_json: bool, **options: Any) -> None:
     from orchestrator.app.rescore import rescore
 
     selection = rescore(file, on_selected=_print_selection, on_scored=_print_score, **options)
-    failed = sum(redo.problem is not None for redo in selection.due)
+    failed = sum(rescoring.problem is not None for rescoring in selection.due)
     if as_json:
-        runs = [_as_json(redo) for redo in selection.due]
+        runs = [_as_json(rescoring) for rescoring in selection.due]
         print_json({"runs": runs, "up_to_date": selection.current, "refused": selection.refused})
     elif not options["dry_run"]:
         click.echo(f"{len(selection.due) - failed} run(s) were scored again.")
@@ -74,26 +74,28 @@ def _print_selection(selection: Selection, benchmark: Benchmark) -> None:
     say(f"{len(selection.due)} run(s) to score, {selection.current} up to date.")
     if selection.current and not selection.due:
         say("After a change to `sandbox`, --force scores them again.")
-    for (key, why), count in Counter((redo.key, redo.why) for redo in selection.due).items():
+    for (key, why), count in Counter(
+        (rescoring.key, rescoring.why) for rescoring in selection.due
+    ).items():
         say(f"  {key}: {count} ({why})")
-    if judged := sum(redo.plan.needs_model for redo in selection.due):
+    if judged := sum(rescoring.plan.needs_model for rescoring in selection.due):
         say(f"The judge, {benchmark.judge.model}, is asked about up to {judged} of them.")
     for reason, ids in selection.refused.items():
         say(f"{len(ids)} run(s), such as {ids[0]}, are refused: {reason}.", "warning")
 
 
-def _print_score(redo: Redo) -> None:
-    change = f"{points(redo.run.score)} -> {points(redo.score)}"
-    say(f"{redo.run.run_id} on {redo.run.task}: {redo.problem or change}")
+def _print_score(rescoring: Rescoring) -> None:
+    change = f"{points(rescoring.run.score)} -> {points(rescoring.score)}"
+    say(f"{rescoring.run.run_id} on {rescoring.run.task}: {rescoring.problem or change}")
 
 
-def _as_json(redo: Redo) -> dict[str, object]:
+def _as_json(rescoring: Rescoring) -> dict[str, object]:
     return {
-        "run_id": redo.run.run_id,
-        "key": redo.key,
-        "task": redo.run.task,
-        "why": redo.why,
-        "previous_score": redo.run.score,
-        "score": redo.score,
-        "error": redo.problem,
+        "run_id": rescoring.run.run_id,
+        "key": rescoring.key,
+        "task": rescoring.run.task,
+        "why": rescoring.why,
+        "previous_score": rescoring.run.score,
+        "score": rescoring.score,
+        "error": rescoring.problem,
     }

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from orchestrator.config.document import nearest
+from orchestrator.config.document import suggest
 from orchestrator.config.evaluation import Criterion, Evaluation, JudgeSettings
 from orchestrator.config.fields import check_name
 from orchestrator.config.models import Prices
@@ -164,5 +164,5 @@ def _choose(kind: str, items: dict[str, _Item], names: Sequence[str]) -> list[_I
     names = [name if name in items else "-".join(name.split()) for name in names]
     for name in names:
         if name not in items:
-            raise ConfigError(f"--{kind}: there is no {kind} `{name}`. {nearest(name, items)}")
+            raise ConfigError(f"--{kind}: there is no {kind} `{name}`. {suggest(name, items)}")
     return [item for name, item in items.items() if not names or name in names]

@@ -136,20 +136,20 @@ ManifestCase:
   function_signature: The interface, as the Worker is told it.
   expected_functions: Names that the module must define.
   test_code: The source of a pytest file. The fixture `implementation` is the Worker's module.
-_FormFile:
+ForeignFile:
   name: The benchmark's name, and that of its folder of results.
   description: A note for readers of this file.
   version: The version of every workflow.
   defaults: The model and limits of every run that sets none of its own.
-FormDefaults:
+ForeignDefaults:
   developer_qa_model: The Developer's model.
-_Way:
+ForeignWorkflow:
   id: Its name in results.
   name: A note for readers of this file.
   description: A note for readers of this file.
   workflow_type: The preset to run if there are no `phases`. `direct` by default.
   phases: The steps, in order.
-FormPhase:
+ForeignPhase:
   <<: *phase
   prompt_template: The same as `prompt`. With neither, the task is sent.
 SuiteFile:
@@ -171,7 +171,7 @@ ExperimentTask:
 ExperimentSettings:
   runs_per_config: Runs of each config, unless --runs is given.
   judge_model: The judge's model.
-Dimension:
+JudgeDimension:
   id: The criterion's name in results.
   name: A title, which the judge is told.
   weight: Its weight in the score. Weights need not add up to 1.

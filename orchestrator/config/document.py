@@ -17,7 +17,7 @@ from orchestrator.base_schema import BaseSchema
 from orchestrator.config import syntax
 from orchestrator.errors import ConfigError
 
-__all__ = ["MAX_PROBLEMS", "Document", "Keys", "Section", "nearest"]
+__all__ = ["MAX_PROBLEMS", "Document", "Keys", "Section", "suggest"]
 
 MAX_PROBLEMS = 30
 
@@ -33,7 +33,7 @@ _MESSAGES_BY_ERROR_TYPE = {
 }
 
 
-def nearest(name: str, valid: Iterable[str]) -> str:
+def suggest(name: str, valid: Iterable[str]) -> str:
     """Return a sentence that offers the closest valid name, or else all of them."""
     by_lowercase = {each.lower(): each for each in valid}
     close = difflib.get_close_matches(name.lower(), by_lowercase, n=1)
@@ -208,10 +208,10 @@ def _explain(error: ErrorDetails) -> list[tuple[Keys, str]]:
     context = error.get("ctx", {})
     if error["type"] == "unknown_keys":
         unknown = context["keys"][: MAX_PROBLEMS + 1]
-        return [((*keys, k), f"unknown key. {nearest(k, context['valid'])}") for k in unknown]
+        return [((*keys, k), f"unknown key. {suggest(k, context['valid'])}") for k in unknown]
     if error["type"] == "literal_error":
         valid = re.findall(r"'([^']*)'", context["expected"])
-        return [(keys, f"`{error['input']}` is not valid. {nearest(str(error['input']), valid)}")]
+        return [(keys, f"`{error['input']}` is not valid. {suggest(str(error['input']), valid)}")]
     if error["type"] == "value_error":
         return [(keys, str(context["error"]))]
     if error["type"] in _MESSAGES_BY_ERROR_TYPE:

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, mod
 from orchestrator.bundles import collect
 from orchestrator.config.document import Keys, Section
 from orchestrator.config.fields import Text, Texts
-from orchestrator.config.hidden_tests import HiddenTests, read_hidden_tests, stand_in
+from orchestrator.config.hidden_tests import HiddenTests, leftover_solution, read_hidden_tests
 from orchestrator.config.reader import Reader
 from orchestrator.config.rubrics import Rubric, RubricSections, read_rubrics, require_glob
 
@@ -211,7 +211,7 @@ def _tests(reader: Reader, keys: Keys, location: str, prompt: str) -> HiddenTest
         tests = read_hidden_tests(path)
     except (OSError, ValueError) as error:
         raise reader.error(keys, str(error)) from error
-    if own := stand_in(tests, prompt):
+    if own := leftover_solution(tests, prompt):
         text = f"{own} would be tested in place of the Worker's. Move it elsewhere."
         raise reader.error(keys, text)
     return tests

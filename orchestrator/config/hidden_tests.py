@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 
 from orchestrator.bundles import collect
 
-__all__ = ["HiddenTests", "read_hidden_tests", "stand_in"]
+__all__ = ["HiddenTests", "leftover_solution", "read_hidden_tests"]
 
 # pytest plugins that a test needs without importing them, by the pattern that shows their use.
 _PLUGINS = {
@@ -65,7 +65,7 @@ def read_hidden_tests(path: Path) -> HiddenTests:
     return HiddenTests(path, expected, frozenset(imports - own_modules))
 
 
-def stand_in(tests: HiddenTests, task: str) -> Path | None:
+def leftover_solution(tests: HiddenTests, task: str) -> Path | None:
     """Return a module beside the tests whose file name the task's prompt mentions.
 
     Such a module is most likely a solution that was left there. The tests would import it in

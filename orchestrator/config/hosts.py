@@ -35,7 +35,7 @@ class Host(NamedTuple):
         forms = "`example.org`, `*.example.org`, `example.org:8443` or `10.0.0.0/24`"
         raise ValueError(f"`{text}` is not a host. Write it like {forms}, with no scheme or path.")
 
-    def covers(self, host: str, port: int) -> bool:
+    def allows(self, host: str, port: int) -> bool:
         """Return whether this entry allows a host, given as a lower-case name or an address."""
         if self.port not in (None, port):
             return False

@@ -13,12 +13,12 @@ from msgspec import structs
 from orchestrator.bundles import digest
 from orchestrator.config import models, schema
 from orchestrator.config.benchmark import Benchmark, Task, Workflow
-from orchestrator.config.document import Document, Keys, nearest
+from orchestrator.config.document import Document, Keys, suggest
 from orchestrator.config.evaluation import JudgeSettings
 from orchestrator.config.fields import check_name
 from orchestrator.config.formats.base import Source
 from orchestrator.config.formats.kinds import read_source
-from orchestrator.config.plugins import Plugin, is_remote, locate
+from orchestrator.config.plugins import Plugin, is_remote, locate_plugin
 from orchestrator.config.reader import Reader
 from orchestrator.config.tasks import TaskFile
 from orchestrator.errors import ConfigError
@@ -150,7 +150,7 @@ class _Loader:
         keys = ("workflows", name)
         for i, task in enumerate(section.tasks or ()):
             if self._reader.inputs and task not in task_ids:
-                text = f"there is no task `{task}`. {nearest(task, task_ids)}"
+                text = f"there is no task `{task}`. {suggest(task, task_ids)}"
                 raise self._reader.error((*keys, "tasks", i), text)
         return Workflow(
             name=check_name(name),
@@ -219,7 +219,7 @@ class _Loader:
                 if name not in PROMPT_PLACEHOLDERS:
                     text = f"`{name}` is no placeholder, and is sent as it stands."
                     self._reader.warn(
-                        (*keys, i, "prompt"), f"{text} {nearest(name, PROMPT_PLACEHOLDERS)}"
+                        (*keys, i, "prompt"), f"{text} {suggest(name, PROMPT_PLACEHOLDERS)}"
                     )
         if not any(re.search(r"\{\s*(prompt|task)\s*\}", phase.prompt) for phase in phases):
             self._reader.warn(
@@ -233,7 +233,7 @@ class _Loader:
         folder = self._task_file.worker_input(keys, plugin.path or "")
         if self._reader.inputs:
             try:
-                locate(folder, plugin.name)
+                locate_plugin(folder, plugin.name)
             except ValueError as error:
                 raise self._reader.error(keys, str(error)) from error
         return plugin.model_copy(update={"path": str(folder)})

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, model_validator
 
-from orchestrator.config.document import Section, nearest
+from orchestrator.config.document import Section, suggest
 from orchestrator.config.fields import Text
 
-__all__ = ["MANIFEST", "Plugin", "Plugins", "is_remote", "locate", "read_json_object"]
+__all__ = ["MANIFEST", "Plugin", "Plugins", "is_remote", "locate_plugin", "read_json_object"]
 
 MANIFEST = ".claude-plugin/plugin.json"
 _MARKETPLACE = ".claude-plugin/marketplace.json"
@@ -50,7 +50,7 @@ class Plugin(Section):
 Plugins = Annotated[list[Plugin], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 
 
-def locate(folder: Path, name: str | None) -> tuple[Path | Plugin, dict[str, Any] | None]:
+def locate_plugin(folder: Path, name: str | None) -> tuple[Path | Plugin, dict[str, Any] | None]:
     """Find the plugin that a folder is or lists.
 
     Returns:
@@ -94,7 +94,7 @@ def _marketplace_entry(folder: Path, market: dict[str, Any], name: str | None) -
         choice = "Choose one with `name`, or give its own folder"
         raise ValueError(f"this marketplace lists {', '.join(entries)}. {choice}.")
     if name is not None and name not in entries:
-        raise ValueError(f"this marketplace has no plugin `{name}`. {nearest(name, entries)}")
+        raise ValueError(f"this marketplace has no plugin `{name}`. {suggest(name, entries)}")
     return entries[name or next(iter(entries))]
 
 

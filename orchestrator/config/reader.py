@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 
 from orchestrator.config import models
-from orchestrator.config.document import Document, Keys, nearest
+from orchestrator.config.document import Document, Keys, suggest
 from orchestrator.errors import ConfigError
 
 __all__ = ["Reader"]
@@ -47,7 +47,7 @@ class Reader:
             text = f"`{name}` {tense} retired on {day}. Use `sonnet`, `opus` or a current id."
             self.warn((*section, "model"), text)
         elif not model.startswith("claude-"):
-            text = f"`{name}` is no alias or Claude id. {nearest(name, models.ALIASES)}"
+            text = f"`{name}` is no alias or Claude id. {suggest(name, models.ALIASES)}"
             self.warn((*section, "model"), text)
         return model
 
@@ -60,7 +60,7 @@ class Reader:
             raise self.error(keys, f"this path cannot be read: {str(error)[:200]}") from error
         if missing:
             close = difflib.get_close_matches(path.name, [p.name for p in path.parent.glob("*")], 1)
-            hint = nearest(path.name, close) if close else "Paths are relative to this file."
+            hint = suggest(path.name, close) if close else "Paths are relative to this file."
             raise self.error(keys, f"{path} does not exist. {hint}")
         return path
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 from pathspec import GitIgnoreSpec
 from pydantic import BeforeValidator, NonNegativeFloat, model_validator
 
-from orchestrator.config.document import Keys, Section, nearest
+from orchestrator.config.document import Keys, Section, suggest
 from orchestrator.config.fields import Name, Text, Texts
 from orchestrator.config.reader import Reader
 
@@ -94,7 +94,7 @@ def read_rubrics(
         at = (*keys, name)
         if name not in USUAL_GLOBS and not (section.glob and section.template):
             problem = "a document of your own needs a `glob` and a `template`."
-            raise reader.error(at, f"{problem} {nearest(name, USUAL_GLOBS)}")
+            raise reader.error(at, f"{problem} {suggest(name, USUAL_GLOBS)}")
         if section.enabled:
             rubrics.append(_read_rubric(reader, at, name, section, total_weight))
     return rubrics

@@ -20,7 +20,7 @@ from pydantic import (
     model_validator,
 )
 
-from orchestrator.config.document import Section, nearest
+from orchestrator.config.document import Section, suggest
 from orchestrator.config.evaluation import EvaluationSection, JudgeSettings
 from orchestrator.config.fields import Name, Regex, Text, Texts, as_list, check_name
 from orchestrator.config.plugins import Plugins
@@ -73,7 +73,7 @@ def _check_tool(name: str) -> str:
     if not re.fullmatch(r"[\w-]+", name):
         raise ValueError(f"`{name}` is not a tool's name. List whole tools, such as [Read, Bash].")
     if name not in _TOOLS and not name.startswith("mcp__"):
-        raise ValueError(f"there is no tool `{name}`. {nearest(name, _TOOLS)}")
+        raise ValueError(f"there is no tool `{name}`. {suggest(name, _TOOLS)}")
     return name
 
 

@@ -13,7 +13,7 @@ import yaml
 from orchestrator import folders
 from orchestrator.config import syntax
 
-__all__ = ["outline", "source_location"]
+__all__ = ["completion_names", "source_location"]
 
 
 def source_location(location: str) -> str:
@@ -22,7 +22,7 @@ def source_location(location: str) -> str:
     return str(suite) if location == "bundled" else location
 
 
-def outline(path: Path, *, sources: bool = True) -> dict[str, list[str]]:
+def completion_names(path: Path, *, sources: bool = True) -> dict[str, list[str]]:
     """Return the names of a file's `workflows`, `tasks` and `tags`, without validating it."""
     root = syntax.compose(path, syntax.read_text(path))
     file: Any = yaml.constructor.BaseConstructor().construct_document(root)
@@ -34,7 +34,7 @@ def outline(path: Path, *, sources: bool = True) -> dict[str, list[str]]:
             names["tasks"].append(entry["id"])
             names["tags"] += _as_list(entry.get("tags", []))
         elif sources and (source := path.parent / source_location(entry)).is_file():
-            inner = outline(source, sources=False)
+            inner = completion_names(source, sources=False)
             names["tasks"] += inner["tasks"]
             names["tags"] += inner["tags"]
     return names

@@ -14,7 +14,7 @@ import yaml
 from orchestrator.config.commands import Command, find_commands, order_commands
 from orchestrator.config.fields import slug
 from orchestrator.config.load import SCHEMA_FILE
-from orchestrator.config.plugins import MANIFEST, locate, read_json_object
+from orchestrator.config.plugins import MANIFEST, locate_plugin, read_json_object
 from orchestrator.errors import ConfigError
 from orchestrator.templates import prompt
 
@@ -59,7 +59,7 @@ def _find_plugin(
 ) -> tuple[str, Path, dict[str, Any], dict[str, Any] | None]:
     """Return the plugin's name, folder and manifest, and its entry if a marketplace lists it."""
     try:
-        home, entry = locate(folder, wanted)
+        home, entry = locate_plugin(folder, wanted)
         if not isinstance(home, Path):
             raise ValueError(f"the plugin lies in {home.url}. Clone that, and run this there.")
         own_manifest = read_json_object(home / MANIFEST)

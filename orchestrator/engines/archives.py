@@ -12,7 +12,7 @@ from typing import IO, cast
 from orchestrator.engines.base import MAX_EXPORT_BYTES, MAX_EXPORT_FILES, ExportTooLargeError
 from orchestrator.errors import EngineError, StorageError
 
-__all__ = ["members", "save", "written"]
+__all__ = ["as_storage_error", "members", "save"]
 
 MAX_HEADER_BYTES = 32 << 10
 _BLOCK_BYTES = 16 << 10
@@ -22,12 +22,12 @@ _Read = Callable[[int], bytes]
 
 def save(read: _Read, archive: Path) -> None:
     """Write a tar stream to a gzipped file, within the limits. A failure leaves the file empty."""
-    with written(archive):
+    with as_storage_error(archive):
         file = gzip.open(archive, "wb", compresslevel=1)  # noqa: SIM115
 
     def copy(size: int) -> bytes:
         data = read(size)
-        with written(archive):
+        with as_storage_error(archive):
             file.write(data)
         return data
 
@@ -38,7 +38,7 @@ def save(read: _Read, archive: Path) -> None:
             while copy(_BLOCK_BYTES):
                 pass
         finally:
-            with written(archive):
+            with as_storage_error(archive):
                 file.close()
     except BaseException:
         archive.write_bytes(b"")  # Part of the work must never be scored as the whole.
@@ -70,7 +70,7 @@ def members(read: _Read) -> Iterator[tuple[tarfile.TarFile, tarfile.TarInfo]]:
 
 
 @contextmanager
-def written(path: Path) -> Iterator[None]:
+def as_storage_error(path: Path) -> Iterator[None]:
     """Report a failed write as a `StorageError`, so that the engine is not blamed for it."""
     try:
         yield

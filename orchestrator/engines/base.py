@@ -18,7 +18,7 @@ __all__ = [
     "MAX_EXPORT_BYTES",
     "MAX_EXPORT_FILES",
     "Box",
-    "Ending",
+    "BoxExit",
     "Engine",
     "ExportTooLargeError",
     "Finding",
@@ -76,26 +76,26 @@ def disk_finding(place: str, free_bytes: int) -> Finding:
 
 
 @dataclass(frozen=True)
-class Ending:
+class BoxExit:
     """How a box ended, as the engine saw it."""
 
     out_of_memory: bool
     stderr: str
-    survived: bool = False
+    survived_oom: bool = False
     """Whether the box kept running after memory ran out, so that something else ended it."""
 
 
 class Box(Protocol):
     """An environment that runs one harness, and is used only once."""
 
-    spared: bool
+    keep: bool
     """Set this to keep the box when `Engine.box` exits, so that `Engine.reopen` can find it."""
 
     @property
     def wire(self) -> Wire:
         """The harness's stdin and stdout."""
 
-    async def stop(self) -> Ending:
+    async def stop(self) -> BoxExit:
         """End everything that runs in the box, and keep its files."""
 
     async def export(self, folder: Path, archive: Path) -> None:

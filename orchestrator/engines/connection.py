@@ -28,7 +28,7 @@ from urllib3.connectionpool import HTTPConnectionPool
 
 from orchestrator.errors import EngineError
 
-__all__ = ["connect", "reported"]
+__all__ = ["as_engine_error", "connect"]
 
 ANSWER_SECONDS = 20
 CALL_SECONDS = 600
@@ -69,7 +69,7 @@ def connect() -> tuple[docker.APIClient, str]:
 
 
 @contextmanager
-def reported(what: str = "Docker") -> Iterator[None]:
+def as_engine_error(what: str = "Docker") -> Iterator[None]:
     """Turn the engine's and the network's failures into an `EngineError`."""
     try:
         yield

@@ -18,8 +18,8 @@ from structlog import get_logger
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines import archives, owner
 from orchestrator.engines.attach import AttachedWire
-from orchestrator.engines.base import Ending
-from orchestrator.engines.connection import reported
+from orchestrator.engines.base import BoxExit
+from orchestrator.engines.connection import as_engine_error
 from orchestrator.engines.threads import in_thread
 from sandbox.contract import Layout
 
@@ -46,7 +46,7 @@ log = get_logger(__name__)
 
 async def call(step: Callable[[], _Result]) -> _Result:
     """Run blocking Docker calls in a thread, and report their failure as an `EngineError`."""
-    with reported():
+    with as_engine_error():
         return await in_thread(step)
 
 
@@ -64,7 +64,7 @@ def run_once(api: docker.APIClient, image: str, command: list[str]) -> tuple[int
 
 class Container:
     wire: AttachedWire
-    spared = False
+    keep = False
 
     def __init__(self, api: docker.APIClient, run_id: str, known_id: str = "") -> None:
         self._api = api
@@ -99,10 +99,10 @@ class Container:
         self._api.start(self._id)
         log.debug("box_started", container=self._id[:12], image=image)
 
-    async def stop(self, grace_seconds: float = 0) -> Ending:
+    async def stop(self, grace_seconds: float = 0) -> BoxExit:
         return await call(lambda: self._stop(grace_seconds))
 
-    def _stop(self, grace_seconds: float) -> Ending:
+    def _stop(self, grace_seconds: float) -> BoxExit:
         api, deadline = self._api, time.monotonic() + grace_seconds
         while time.monotonic() < deadline and api.inspect_container(self._id)["State"]["Running"]:
             time.sleep(0.2)
@@ -118,14 +118,14 @@ class Container:
         )
         stderr = (self.wire.stderr if hasattr(self, "wire") else b"").decode(errors="replace")
         if not state["OOMKilled"]:
-            return Ending(out_of_memory=False, stderr=stderr)
+            return BoxExit(out_of_memory=False, stderr=stderr)
         # The flag stays set once any process was killed, so only the time shows what ended the box.
         ended = int(datetime.fromisoformat(state["FinishedAt"]).timestamp())
         kills = {"container": self._id, "event": "oom"}
         with closing(
             api.events(ended - _RECENT_OOM_SECONDS, ended + 2, kills, decode=True)
         ) as recent:
-            return Ending(out_of_memory=True, stderr=stderr, survived=not any(recent))
+            return BoxExit(out_of_memory=True, stderr=stderr, survived_oom=not any(recent))
 
     async def snapshot(self) -> str:
         tag = f"snapshot-{secrets.token_hex(8)}"
@@ -152,7 +152,7 @@ class Container:
     def destroy(self) -> None:
         if hasattr(self, "wire"):
             self.wire.close()
-        if self._id and not self.spared:
+        if self._id and not self.keep:
             with suppress(docker.errors.NotFound):
                 self._api.remove_container(self._id, v=True, force=True)
 

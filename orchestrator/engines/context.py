@@ -11,12 +11,12 @@ from docker.utils.build import exclude_paths
 from orchestrator.bundles import digest_files, is_export, start_of
 from orchestrator.errors import ConfigError
 
-__all__ = ["Context"]
+__all__ = ["BuildContext"]
 
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^}]*))?\})")
 
 
-class Context:
+class BuildContext:
     """The Dockerfile's folder, minus `.dockerignore` matches, `hidden` paths and results."""
 
     def __init__(self, dockerfile: Path, hidden: Collection[Path]) -> None:

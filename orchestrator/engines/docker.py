@@ -14,7 +14,7 @@ from structlog import get_logger
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines import leftovers, owner
 from orchestrator.engines.base import Box, Finding, Leftover, SetupCheckout, disk_finding
-from orchestrator.engines.connection import connect, reported
+from orchestrator.engines.connection import as_engine_error, connect
 from orchestrator.engines.container import MAX_PROCESSES, PYTHON, Container, call, run_once
 from orchestrator.engines.image import Image, NotBuiltError
 from orchestrator.engines.owner import OWNER_LABEL, RUN_LABEL
@@ -62,7 +62,7 @@ class DockerEngine:
         self.notes = [_ROOT_NOTE] if settings.user == "root" else []
 
     def prepare(self) -> str:
-        with reported("The image could not be built"):
+        with as_engine_error("The image could not be built"):
             self.notes += [note for note in self._shortfalls() if note not in self.notes]
             image = Image(self._api, self._settings, self._hidden, self._checkout, build=True)
             self.image_id = image.ensure()
@@ -90,7 +90,11 @@ class DockerEngine:
         snapshots = await call(lambda: api.images(filters=mine))
         for each in left:
             maker = each["Labels"].get(OWNER_LABEL, "")
-            if each["State"] == "running" and maker != owner.me() and owner.state(maker) == "live":
+            if (
+                each["State"] == "running"
+                and maker != owner.current()
+                and owner.state(maker) == "live"
+            ):
                 raise EngineError(f"Another bench is still making run {run_id}.")
             await call(partial(leftovers.claim_container, api, each))
         boxes = [Container(api, run_id, each["Id"]) for each in left]
@@ -106,17 +110,17 @@ class DockerEngine:
         await call(lambda: leftovers.remove(self._api.remove_image, snapshot))
 
     def leftovers(self, *, images: bool) -> list[Leftover]:
-        with reported():
+        with as_engine_error():
             return leftovers.find(self._api, images=images)
 
     def examine(self) -> list[Finding]:
-        with reported():
+        with as_engine_error():
             version = self._api.version()["Version"]
             found = [Finding("engine", "ok", f"Docker {version} at {self._address}")]
             fix = "Use Docker 20.10 or later. If it is rootless, delegate cgroup v2 to its user."
             found += [Finding("engine", "warning", note, fix) for note in self._shortfalls()]
         try:
-            with reported():
+            with as_engine_error():
                 image = Image(self._api, self._settings, self._hidden, self._checkout, build=False)
                 code, output = run_once(self._api, image.ensure(), [*PYTHON, "-c", _FREE_BYTES])
         except NotBuiltError:

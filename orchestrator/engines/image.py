@@ -31,7 +31,7 @@ from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines import debian
 from orchestrator.engines.base import SetupCheckout
 from orchestrator.engines.container import NAME, PYTHON, UIDS, run_once
-from orchestrator.engines.context import Context
+from orchestrator.engines.context import BuildContext
 from orchestrator.errors import ConfigError, EngineError
 from sandbox import contract
 
@@ -171,7 +171,7 @@ class Image:
         if settings.image:
             base = self._pull(settings.image)
             return base, base["Id"]
-        context = Context(Path(str(settings.dockerfile)), hidden)
+        context = BuildContext(Path(str(settings.dockerfile)), hidden)
         parents = [self._pull(name)["Id"] for name in context.parents()]
         origin = [context.dockerfile.name, context.digest(), parents]
 

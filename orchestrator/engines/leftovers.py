@@ -13,7 +13,7 @@ import docker.errors
 
 from orchestrator.engines import owner
 from orchestrator.engines.base import Leftover
-from orchestrator.engines.connection import reported
+from orchestrator.engines.connection import as_engine_error
 from orchestrator.engines.container import NAME
 from orchestrator.engines.image import default_tags
 from orchestrator.engines.owner import OWNER_LABEL, RUN_LABEL
@@ -26,7 +26,7 @@ _CLAIM = "inuse-"
 
 def claim_image(api: docker.APIClient, image_id: str) -> None:
     """Tag an image as in use until this process exits. Between runs, no container protects it."""
-    tag = f"{_CLAIM}{owner.me()}_{image_id[-12:]}"
+    tag = f"{_CLAIM}{owner.current()}_{image_id[-12:]}"
     api.tag(image_id, NAME, tag)
 
     @atexit.register
@@ -37,7 +37,7 @@ def claim_image(api: docker.APIClient, image_id: str) -> None:
 
 def claim_container(api: docker.APIClient, container: dict[str, Any]) -> None:
     """Take over an ended process's container by renaming it, since labels cannot change."""
-    name = f"{_CLAIM}{owner.me()}_{container['Id'][:12]}"
+    name = f"{_CLAIM}{owner.current()}_{container['Id'][:12]}"
     if f"/{name}" not in container["Names"]:
         api.rename(container["Id"], name)
 
@@ -93,7 +93,7 @@ def _leftover(
 
 def remove(remover: Callable[[str], object], name: str) -> None:
     """Remove a Docker object, unless it is gone already."""
-    with reported(f"{name} could not be removed"), suppress(docker.errors.NotFound):
+    with as_engine_error(f"{name} could not be removed"), suppress(docker.errors.NotFound):
         remover(name)
 
 

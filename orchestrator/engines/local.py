@@ -20,7 +20,7 @@ from orchestrator import folders
 from orchestrator.bundles import digest
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines import archives
-from orchestrator.engines.base import Box, Ending, Finding, Leftover
+from orchestrator.engines.base import Box, BoxExit, Finding, Leftover
 from orchestrator.engines.threads import in_thread
 from orchestrator.errors import EngineError
 from sandbox.contract import Layout
@@ -63,7 +63,7 @@ class LocalEngine:
             finally:
                 if box:
                     await box.stop()
-                if not (box and box.spared):
+                if not (box and box.keep):
                     folders.remove(layout.root)
 
     @asynccontextmanager
@@ -124,13 +124,13 @@ class _StoppedBox:
     """The folder of a harness that has ended."""
 
     wire: Wire
-    spared = False
+    keep = False
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
 
-    async def stop(self) -> Ending:
-        return Ending(out_of_memory=False, stderr="")
+    async def stop(self) -> BoxExit:
+        return BoxExit(out_of_memory=False, stderr="")
 
     async def snapshot(self) -> str:
         raise EngineError("A local run has no file system of its own to keep.")
@@ -161,7 +161,7 @@ class _RunningBox(_StoppedBox):
         self._stdin = process.stdin
         self._process = process
 
-    async def stop(self) -> Ending:
+    async def stop(self) -> BoxExit:
         self._stdin.close()  # The harness ends its descendants when the link closes.
         with suppress(TimeoutError):
             await asyncio.wait_for(self._process.wait(), _GRACE_SECONDS)
@@ -170,4 +170,4 @@ class _RunningBox(_StoppedBox):
                 os.killpg(self._process.pid, signal.SIGKILL)
         log.debug("box_stopped", pid=self._process.pid, exit_code=self._process.returncode)
         stderr = (self._layout.root / "stderr").read_text(errors="replace")
-        return Ending(out_of_memory=False, stderr=stderr[-4000:])
+        return BoxExit(out_of_memory=False, stderr=stderr[-4000:])

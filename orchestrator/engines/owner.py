@@ -13,7 +13,7 @@ import psutil
 
 from orchestrator.bundles import digest
 
-__all__ = ["OWNER_LABEL", "RUN_LABEL", "labels", "me", "state"]
+__all__ = ["OWNER_LABEL", "RUN_LABEL", "current", "labels", "state"]
 
 RUN_LABEL = "claude-workflow-bench.run"
 OWNER_LABEL = "claude-workflow-bench.owner"
@@ -21,10 +21,10 @@ OWNER_LABEL = "claude-workflow-bench.owner"
 
 def labels(run_id: str) -> dict[str, str]:
     """Return the labels for an object that this process makes for a run."""
-    return {RUN_LABEL: run_id, OWNER_LABEL: me()}
+    return {RUN_LABEL: run_id, OWNER_LABEL: current()}
 
 
-def me() -> str:
+def current() -> str:
     """Return this process's owner label."""
     return f"{_pid_scope()}-{os.getpid()}"
 

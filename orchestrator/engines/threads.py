@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from orchestrator.interrupts import to_its_end
+from orchestrator.interrupts import uncancellable
 
 __all__ = ["in_thread"]
 
@@ -18,4 +18,4 @@ _THREADS = ThreadPoolExecutor(max_workers=1024, thread_name_prefix="engine")
 
 async def in_thread(step: Callable[[], _Result]) -> _Result:
     """Run a blocking call to its end even if cancelled, so that every box is accounted for."""
-    return await to_its_end(asyncio.get_running_loop().run_in_executor(_THREADS, step))
+    return await uncancellable(asyncio.get_running_loop().run_in_executor(_THREADS, step))

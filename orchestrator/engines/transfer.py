@@ -58,5 +58,5 @@ def copy_members(archive: Path, targets: Mapping[str, Path]) -> None:
 
 
 def _copy(source: IO[bytes], target: Path) -> None:
-    with archives.written(target), target.open("wb") as file:
+    with archives.as_storage_error(target), target.open("wb") as file:
         shutil.copyfileobj(source, file)

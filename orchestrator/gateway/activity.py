@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from orchestrator.gateway.limits import Halt
+from orchestrator.gateway.limits import StopRequest
 from orchestrator.gateway.loops import LoopDetector
 from orchestrator.gateway.meter import Call, Meter
 from orchestrator.gateway.upstream import Caller, Request
@@ -50,8 +50,8 @@ class Activity:
         self._last_replies: dict[str, str] = {}
         self._loops: defaultdict[tuple[str, str], LoopDetector] = defaultdict(LoopDetector)
 
-    async def on_request(self, request: Request) -> Halt | None:
-        """Record the tool results in a request, and return a `Halt` if the agent is in a loop."""
+    async def on_request(self, request: Request) -> StopRequest | None:
+        """Record the tool results in a request, and return a `StopRequest` if the agent is in a loop."""
         caller, outputs = request.caller, []
         for call_id, output, error in _tool_results(request.parsed.get("messages")):
             if call := self._open_calls.pop(call_id, None):
@@ -66,7 +66,7 @@ class Activity:
             return None
         if detector.files_unchanged(await self._stamp()) and times >= self._max_repeats:
             what = f"The same step came {times} times, with no change in the workspace"
-            return Halt("loop", f"{what}: {clip(reply, 200)}")
+            return StopRequest("loop", f"{what}: {clip(reply, 200)}")
         return None
 
     def on_reply(self, caller: Caller, reply: Meter) -> None:

@@ -66,7 +66,7 @@ class Egress:
             own = [
                 name
                 for name in _LOOPBACK
-                if not any(host.covers(name, host.port or 0) for host in self._allowed)
+                if not any(host.allows(name, host.port or 0) for host in self._allowed)
             ]
             await link.ask(OpenProxy(own_hosts=own), Done)
 
@@ -101,7 +101,7 @@ class Egress:
         self, host: str, port: int
     ) -> tuple[asyncio.StreamReader, asyncio.StreamWriter] | None:
         """Connect to a host, or return None if it is refused. Unlisted names are not resolved."""
-        if not any(entry.covers(host, port) for entry in self._allowed):
+        if not any(entry.allows(host, port) for entry in self._allowed):
             return None
         found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
         failure = None
@@ -121,14 +121,14 @@ class Egress:
         ip = ip_address(address)
         if isinstance(ip, IPv6Address) and ip.ipv4_mapped:
             ip = ip.ipv4_mapped
-        if ip.is_global or any(entry.covers(str(ip), port) for entry in self._allowed):
+        if ip.is_global or any(entry.allows(str(ip), port) for entry in self._allowed):
             return True
         if ip.is_loopback:
             return host == "localhost"
         if ip.is_link_local or ip.is_unspecified:
             return False
         # A private address is allowed for a name that is listed in full, but not for a wildcard.
-        return any(entry.target == host and entry.covers(host, port) for entry in self._allowed)
+        return any(entry.target == host and entry.allows(host, port) for entry in self._allowed)
 
 
 async def _read_request(channel: Channel) -> _ProxyRequest:

@@ -11,7 +11,7 @@ from aiohttp import web
 
 from orchestrator.gateway.faults import Fault, fault_of
 from orchestrator.gateway.meter import Meter, Usage
-from orchestrator.gateway.upstream import Request, Response, Upstream, error_body
+from orchestrator.gateway.upstreams.base import Request, Response, Upstream, error_body
 
 __all__ = ["Exchange", "forwardable"]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-__all__ = ["Fault", "Faults", "fault_of"]
+__all__ = ["Fault", "FaultTracker", "fault_of"]
 
 _CONTENT_ERROR = re.compile(r"prompt is too long|messages\.\d|\b(image|pdf)\b", re.IGNORECASE)
 
@@ -28,14 +28,14 @@ def fault_of(status: int, body: str) -> Fault | None:
     return Fault(f"The model service answered {status}: {body}", status)
 
 
-class Faults:
+class FaultTracker:
     """Keeps the fault of each agent's latest request, so that a successful retry clears it."""
 
     def __init__(self) -> None:
         self._latest: dict[str, tuple[int, Fault | None]] = {}
 
     @property
-    def standing(self) -> Fault | None:
+    def unresolved(self) -> Fault | None:
         """A fault that no later request has cleared, if there is one."""
         return next((fault for _, fault in self._latest.values() if fault), None)
 

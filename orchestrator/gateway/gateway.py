@@ -10,9 +10,10 @@ from pathlib import Path
 from orchestrator import folders
 from orchestrator.config.models import Prices
 from orchestrator.gateway.retries import PATIENCE_SECONDS, RetryPolicy
-from orchestrator.gateway.script import load_script
-from orchestrator.gateway.scripted import ScriptedModel
-from orchestrator.gateway.upstream import ModelService, Upstream
+from orchestrator.gateway.upstreams.anthropic import AnthropicUpstream
+from orchestrator.gateway.upstreams.base import Upstream
+from orchestrator.gateway.upstreams.script import load_script
+from orchestrator.gateway.upstreams.scripted import ScriptedModel
 
 __all__ = ["Gateway", "open_gateway"]
 
@@ -52,5 +53,5 @@ def open_gateway(
     """Return a gateway to the scripted model, or else to the service in the environment."""
     if script == Path("bundled") and not script.exists():
         script = folders.bundled("benchmarks") / "suite" / "script.yaml"
-    upstream = ScriptedModel(load_script(script)) if script else ModelService(os.environ)
+    upstream = ScriptedModel(load_script(script)) if script else AnthropicUpstream(os.environ)
     return Gateway(upstream, prices, RetryPolicy(patience_seconds))

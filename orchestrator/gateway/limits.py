@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 from orchestrator.errors import CredentialError, StorageError
 from orchestrator.gateway.ledger import Ledger
 
-__all__ = ["Halt", "Limits"]
+__all__ = ["Limits", "StopRequest"]
 
 
-class Halt(NamedTuple):
+class StopRequest(NamedTuple):
     """The reason why the gateway refuses a run's further requests."""
 
     reason: Literal[
@@ -44,12 +44,14 @@ class Limits:
     needs_prices: bool = False
     """Whether the user set the cost limit. A model without a price is then refused."""
 
-    def reached(self, ledger: Ledger, *, turn: bool) -> Halt | None:
+    def reached(self, ledger: Ledger, *, turn: bool) -> StopRequest | None:
         """Return the limit that forbids one more request, if any does."""
         if self.max_budget_usd and ledger.known_cost_usd >= self.max_budget_usd:
-            return Halt("budget", f"The run reached its limit of ${self.max_budget_usd:g}.")
+            return StopRequest("budget", f"The run reached its limit of ${self.max_budget_usd:g}.")
         if self.max_tokens and ledger.tokens >= self.max_tokens:
-            return Halt("token_limit", f"The run reached its limit of {self.max_tokens} tokens.")
+            return StopRequest(
+                "token_limit", f"The run reached its limit of {self.max_tokens} tokens."
+            )
         if turn and self.max_turns and ledger.turns >= self.max_turns:
-            return Halt("max_turns", f"The run reached its limit of {self.max_turns} turns.")
+            return StopRequest("max_turns", f"The run reached its limit of {self.max_turns} turns.")
         return None

@@ -22,11 +22,11 @@ from structlog import get_logger
 from orchestrator.gateway.activity import Activity
 from orchestrator.gateway.clock import Clock
 from orchestrator.gateway.exchange import Exchange, forwardable
-from orchestrator.gateway.faults import Faults
+from orchestrator.gateway.faults import FaultTracker
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Entry, Ledger
-from orchestrator.gateway.limits import Halt, Limits
-from orchestrator.gateway.upstream import Caller, Request, error_body
+from orchestrator.gateway.limits import Limits, StopRequest
+from orchestrator.gateway.upstreams.base import Caller, Request, error_body
 from sandbox.link import Channel, splice
 
 __all__ = ["QUIET_SECONDS", "Relay"]
@@ -68,8 +68,8 @@ class Relay:
         self._last_active = time.monotonic()
         self.placeholder = gateway.upstream.credential.placeholder()
         self.phase = caller.phase
-        self.faults = Faults()
-        self.halted: asyncio.Future[Halt] = asyncio.get_running_loop().create_future()
+        self.faults = FaultTracker()
+        self.halted: asyncio.Future[StopRequest] = asyncio.get_running_loop().create_future()
         self._gateway = gateway
         self._upstream = gateway.upstream
         self._ledger = ledger
@@ -161,7 +161,7 @@ class Relay:
         task.add_done_callback(self._in_flight.discard)
         return await asyncio.shield(task)
 
-    async def _reason_to_halt(self, request: Request) -> Halt | None:
+    async def _reason_to_halt(self, request: Request) -> StopRequest | None:
         """Return the loop or limit that forbids this request, if there is one."""
         activity = self._activity if _is_agent_step(request) else None
         if activity and (loop := await activity.on_request(request)):
@@ -172,11 +172,13 @@ class Relay:
         # The Developer is exempt, since it must tell finished work from an open question. Its
         # request is small, and the Worker's next one is refused.
         if budget.exhausted and request.caller.agent != "developer":
-            return Halt("cancelled", f"The batch reached its --max-cost of ${budget.limit_usd:g}.")
+            return StopRequest(
+                "cancelled", f"The batch reached its --max-cost of ${budget.limit_usd:g}."
+            )
         has_cost_limit = self._limits.needs_prices or budget.limit_usd
         if has_cost_limit and not self._gateway.prices.of(model):
             problem = f"No price is known for {_label(model)}, so the cost limit cannot be held."
-            return Halt("setup_error", f"{problem} Give it one under `prices`.")
+            return StopRequest("setup_error", f"{problem} Give it one under `prices`.")
         return None
 
     def _identify(self, headers: Mapping[str, str], body: dict[str, Any]) -> Caller:
@@ -208,7 +210,7 @@ class Relay:
                     return _refusal(503, "nobody waits for this request any more")
             exchange = await self._send_once(incoming, request)
             if exchange.fault is None:
-                policy.gave_up = None
+                policy.abandoned_rate_limit = None
             if exchange.fault is None or exchange.streaming:
                 break
             retry_at = policy.retry_at(exchange.fault, exchange.headers, tries, since)
@@ -234,7 +236,9 @@ class Relay:
     def _on_finish(self, request: Request, number: int, exchange: Exchange) -> None:
         if exchange.status == 401 and exchange.fault:
             names = " and ".join(self._upstream.credential.variables)
-            self.halt(Halt("credential", f"The service refused {names}. {exchange.fault.text}"))
+            self.halt(
+                StopRequest("credential", f"The service refused {names}. {exchange.fault.text}")
+            )
         if not _is_message(request):
             return
         self._record(request, exchange)
@@ -266,11 +270,11 @@ class Relay:
         try:
             self._ledger.add(entry)
         except OSError as error:
-            self.halt(Halt("ledger", f"The ledger could not be written: {error}"))
+            self.halt(StopRequest("ledger", f"The ledger could not be written: {error}"))
         if is_step and self._activity:
             self._activity.on_reply(caller, meter)
 
-    def halt(self, halt: Halt) -> None:
+    def halt(self, halt: StopRequest) -> None:
         """Refuse all further requests. Only the first reason is kept."""
         if not self.halted.done():
             log.debug("relay_halted", agent=self._caller.agent, reason=halt.reason)

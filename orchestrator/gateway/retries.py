@@ -20,7 +20,7 @@ class RetryPolicy:
     """A rate limit pauses every request of the batch. Any other fault delays only its request."""
 
     def __init__(self, patience_seconds: float = PATIENCE_SECONDS) -> None:
-        self.gave_up: Fault | None = None
+        self.abandoned_rate_limit: Fault | None = None
         """The rate limit that was given up on, if any. No new run should start while it is set."""
         self.patience_seconds = patience_seconds
         self.paused_until = 0.0
@@ -37,7 +37,7 @@ class RetryPolicy:
         out_of_tries = tries >= ERROR_TRIES and not rate_limited
         if not retryable or out_of_time or out_of_tries:
             if rate_limited:
-                self.gave_up = fault
+                self.abandoned_rate_limit = fault
             return None
         if rate_limited:
             self.paused_until = max(self.paused_until, retry_at)

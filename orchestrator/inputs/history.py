@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from orchestrator import folders
 from orchestrator.bundles import digest
-from orchestrator.config.document import nearest
+from orchestrator.config.document import suggest
 from orchestrator.config.plugins import is_remote
 from orchestrator.errors import RepositoryError
 from orchestrator.inputs.git import fetch, git, succeeds
@@ -99,7 +99,7 @@ def list_files(folder: Path, commit: str) -> dict[str, str]:
 
 
 def no_such_ref(ref: str, names: Sequence[str], *, shallow: bool = False) -> RepositoryError:
-    hint = nearest(ref, names[:200]) if names else "The repository has no commits."
+    hint = suggest(ref, names[:200]) if names else "The repository has no commits."
     if shallow:
         hint += " This clone is shallow: `git fetch --unshallow` gets the rest."
     return RepositoryError(f"there is no branch, tag or commit `{ref}`. {hint}")

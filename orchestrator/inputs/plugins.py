@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from structlog import get_logger
 
 from orchestrator import bundles
-from orchestrator.config.plugins import Plugin, is_remote, locate
+from orchestrator.config.plugins import Plugin, is_remote, locate_plugin
 from orchestrator.config.schema import Repository
 from orchestrator.errors import ConfigError
 from orchestrator.inputs.git import without_password
@@ -53,7 +53,7 @@ def _follow_marketplaces(
     """Return the plugin's folder, and its entry in the first marketplace that lists it."""
     entry = None
     for _ in range(MAX_HOPS):
-        found, listing = locate(_folder(plugin, hidden, scratch), plugin.name)
+        found, listing = locate_plugin(_folder(plugin, hidden, scratch), plugin.name)
         entry = entry or listing
         if isinstance(found, Path):
             return found, entry

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from orchestrator.analysis.notes import SCRIPTED
+from orchestrator.analysis.notes import SCRIPTED_NOTICE
 from orchestrator.errors import StorageError
 from orchestrator.gateway.ledger import Entry
 from orchestrator.report.transcript import Block, Line, Transcript, text_of
 from orchestrator.store.lines import read_lines
 from orchestrator.store.records import Run
-from orchestrator.store.results import reported
+from orchestrator.store.results import as_storage_error
 from orchestrator.store.run_folder import RunFolder
 
 __all__ = ["trajectory"]
@@ -69,7 +69,7 @@ class _Call:
 def trajectory(run: Run, folder: RunFolder, *, scripted: bool) -> tuple[_Json, list[str]]:
     """Return the trajectory, and notes on any lines that had to be left out."""
     transcript = Transcript(folder.transcript)
-    with reported(folder.path):
+    with as_storage_error(folder.path):
         ledger = list(read_lines(folder.ledger, Entry))
         builder = _Builder(run.run_id, ledger)
         for line in transcript if folder.transcript.is_file() else ():
@@ -88,7 +88,7 @@ def trajectory(run: Run, folder: RunFolder, *, scripted: bool) -> tuple[_Json, l
     if ledger:
         root["final_metrics"]["extra"]["tokens_outside_steps"] = dict(+outside_steps)
     root["extra"] = run.model_dump(include=_RUN_FIELDS) | {"scripted": scripted}
-    notes = [SCRIPTED, *transcript.notes] if scripted else transcript.notes
+    notes = [SCRIPTED_NOTICE, *transcript.notes] if scripted else transcript.notes
     if notes:
         root["notes"] = " ".join(notes)
     return root, transcript.notes

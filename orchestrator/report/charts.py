@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from orchestrator.analysis.figures import BaselineRow
+from orchestrator.analysis.models import BaselineRow
 from orchestrator.analysis.overview import RunRow
 from orchestrator.analysis.trend import Trend
 from orchestrator.bundles import digest

@@ -42,8 +42,5 @@ def show_event(event: logs.Event, *, verbose: bool = False) -> None:
     """Show a log event's message, if it has one. With `verbose`, first show the whole event."""
     if verbose:
         say(logs.render(event))
-    message = event.get("message")
-    if message is None and " " in event["event"]:  # A log call whose event is still a sentence.
-        message = event["event"]
-    if message:
+    if message := event.get("message"):
         say(message, event["level"])

@@ -8,8 +8,8 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from orchestrator.analysis.figures import BaselineRow, ComparisonRow
-from orchestrator.analysis.notes import SCRIPTED
+from orchestrator.analysis.models import BaselineRow, ComparisonRow
+from orchestrator.analysis.notes import SCRIPTED_NOTICE
 from orchestrator.analysis.overview import Overview, RunRow
 from orchestrator.analysis.wording import verdict_label
 from orchestrator.report import markdown
@@ -81,7 +81,7 @@ def _markdown_summary(overview: Overview) -> Iterator[str]:
     comparison, escape = overview.comparison, markdown.escape
     yield f"# {escape(comparison.benchmark)}"
     if comparison.scripted:
-        yield f"> {SCRIPTED}"
+        yield f"> {SCRIPTED_NOTICE}"
     yield f"**{escape(overview.headline)}**"
     if overview.filters:
         yield escape(f"Only {', '.join(overview.filters)}.")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from xml.etree import ElementTree
 
-from orchestrator.analysis.figures import TaskGap
 from orchestrator.analysis.gate import Gate
+from orchestrator.analysis.models import TaskGap
 from orchestrator.report import markdown
 from orchestrator.report.tables import p_text, print_lines, print_table
 from orchestrator.units import points, signed, span, task_name

@@ -13,7 +13,7 @@ import jinja2
 from markupsafe import Markup
 
 from orchestrator import units
-from orchestrator.analysis.notes import SCRIPTED
+from orchestrator.analysis.notes import SCRIPTED_NOTICE
 from orchestrator.analysis.overview import Overview, RunRow
 from orchestrator.analysis.wording import verdict_label
 from orchestrator.report import charts
@@ -38,7 +38,7 @@ def as_html(overview: Overview) -> str:
     script = (_TEMPLATES / "page.js").read_text("utf-8")
     return environment.get_template("page.html").render(
         overview=overview,
-        scripted_notice=SCRIPTED,
+        scripted_notice=SCRIPTED_NOTICE,
         style=Markup((_TEMPLATES / "page.css").read_text("utf-8")),
         script=Markup(script),
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -94,6 +94,6 @@ def _compressed_runs(template: jinja2.Template, runs: list[RunRow]) -> Iterator[
     """Yield each run's own HTML, compressed. The browser unpacks it when the run is opened."""
     for row in runs:
         details = read_run_details(row, min(RUN_CHARACTERS, PAGE_CHARACTERS // len(runs)))
-        html = template.render(listed=row, run=row.run, dossier=details)
+        html = template.render(listed=row, run=row.run, run_details=details)
         data = gzip.compress(html.encode(), compresslevel=6, mtime=0)
         yield row.anchor, Markup(base64.b64encode(data).decode())

@@ -8,7 +8,7 @@ from functools import partial
 from rich import box
 from rich.table import Table
 
-from orchestrator.analysis.figures import BaselineRow, Comparison, ComparisonRow, Gap
+from orchestrator.analysis.models import BaselineRow, Comparison, ComparisonRow, Gap
 from orchestrator.report.console import console, text
 from orchestrator.units import dollars, duration, percent, points, signed, span, task_name
 

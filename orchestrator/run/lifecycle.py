@@ -11,11 +11,15 @@ from structlog.contextvars import bind_contextvars, bound_contextvars
 
 from orchestrator.bundles import digest
 from orchestrator.config.schema import DeveloperSettings
-from orchestrator.errors import ConfigError, CredentialError, EngineError, StorageError
+from orchestrator.errors import (
+    STOPS_THE_BATCH,
+    EngineError,
+    StorageError,
+)
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
-from orchestrator.gateway.upstream import Caller
-from orchestrator.interrupts import to_its_end
+from orchestrator.gateway.upstreams.base import Caller
+from orchestrator.interrupts import uncancellable
 from orchestrator.run.cell import Cell
 from orchestrator.run.outputs import discard_snapshot, rescue_outputs
 from orchestrator.run.session import Session
@@ -33,7 +37,7 @@ __all__ = ["ActiveRun", "BatchContext"]
 
 MAX_DETAIL_CHARACTERS = 4000
 
-_STOPS_THE_BATCH = (asyncio.CancelledError, ConfigError, CredentialError, StorageError)
+_STOPS_THE_BATCH = (asyncio.CancelledError, *STOPS_THE_BATCH)
 
 log = get_logger(__name__)
 
@@ -210,7 +214,7 @@ class ActiveRun:
     async def _wait_to_retry(self, retries_used: int, problem: str) -> bool:
         """Back off and return True, or return False at once if no retry is allowed."""
         gateway = self._batch.gateway
-        batch_is_stopping = gateway.retry_policy.gave_up or gateway.budget.exhausted
+        batch_is_stopping = gateway.retry_policy.abandoned_rate_limit or gateway.budget.exhausted
         if retries_used == self._batch.retries or batch_is_stopping:
             return False
         message = f"Trying {self.record.run_id} again, after: {problem[:300]}"
@@ -237,7 +241,7 @@ class ActiveRun:
             record.termination_reason = record.termination_reason or KILLED.reason
         fingerprints = [self.cell.fingerprint, self.cell.scoring_plan.fingerprint]
         results = self._batch.results
-        await to_its_end(
+        await uncancellable(
             asyncio.to_thread(store_run, results, workflow.key, record, fingerprints, workflow)
         )
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from orchestrator.engines import transfer
-from orchestrator.engines.base import Box, Ending, ExportTooLargeError
+from orchestrator.engines.base import Box, BoxExit, ExportTooLargeError
 from orchestrator.run.cell import Cell
 from orchestrator.store.run_folder import RunFolder
 from orchestrator.store.starts import store_start
@@ -31,7 +31,7 @@ async def gather_work(link: Link, cell: Cell, max_bytes: int) -> Gathered:
     return await link.ask(Gather(max_bytes=max_bytes), Gathered)
 
 
-async def save_outputs(box: Box, cell: Cell, folder: RunFolder, *, keep: bool) -> Ending:
+async def save_outputs(box: Box, cell: Cell, folder: RunFolder, *, keep: bool) -> BoxExit:
     """Stop the box and export it. The work's archive appears last, and only when it is whole.
 
     Args:
@@ -42,7 +42,7 @@ async def save_outputs(box: Box, cell: Cell, folder: RunFolder, *, keep: bool) -
         await _save_logs(box, folder)
         await _save_work(box, cell, folder)
     except Exception as error:
-        box.spared = keep and not isinstance(error, ExportTooLargeError)
+        box.keep = keep and not isinstance(error, ExportTooLargeError)
         raise
     return ending
 

@@ -21,10 +21,10 @@ from orchestrator.gateway.activity import TEXT_CHARACTERS, Activity
 from orchestrator.gateway.faults import Fault
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
-from orchestrator.gateway.limits import Halt, Limits
+from orchestrator.gateway.limits import Limits, StopRequest
 from orchestrator.gateway.relay import QUIET_SECONDS, Relay
-from orchestrator.gateway.upstream import Caller
-from orchestrator.interrupts import to_its_end
+from orchestrator.gateway.upstreams.base import Caller
+from orchestrator.interrupts import uncancellable
 from orchestrator.run import launch
 from orchestrator.run.cell import Cell
 from orchestrator.run.outputs import gather_work, save_outputs, save_start
@@ -110,14 +110,16 @@ class Session:
             try:
                 async with Link(box.wire, self._answer, self._serve, host=True) as self._link:
                     await self._run_worker()
-                    await to_its_end(self._collect_work(save))
+                    await uncancellable(self._collect_work(save))
             except LinkError as error:
                 log.debug("link_failed", exc_info=True)
                 seen.link_error = str(error)
             finally:
                 self._tally.clock.stop()
                 keep = seen.saved is not None and seen.saved.scored
-                seen.box = await to_its_end(save_outputs(box, self._cell, self._folder, keep=keep))
+                seen.box = await uncancellable(
+                    save_outputs(box, self._cell, self._folder, keep=keep)
+                )
                 log.debug("outputs_saved", out_of_memory=seen.box.out_of_memory)
         seen.model_fault = self._model_fault()
 
@@ -221,7 +223,7 @@ class Session:
             log.debug("checkpoint_failed", exc_info=True)
 
     def _model_fault(self) -> Fault | None:
-        return self._relay.faults.standing or self._developer.fault
+        return self._relay.faults.unresolved or self._developer.fault
 
     @asynccontextmanager
     async def _finishing_answers(self) -> AsyncIterator[None]:
@@ -242,13 +244,13 @@ class Session:
                 log.debug("phase_started", phase=name)
                 self._relay.phase = name
                 self._tally.start_phase(name)
-                self._developer.begin(name, last=name == self._cell.workflow.phases[-1].name)
+                self._developer.start_phase(name, last=name == self._cell.workflow.phases[-1].name)
                 self._record_event(Event(phase=name, agent="bench", kind="phase", text=name))
             case c.Prompted(text=text):
                 log.debug("prompt_sent", phase=self.phase, command=message.command)
                 self._tally.prompts += 1
                 self._pending_command = message.command
-                self._developer.overhear(text)
+                self._developer.record_prompt(text)
                 text = clip(text, TEXT_CHARACTERS)
                 event = Event(phase=self.phase, agent="developer", kind="prompt", text=text)
                 self._record_event(event)
@@ -265,7 +267,7 @@ class Session:
             task.add_done_callback(self._pending_answers.discard)
             answer = await asyncio.shield(task)
         if fault := self._developer.fault:  # The rest of the run would be paid for in vain.
-            self._relay.halt(Halt("infrastructure", fault.text))
+            self._relay.halt(StopRequest("infrastructure", fault.text))
         return answer
 
     def _record_event(self, event: Event) -> None:
@@ -276,7 +278,7 @@ class Session:
         try:
             append_line(self._folder.events, event)
         except OSError as error:
-            self._relay.halt(Halt("ledger", f"{self._folder.events}: {error.strerror}."))
+            self._relay.halt(StopRequest("ledger", f"{self._folder.events}: {error.strerror}."))
 
     async def _workspace_digest(self) -> str:
         """Return a digest of the Worker's files, by which the loop detector sees progress."""

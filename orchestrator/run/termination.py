@@ -8,10 +8,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal, cast
 
-from orchestrator.engines.base import Ending, ExportTooLargeError
+from orchestrator.engines.base import BoxExit, ExportTooLargeError
 from orchestrator.errors import describe
 from orchestrator.gateway.faults import Fault
-from orchestrator.gateway.limits import Halt
+from orchestrator.gateway.limits import StopRequest
 from orchestrator.store.records import UNSCORED_REASONS, Reason, Run
 from sandbox.contract import Finished
 
@@ -73,7 +73,7 @@ class Observations:
 
     # What ended the Worker.
     setup_problem: str | None = None
-    halt: Halt | None = None
+    halt: StopRequest | None = None
     """Why the gateway stopped serving the run."""
     finished: Finished | None = None
     """The harness's own report of the Worker's end."""
@@ -86,7 +86,7 @@ class Observations:
     """The files that were left out to bring the work under `MAX_WORK_BYTES`."""
     link_alive: bool = True
     link_error: str | None = None
-    box: Ending | None = None
+    box: BoxExit | None = None
     """The engine's report on the stopped box."""
 
     # What the gateway saw.
@@ -162,7 +162,7 @@ def _after_box_stopped(seen: Observations, ending: Termination) -> Termination:
     if seen.box and harness_died:
         ending = replace(ending, detail=f"{ending.detail}\n{seen.box.stderr}".strip())
     if seen.box and seen.box.out_of_memory:
-        if harness_died and not seen.box.survived:
+        if harness_died and not seen.box.survived_oom:
             return _out_of_memory(seen, harness_died=True)
         if ending.reason in ("crashed", "setup_error"):
             return _out_of_memory(seen, harness_died=False)

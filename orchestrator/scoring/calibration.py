@@ -17,7 +17,6 @@ from orchestrator.bundles import digest
 from orchestrator.engines.base import Engine
 from orchestrator.errors import ConfigError
 from orchestrator.scoring.checking_box import describe_failure, open_checking_box
-from orchestrator.scoring.checks.base import some_of
 from orchestrator.scoring.checks.project_tests import Observation, ProjectTests
 from orchestrator.scoring.plan import ScoringPlan
 from orchestrator.scoring.project_tests.counting import (
@@ -26,6 +25,7 @@ from orchestrator.scoring.project_tests.counting import (
     count_without_reference,
 )
 from orchestrator.scoring.solutions import Solution
+from orchestrator.units import some_of
 
 __all__ = ["calibrate"]
 

@@ -33,7 +33,7 @@ class Evidence:
     left_out: list[LeftOut]
 
     @property
-    def named_to_the_judge(self) -> list[str]:
+    def omissions_for_judge(self) -> list[str]:
         """The files that were left out, without those whose names would reveal the workflow."""
         lines = [
             f"{each.path} ({each.reason})" for each in self.left_out if not _reveals_workflow(each)

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from orchestrator.bundles import digest
 from orchestrator.config.evaluation import Criterion, Evaluation, JudgeSettings
 from orchestrator.scoring.checks.base import Check
-from orchestrator.scoring.papers import own_globs
+from orchestrator.scoring.papers import user_paper_globs
 from orchestrator.store.fields import Fingerprint, unless_default
 
 __all__ = ["SCORING_BEHAVIOUR", "scoring_fingerprint"]
@@ -31,7 +31,7 @@ def scoring_fingerprint(
     contents = {c.criterion.name: c.contents_digest for c in checks if c.contents_digest}
     setup = evaluation.verifier.env if evaluation.verifier else evaluation.setup
     is_judged = any(criterion.kind == "judged" for criterion in evaluation.criteria)
-    papers = own_globs(evaluation) if is_judged else []
+    papers = user_paper_globs(evaluation) if is_judged else []
     reports: Fingerprint = {c.name: c.report for c in evaluation.criteria if c.report}
     return {
         "criteria": digest([*criteria, *rubrics]),

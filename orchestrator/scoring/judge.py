@@ -19,7 +19,7 @@ from orchestrator.config.rubrics import Rubric
 from orchestrator.errors import ScoringError
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
-from orchestrator.gateway.upstream import Caller
+from orchestrator.gateway.upstreams.base import Caller
 from orchestrator.scoring.evidence import Evidence
 from orchestrator.store.details import Sample
 from orchestrator.store.scorings import Measures
@@ -61,7 +61,7 @@ class Judge:
     ) -> dict[str, list[Sample]]:
         """Return each criterion's samples."""
         keyed = dict(zip(_schema_keys(each.name for each in criteria), criteria, strict=True))
-        shown = {"patches": evidence.patches, "left_out": evidence.named_to_the_judge}
+        shown = {"patches": evidence.patches, "left_out": evidence.omissions_for_judge}
         text = self._prompt("judge", criteria=keyed, measures=measures, **shown)
         samples = [
             await self._sample("judge", "judge", text, list(keyed), _Verdict)

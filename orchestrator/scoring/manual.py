@@ -14,9 +14,9 @@ from orchestrator.bundles import digest
 from orchestrator.config.benchmark import Workflow
 from orchestrator.config.schema import Settings
 from orchestrator.engines.base import Engine
-from orchestrator.errors import ConfigError, CredentialError, StorageError
+from orchestrator.errors import STOPS_THE_BATCH, ConfigError
 from orchestrator.gateway.gateway import Gateway
-from orchestrator.gateway.upstream import Caller
+from orchestrator.gateway.upstreams.base import Caller
 from orchestrator.inputs.fingerprints import task_fields
 from orchestrator.scoring.checking_box import open_checking_box
 from orchestrator.scoring.plan import ScoringPlan
@@ -52,7 +52,7 @@ class ManualBaseline:
         stored = self.results.keys()
         return self.results.read(self.key).runs if self.key in stored else []
 
-    def require_room(self, plans: list[ScoringPlan]) -> None:
+    def require_compatible(self, plans: list[ScoringPlan]) -> None:
         """Refuse, before a person does any work, a baseline that the runs could not join."""
         if not (runs := self.runs()):
             return
@@ -62,7 +62,7 @@ class ManualBaseline:
         for plan in plans:
             require_same_work(self.key, baseline, plan.task.id, _work_fingerprint(plan))
 
-    def holding(self, plan: ScoringPlan, solution: Solution) -> Run | None:
+    def find_duplicate(self, plan: ScoringPlan, solution: Solution) -> Run | None:
         """Return the stored run with exactly this work, if it was submitted before."""
         wanted = _submission_digest(plan, solution)
         return next((r for r in self.runs() if getattr(r, "submission", None) == wanted), None)
@@ -86,7 +86,9 @@ class ManualBaseline:
             }
         )
 
-    async def take(self, run: Run, plan: ScoringPlan, solution: Solution, engine: Engine) -> None:
+    async def store_unscored(
+        self, run: Run, plan: ScoringPlan, solution: Solution, engine: Engine
+    ) -> None:
         """Store the work as a run that is yet to be scored.
 
         Raises:
@@ -111,7 +113,7 @@ class ManualBaseline:
             folder = self.results.run_folder(run.run_id)
             with bound_contextvars(run_id=run.run_id, phase="scoring"):
                 await score_run(run, plan, folder, engine, gateway, caller)
-        except (ConfigError, CredentialError, StorageError):
+        except STOPS_THE_BATCH:
             raise
         except Exception:
             log.debug("scoring_failed", run_id=run.run_id, exc_info=True)

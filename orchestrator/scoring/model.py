@@ -8,8 +8,8 @@ from pathlib import Path
 from orchestrator.config.models import Prices
 from orchestrator.errors import CredentialError
 from orchestrator.gateway.gateway import Gateway, open_gateway
-from orchestrator.gateway.script import Rule, Script, Step
-from orchestrator.gateway.scripted import ScriptedModel
+from orchestrator.gateway.upstreams.script import Rule, Script, Step
+from orchestrator.gateway.upstreams.scripted import ScriptedModel
 from orchestrator.scoring.plan import ScoringPlan
 
 __all__ = ["open_judges_gateway"]

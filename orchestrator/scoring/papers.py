@@ -16,7 +16,7 @@ from orchestrator.config.evaluation import Evaluation
 from orchestrator.config.rubrics import USUAL_GLOBS, Rubric
 from sandbox.contract.checks import PAPERS_FOLDER, Change
 
-__all__ = ["document_paths", "own_globs", "working_papers"]
+__all__ = ["document_paths", "user_paper_globs", "working_papers"]
 
 _PAPER_LOCATIONS = GitIgnoreSpec.from_lines((
     *(".claude/", ".kiro/", ".specify/", ".superpowers/", "openspec/", "**/docs/superpowers/"),
@@ -33,7 +33,7 @@ _PAPER_NAMES = re.compile(
 """These names count only for new files. Updating the repository's own documents is work."""
 
 
-def own_globs(evaluation: Evaluation) -> list[str]:
+def user_paper_globs(evaluation: Evaluation) -> list[str]:
     """Return the globs for working papers that the user has set, directly or in a rubric."""
     changed = [r.globs for r in evaluation.rubrics if r.globs != USUAL_GLOBS.get(r.name)]
     including = [glob for globs in changed for glob in globs if not glob.startswith("!")]
@@ -42,7 +42,7 @@ def own_globs(evaluation: Evaluation) -> list[str]:
 
 def working_papers(task: Task, change: Change) -> set[str]:
     """Return the working papers among the changed and the ignored files."""
-    user_rules = _compile(own_globs(task.evaluation))
+    user_rules = _compile(user_paper_globs(task.evaluation))
     requested = _paths_named_in(task)
     statuses = dict.fromkeys(change.ignored, "new") | {f.path: f.status for f in change.files}
     papers = set()

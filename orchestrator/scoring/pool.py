@@ -8,12 +8,12 @@ from typing import TypeVar
 
 from orchestrator.errors import BenchError
 
-__all__ = ["each_of"]
+__all__ = ["run_concurrently"]
 
 _Item = TypeVar("_Item")
 
 
-async def each_of(
+async def run_concurrently(
     items: Sequence[_Item], jobs: int, do: Callable[[_Item], Awaitable[None]]
 ) -> None:
     """Call `do` on each item, at most `jobs` at once. The first error stops all, and is raised."""

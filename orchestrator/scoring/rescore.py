@@ -10,9 +10,12 @@ from structlog.contextvars import bound_contextvars
 
 from orchestrator.bundles import digest
 from orchestrator.engines.base import Engine
-from orchestrator.errors import ConfigError, CredentialError, StorageError, describe
+from orchestrator.errors import (
+    STOPS_THE_BATCH,
+    describe,
+)
 from orchestrator.gateway.gateway import Gateway
-from orchestrator.gateway.upstream import Caller
+from orchestrator.gateway.upstreams.base import Caller
 from orchestrator.inputs.fingerprints import task_fields
 from orchestrator.scoring.plan import ScoringPlan
 from orchestrator.scoring.score import Scorecard
@@ -23,7 +26,7 @@ from orchestrator.store.records import UNSCORED_REASONS, Run
 from orchestrator.store.results import Results
 from orchestrator.store.storing import store_run
 
-__all__ = ["Redo", "Rescoring", "Selection", "select_runs"]
+__all__ = ["Rescoring", "Selection", "select_runs"]
 
 log = get_logger(__name__)
 
@@ -60,7 +63,7 @@ class Rescoring:
             except Exception as error:
                 log.debug("scoring_failed", exc_info=True)
                 self.problem = card.details.error and describe(error)
-                if isinstance(error, ConfigError | CredentialError | StorageError):
+                if isinstance(error, STOPS_THE_BATCH):
                     raise
             finally:
                 if not card.details.error or self.run.score is None:
@@ -80,9 +83,6 @@ class Rescoring:
             write_details(results.run_folder(run_id), card.details, len(run.scorings))
             store_run(results, self.key, run, [self.plan.fingerprint])
         self.score = run.score
-
-
-Redo = Rescoring
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from orchestrator.engines.base import Engine
 from orchestrator.errors import BenchError, ScoringError, StorageError, describe
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
-from orchestrator.gateway.upstream import Caller
+from orchestrator.gateway.upstreams.base import Caller
 from orchestrator.scoring.checking_box import CheckingBox, describe_failure, open_checking_box
 from orchestrator.scoring.checks.base import Check
 from orchestrator.scoring.evidence import Evidence, select_evidence

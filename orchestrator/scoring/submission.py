@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from orchestrator import bundles
 from orchestrator.config.benchmark import Task
-from orchestrator.config.document import nearest
+from orchestrator.config.document import suggest
 from orchestrator.config.evaluation import PATCH_SUFFIXES
 from orchestrator.errors import ConfigError
 from orchestrator.scoring.solutions import Solution, read_text
@@ -90,7 +90,7 @@ def find_work(folder: Path, tasks: Sequence[Task], every: Sequence[Task]) -> dic
         return {tasks[0].id: Submission(folder, {})}
     for entry in strays:
         if _is_folder_or_patch(entry):
-            raise ConfigError(f"{entry} is no task's work. {nearest(entry.stem, ids)} {_ADVICE}")
+            raise ConfigError(f"{entry} is no task's work. {suggest(entry.stem, ids)} {_ADVICE}")
         if len(found) == len(tasks) == 1:
             raise ConfigError(f"It is unclear whether {entry} is part of the work. {_ADVICE}")
     work = {task.id: Submission(found[task.id], {}) for task in tasks if task.id in found}

@@ -14,7 +14,7 @@ from orchestrator.errors import ConfigError, ScoringError
 from orchestrator.scoring.calibration import calibrate
 from orchestrator.scoring.checking_box import CheckingBox, describe_failure, open_checking_box
 from orchestrator.scoring.plan import ScoringPlan
-from orchestrator.scoring.pool import each_of
+from orchestrator.scoring.pool import run_concurrently
 from orchestrator.scoring.solutions import Solution
 from orchestrator.store.details import CriterionDetails
 
@@ -119,9 +119,9 @@ async def run_trials(trials: Sequence[Trial], jobs: int, ended: Callable[[Trial]
         ended(trial)
 
     references = [trial for trial in trials if trial.should_pass]
-    await each_of(references, jobs, calibrate_task)
+    await run_concurrently(references, jobs, calibrate_task)
     uncalibrated = {trial.plan.task.id for trial in references if trial.problem}
-    await each_of(trials, jobs, run)
+    await run_concurrently(trials, jobs, run)
 
 
 def _count_failures(results: list[CriterionDetails]) -> str:

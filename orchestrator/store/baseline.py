@@ -11,7 +11,7 @@ from orchestrator.stats.estimates import ALPHA
 from orchestrator.store.fields import Fingerprint, Record, Time
 from orchestrator.store.records import Run
 
-__all__ = ["Baseline", "ByTask", "Schedule", "readings", "scores_of", "workflow_of"]
+__all__ = ["Baseline", "ByTask", "Schedule", "scored_versions", "scores_of", "workflow_of"]
 
 ByTask = dict[str | None, list[Run]]
 
@@ -56,7 +56,7 @@ class Baseline(Record):
         tasks: dict[str | None, dict[str | None, list[Run]]] = {}
         failed_scorings = set()
         for run in sorted(self.runs, key=lambda run: run.timestamp)[::-1]:
-            for reading in readings(run):
+            for reading in scored_versions(run):
                 groups = tasks.setdefault(run.task, {})
                 groups.setdefault(reading.scoring_fingerprint, []).append(reading)
                 if run.score is None:
@@ -91,7 +91,7 @@ def _widest_first(groups: dict[str | None, list[Run]]) -> list[str | None]:
     return sorted(groups, key=coverage, reverse=True)
 
 
-def readings(run: Run) -> Iterator[Run]:
+def scored_versions(run: Run) -> Iterator[Run]:
     """Yield the run as it stood after its last good scoring of each fingerprint, newest first."""
     seen = set()
     if run.score is not None:

@@ -11,10 +11,10 @@ from pydantic import ValidationError
 
 from orchestrator.bundles import digest
 from orchestrator.errors import StorageError
-from orchestrator.store.baseline import Baseline, readings, workflow_of
+from orchestrator.store.baseline import Baseline, scored_versions, workflow_of
 from orchestrator.store.fields import TASK_FIELDS, Record, Score, Time
 from orchestrator.store.records import Run
-from orchestrator.store.results import Results, reported
+from orchestrator.store.results import Results, as_storage_error
 
 __all__ = ["Entry", "Point", "preserve", "read_history", "record_batch", "rubric_means"]
 
@@ -135,7 +135,7 @@ def _points(baseline: Baseline, runs: Sequence[Run]) -> Iterator[Point]:
         return scoring and digest([scoring, *map(fields.get, TASK_FIELDS)])
 
     for stored in runs:
-        run = next(readings(stored), stored)  # The last good scoring, if there is one.
+        run = next(scored_versions(stored), stored)  # The last good scoring, if there is one.
         scoring = run.scorings[-1] if run.scorings else None
         yield Point(
             run_id=run.run_id,
@@ -160,7 +160,7 @@ def _mean_over_tasks(values: Iterable[tuple[str | None, float | None]]) -> float
 def _read(results: Results) -> list[Entry]:
     if not results.history.exists():
         return []
-    with reported(results.history):
+    with as_storage_error(results.history):
         lines = results.history.read_bytes().removeprefix(BOM_UTF8).splitlines()
     entries = []
     for number, line in enumerate(lines, 1):

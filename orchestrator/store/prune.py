@@ -13,11 +13,11 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from orchestrator.errors import StorageError
-from orchestrator.store.baseline import Baseline, readings
+from orchestrator.store.baseline import Baseline, scored_versions
 from orchestrator.store.batches import Journal, unfinished_batches
 from orchestrator.store.history import preserve
 from orchestrator.store.records import Run
-from orchestrator.store.results import Results, reported
+from orchestrator.store.results import Results, as_storage_error
 from orchestrator.store.starts import unused_archives
 
 __all__ = ["Removal", "prune"]
@@ -131,7 +131,7 @@ def _old_runs(results: Results, baseline: Baseline, keep: int) -> list[Run]:
     for run in sorted(baseline.runs, key=lambda run: run.timestamp)[::-1]:
         if kept[run.task] < keep:
             young.add(run.run_id)  # A file edited by hand can hold an id twice.
-            kept[run.task] += run.status == "completed" or any(readings(run))
+            kept[run.task] += run.status == "completed" or any(scored_versions(run))
         elif not _in_flight(results, run):
             old.append(run)
     return [run for run in old[::-1] if run.run_id not in young]
@@ -156,7 +156,7 @@ def _paths(results: Results, run: Run, files_only: bool) -> list[Path]:
 
 
 def _size(path: Path) -> int:
-    with reported(path):
+    with as_storage_error(path):
         return sum(each.lstat().st_size for each in [path, *path.rglob("*")] if each.is_file())
 
 

@@ -23,7 +23,7 @@ from orchestrator.store.fields import Fingerprint, changed_fields
 from orchestrator.store.records import UNSCORED_REASONS, Run
 from orchestrator.store.run_folder import RunFolder
 
-__all__ = ["Results", "reported", "require_same_work"]
+__all__ = ["Results", "as_storage_error", "require_same_work"]
 
 log = get_logger(__name__)
 
@@ -64,7 +64,7 @@ class Results:
 
     def read(self, key: str) -> Baseline:
         path = self._path(key)
-        with reported(path):
+        with as_storage_error(path):
             content = path.read_bytes().removeprefix(BOM_UTF8)
         try:
             return Baseline.model_validate_json(content)
@@ -86,14 +86,14 @@ class Results:
 
     def make_ready(self) -> None:
         """Make the folders, which also shows before any spending that they can be written."""
-        with reported(self._runs):
+        with as_storage_error(self._runs):
             self._runs.mkdir(parents=True, exist_ok=True)
             (self._runs / ".gitignore").write_text("*\n")
 
     def save(self, run: Run) -> None:
         """Write a run's record to its own folder."""
         folder = self.run_folder(run.run_id)
-        with reported(folder.path):
+        with as_storage_error(folder.path):
             folder.path.mkdir(exist_ok=True)
         self.write(folder.record, run.model_dump_json(indent=2))
         self.write(folder.metrics, run.metrics.model_dump_json(indent=2))
@@ -144,7 +144,7 @@ class Results:
         """Keep other processes and threads from changing the baselines and the history."""
         if not self._runs.exists():
             self.make_ready()
-        with reported(self._runs), self._lock:
+        with as_storage_error(self._runs), self._lock:
             yield
 
     def _path(self, key: str) -> Path:
@@ -153,7 +153,7 @@ class Results:
     def write(self, path: Path, text: str) -> None:
         """Replace a file atomically with `text` and a final newline."""
         partial = path.with_name(f".{path.name}.partial")
-        with reported(path):
+        with as_storage_error(path):
             try:
                 with partial.open("w", encoding="utf-8") as file:
                     file.writelines([text, "\n"])
@@ -172,7 +172,7 @@ def _as_json(baseline: Baseline) -> str:
 
 
 @contextmanager
-def reported(path: Path) -> Iterator[None]:
+def as_storage_error(path: Path) -> Iterator[None]:
     """Turn an OSError inside the block into a StorageError that names `path`."""
     try:
         yield
@@ -182,7 +182,7 @@ def reported(path: Path) -> Iterator[None]:
 
 def _is_stray(path: Path) -> bool:
     """Return whether a JSON file is some other file, and not a damaged baseline."""
-    with reported(path):
+    with as_storage_error(path):
         content = path.read_bytes()
     try:
         data = json.loads(content)

@@ -7,7 +7,8 @@ from orchestrator.agents.developer import Developer
 from orchestrator.config.load import load_benchmark
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
-from orchestrator.gateway.upstream import Caller, ModelService
+from orchestrator.gateway.upstreams.anthropic import AnthropicUpstream
+from orchestrator.gateway.upstreams.base import Caller
 from sandbox import contract as c
 from tests.support import KEY, SOLVE, lines, phases, rule
 
@@ -23,7 +24,7 @@ def talk(project, endpoint):
         benchmark = load_benchmark(project.folder / "bench.yaml")
         endpoint.play(*replies or [rule({"status": 500}, agent="developer")])
         gateway = Gateway(
-            ModelService({"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": endpoint.url})
+            AnthropicUpstream({"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": endpoint.url})
         )
         ledger, log = Ledger(project.folder / "ledger"), project.folder / "log"
         agent = Agent(gateway, "claude-haiku-5-5", Caller(agent="developer"), ledger)
@@ -167,7 +168,9 @@ def test_a_question_after_edits_needs_the_brief_unless_it_closes_the_run(project
 
 def test_waiting_for_a_slot_and_between_tries_is_not_the_runs_time(endpoint, tmp_path):
     endpoint.play(rule({"status": 500}, agent="judge"))
-    gateway = Gateway(ModelService({"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": endpoint.url}))
+    gateway = Gateway(
+        AnthropicUpstream({"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": endpoint.url})
+    )
     agent = Agent(gateway, "claude-haiku-5-5", Caller(agent="judge"), Ledger(tmp_path / "ledger"))
 
     async def scenario():

@@ -1,7 +1,7 @@
 import pytest
 
-from orchestrator.analysis.gate import hold
-from orchestrator.analysis.matching import sides_of
+from orchestrator.analysis.gate import evaluate_gate
+from orchestrator.analysis.matching import scored_baselines
 from orchestrator.report import formats, gate_formats
 from tests.report.reports import DIRECT, PLAN, overview
 from tests.stored import printed
@@ -53,8 +53,10 @@ def test_the_note_shows_in_compare_the_gate_and_the_report(stored, project):
     add(stored, DIRECT, 50, [A])
     add(stored, PLAN, 80, [B])
     note = f"{NOTE}{PLAN} used {B}; {DIRECT} used {A}."
-    sides = sides_of(stored.benchmark, stored.results.read_all())
-    gate = hold(stored.benchmark, sides[PLAN], sides[DIRECT], None, strict=True, scripted=False)
+    sides = scored_baselines(stored.benchmark, stored.results.read_all())
+    gate = evaluate_gate(
+        stored.benchmark, sides[PLAN], sides[DIRECT], None, strict=True, scripted=False
+    )
     assert (gate.status, gate.failed) == ("pass", False)
     for output in (
         printed(project, "compare", "bench.yaml"),

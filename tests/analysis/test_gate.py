@@ -1,7 +1,7 @@
 import pytest
 
-from orchestrator.analysis.gate import choose_pair, hold
-from orchestrator.analysis.matching import sides_of
+from orchestrator.analysis.gate import choose_pair, evaluate_gate
+from orchestrator.analysis.matching import scored_baselines
 from orchestrator.errors import ConfigError
 from orchestrator.report.gate_formats import as_junit, as_markdown
 
@@ -10,9 +10,9 @@ STEADY = [80, 81, 82, 79, 78]
 
 
 def gate(stored, candidate=None, against=None, tolerance=None, strict=False):
-    sides = sides_of(stored.benchmark, stored.results.read_all())
+    sides = scored_baselines(stored.benchmark, stored.results.read_all())
     pair = choose_pair(stored.benchmark, sides, candidate, against)
-    return hold(stored.benchmark, *pair, tolerance, strict=strict, scripted=False)
+    return evaluate_gate(stored.benchmark, *pair, tolerance, strict=strict, scripted=False)
 
 
 @pytest.mark.parametrize(

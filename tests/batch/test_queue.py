@@ -56,7 +56,7 @@ class Trial(Watcher):
     """A queue of runs that each cost `cost` and end as they are told to."""
 
     def __init__(self, jobs=1, cap=None, cost=3):
-        retries = SimpleNamespace(gave_up=None)
+        retries = SimpleNamespace(abandoned_rate_limit=None)
         self.gateway = SimpleNamespace(budget=BatchBudget(cap), retry_policy=retries)
         self.records, self.cost, self.runs = {}, cost, []
         self.queue = RunQueue(self.gateway, jobs, CostEstimates({}), self, self.records)
@@ -133,7 +133,7 @@ def test_any_other_ending_resets_the_count_of_failures(between):
 
 def test_a_lasting_rate_limit_stops_the_batch_at_the_first_run_that_fails():
     trial = Trial()
-    trial.gateway.retry_policy.gave_up = Fault("It answered 429.", 429)
+    trial.gateway.retry_policy.abandoned_rate_limit = Fault("It answered 429.", 429)
     assert trial.play("completed", "infrastructure", "completed") == [0, 1]
     assert trial.queue.stop_reason.endswith("--patience. It answered 429.")
 

@@ -7,7 +7,7 @@ from jsonschema import Draft202012Validator
 
 from orchestrator.config.editors import benchmark_schema, file_schema, output_schema
 from orchestrator.errors import ConfigError
-from orchestrator.gateway.script import Script
+from orchestrator.gateway.upstreams.script import Script
 from orchestrator.store.run_report import RunReport
 from tests.config.samples import EXPERIMENT, HARBOR_TASK, SUITE, manifest
 from tests.support import ROOT, write_files

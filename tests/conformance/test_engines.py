@@ -182,7 +182,7 @@ def test_a_spared_box_is_there_to_be_reopened(boxes, run_id, export):
     async def run():
         async with boxes.box(run_id) as box:
             await shell(box, "echo first > paid")
-            box.spared = True
+            box.keep = True
         async with boxes.reopen(run_id) as box:
             await box.stop()
             files = await export(box)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.engines.base import Ending
+from orchestrator.engines.base import BoxExit
 from orchestrator.engines.choice import Engines
 from orchestrator.engines.threads import in_thread
 from tests.engines.boxes import KILLED, shell
@@ -79,7 +79,7 @@ def test_the_kill_of_a_child_for_memory_is_reported(image):
             output = await shell(box, "{ python3 -c 'b\"x\" * 2**30'; } 2> /dev/null; echo $?")
             return output, await box.stop()
 
-    assert asyncio.run(run()) == ("137", Ending(out_of_memory=True, stderr="", survived=False))
+    assert asyncio.run(run()) == ("137", BoxExit(out_of_memory=True, stderr="", survived_oom=False))
 
 
 def test_blocking_steps_do_not_wait_for_each_other():

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from orchestrator.engines.context import Context
+from orchestrator.engines.context import BuildContext
 from orchestrator.errors import ConfigError
 from tests.support import write_files
 
@@ -29,7 +29,7 @@ def test_hidden_files_their_copies_and_results_stay_out(tmp_path):
     write_files(tmp_path, kept | {".dockerignore": "# logs\n/*.log\n!keep.log"})
     (tmp_path / "link").symlink_to("hidden/test_a.py")
     hidden = [tmp_path / name for name in ("bench.yaml", "hidden", "src/test_b.py")]
-    before = Context(tmp_path / "Dockerfile", hidden).digest()
+    before = BuildContext(tmp_path / "Dockerfile", hidden).digest()
     unwanted = ["a.log", "bench.yaml", "hidden/test_a.py", "src/test_b.py", ".git/objects/pack"]
     unwanted += [
         "src/__pycache__/test_b.pyc",
@@ -48,7 +48,7 @@ def test_hidden_files_their_copies_and_results_stay_out(tmp_path):
             "old/x/direct-v1.0.0.json": BASELINE,
         },
     )
-    context = Context(tmp_path / "Dockerfile", hidden)
+    context = BuildContext(tmp_path / "Dockerfile", hidden)
     assert files(context) == sorted([*kept, "link"])
     assert context.digest() == before
 
@@ -69,7 +69,7 @@ def test_the_images_that_a_build_starts_from(tmp_path, encoding, newline):
     """
     for name, text in {"Dockerfile": dockerfile, ".dockerignore": "a\n", "a": ""}.items():
         (tmp_path / name).write_text(text, encoding=encoding, newline=newline)
-    context = Context(tmp_path / "Dockerfile", [])
+    context = BuildContext(tmp_path / "Dockerfile", [])
     assert (context.parents(), files(context)) == (
         ["debian:12", "ubuntu", "tools:1"],
         ["Dockerfile"],
@@ -79,12 +79,12 @@ def test_the_images_that_a_build_starts_from(tmp_path, encoding, newline):
 def test_ignore_rules_that_cannot_be_read_are_refused(tmp_path):
     (tmp_path / ".dockerignore").write_text("secret", encoding="utf-16")
     with pytest.raises(ConfigError, match="Save it as UTF-8"):
-        Context(tmp_path / "Dockerfile", [])
+        BuildContext(tmp_path / "Dockerfile", [])
 
 
 def test_a_heredoc_is_refused_by_name_and_a_shift_is_not(tmp_path):
     write_files(tmp_path, {"Dockerfile": "FROM a\nRUN python3 <<'END'\nfrom os import sep\nEND\n"})
     with pytest.raises(ConfigError, match="heredoc, which needs BuildKit"):
-        Context(tmp_path / "Dockerfile", []).parents()
+        BuildContext(tmp_path / "Dockerfile", []).parents()
     write_files(tmp_path, {"Dockerfile": "FROM a\nRUN echo $((1<<N))\n"})
-    assert Context(tmp_path / "Dockerfile", []).parents() == ["a"]
+    assert BuildContext(tmp_path / "Dockerfile", []).parents() == ["a"]

@@ -96,8 +96,8 @@ def test_where_an_allowed_name_may_lead(allowed, host, address, permitted):
 
 def test_what_an_entry_covers():
     names = ("a.test", "b.a.test", "evil-a.test", "a.test.evil")
-    assert [Host.parse(" A.test. ").covers(name, 80) for name in names] == [True, *[False] * 3]
-    assert [Host.parse("*.a.test").covers(name, 80) for name in names] == [
+    assert [Host.parse(" A.test. ").allows(name, 80) for name in names] == [True, *[False] * 3]
+    assert [Host.parse("*.a.test").allows(name, 80) for name in names] == [
         False,
         True,
         False,

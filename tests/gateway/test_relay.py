@@ -12,7 +12,8 @@ from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.limits import Limits
 from orchestrator.gateway.relay import Relay
-from orchestrator.gateway.upstream import Caller, ModelService
+from orchestrator.gateway.upstreams.anthropic import AnthropicUpstream
+from orchestrator.gateway.upstreams.base import Caller
 from tests.support import KEY
 
 START = b'data: {"type": "message_start", "message": {"usage": {"input_tokens": 7}}}\n\n'
@@ -31,7 +32,7 @@ async def gateway(handler, ledger):
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0).start()
     url = f"http://127.0.0.1:{runner.addresses[0][1]}/prefix/"
-    service = ModelService({"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": url})
+    service = AnthropicUpstream({"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": url})
     async with Relay(Gateway(service), ledger, Limits(), Caller()) as relay:
         headers = relay.placeholder.headers()
         async with aiohttp.ClientSession(await relay.listen(), headers=headers) as client:
@@ -101,7 +102,7 @@ def test_a_stream_cut_upstream_is_cut_for_the_client_and_inexact(ledger):
         async with gateway(handler, ledger) as (relay, client):
             with pytest.raises(aiohttp.ClientPayloadError):
                 await (await client.post("/v1/messages", json=BODY)).read()
-            assert relay.faults.standing
+            assert relay.faults.unresolved
 
     asyncio.run(scenario())
     assert (ledger.tokens, ledger.turns, ledger.exact) == (7, 0, False)
@@ -118,7 +119,7 @@ def test_a_compaction_that_fails_is_the_services_fault_until_a_later_request_wor
             for kind in ("auxiliary", "compaction", "main"):
                 headers = {"x-claude-code-request-class": kind}
                 await (await client.post("/v1/messages", json=BODY, headers=headers)).read()
-                assert bool(relay.faults.standing) == (kind == "compaction")
+                assert bool(relay.faults.unresolved) == (kind == "compaction")
 
     asyncio.run(scenario())
 
@@ -139,7 +140,7 @@ def test_a_silent_reply_is_given_up_and_a_long_silence_is_a_fault(
     async def scenario():
         async with gateway(handler, ledger) as (relay, client):
             await (await client.post("/v1/messages", json=BODY)).content.readexactly(len(START))
-        return relay.faults.standing
+        return relay.faults.unresolved
 
     assert bool(asyncio.run(scenario())) == (stall_seconds == 0)
     assert (ledger.tokens, ledger.exact) == (7, False)
@@ -200,4 +201,4 @@ def test_a_key_outranks_a_subscription_and_may_be_pasted_with_a_newline():
     ],
 )
 def test_the_host_of_an_endpoint_has_no_path_or_password(url, host):
-    assert ModelService({"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": url}).host == host
+    assert AnthropicUpstream({"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": url}).host == host

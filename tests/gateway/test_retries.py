@@ -20,9 +20,9 @@ def test_what_is_given_up():
     retry_policy, now = RetryPolicy(60), time.monotonic()
     assert retry_policy.retry_at(Fault("", 404), {}, 1, now) is None
     assert retry_policy.retry_at(Fault("", 500), {}, ERROR_TRIES, now) is None
-    assert retry_policy.gave_up is None
+    assert retry_policy.abandoned_rate_limit is None
     assert retry_policy.retry_at(Fault("limit", 429), {"retry-after": "3600"}, 1, now) is None
-    assert retry_policy.gave_up.text == "limit"
+    assert retry_policy.abandoned_rate_limit.text == "limit"
 
 
 def test_waits_that_overlap_are_left_out_once(monkeypatch):

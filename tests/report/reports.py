@@ -2,7 +2,7 @@
 
 import json
 
-from orchestrator.analysis.overview import survey
+from orchestrator.analysis.overview import build_overview
 from orchestrator.store.details import ScoringDetails, write_details
 from orchestrator.store.lines import append_line
 from orchestrator.store.records import Attempt, Metrics
@@ -26,7 +26,7 @@ OLD_FORM = {
 
 
 def overview(stored, **options):
-    return survey(stored.benchmark, stored.results, stored.results.read_all(), **options)
+    return build_overview(stored.benchmark, stored.results, stored.results.read_all(), **options)
 
 
 def add_old_form(stored):

@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from orchestrator.engines.context import Context
+from orchestrator.engines.context import BuildContext
 from orchestrator.errors import StorageError
 from orchestrator.gateway.ledger import Entry, Ledger
 from orchestrator.gateway.meter import Usage
@@ -108,7 +108,7 @@ def test_a_real_run_with_a_plan_nested_subagents_and_a_limit_agrees_with_the_led
     assert "\x9b" not in exported  # A terminal would act on it.
     project.files({"Dockerfile": "", "run.json": exported})
     project.bench("report", "bench.yaml", "--output=page.html")
-    built_from = Context(project.folder / "Dockerfile", []).names
+    built_from = BuildContext(project.folder / "Dockerfile", []).names
     assert not {"run.json", "page.html"} & set(built_from)  # They hold solutions.
     root, outer, inner = checked(json.loads(exported))
 

@@ -110,7 +110,7 @@ def test_a_failed_trys_container_that_stayed_is_not_taken_for_the_next_ones(
     stays, exports = iter([True]), itertools.count(1)
 
     def staying(box):
-        box.spared = next(stays, box.spared)
+        box.keep = next(stays, box.keep)
         destroy(box)
 
     def flaky(*args):

@@ -6,10 +6,10 @@ from typing import get_args
 
 import pytest
 
-from orchestrator.engines.base import Ending, ExportTooLargeError
+from orchestrator.engines.base import BoxExit, ExportTooLargeError
 from orchestrator.errors import EngineError, StorageError
 from orchestrator.gateway.faults import Fault
-from orchestrator.gateway.limits import Halt
+from orchestrator.gateway.limits import StopRequest
 from orchestrator.run.termination import (
     KILLED,
     Observations,
@@ -27,8 +27,8 @@ NO_REQUEST = {"turns": 0, "tokens": 0}
 LINK_LOST = {"link_error": "end of stream"}
 GATHER_FAILED = {"gather_error": "TimeoutError()"}
 TOO_BIG = {"dropped_files": ("workspace/dump",)}
-OUT_OF_MEMORY = {"box": Ending(out_of_memory=True, stderr="")}
-SURVIVED_MEMORY = {"box": Ending(out_of_memory=True, stderr="", survived=True)}
+OUT_OF_MEMORY = {"box": BoxExit(out_of_memory=True, stderr="")}
+SURVIVED_MEMORY = {"box": BoxExit(out_of_memory=True, stderr="", survived_oom=True)}
 OVERLOADED = {"model_fault": Fault("answered 529", 529)}
 NO_SUCH_MODEL = {"model_fault": Fault("answered 404", 404)}
 SAVED = COMPLETED | {"saved": Termination("completed")}
@@ -38,12 +38,12 @@ INTERRUPTED = {"error": asyncio.CancelledError()}
 
 
 def halted(reason):
-    return {"halt": Halt(reason, f"Halted: {reason}")}
+    return {"halt": StopRequest(reason, f"Halted: {reason}")}
 
 
 def decide(facts):
     """Decide on a run that made paid requests and whose box stopped cleanly, but for `facts`."""
-    usual = {"turns": 2, "tokens": 100, "memory_limit": "500m", "box": Ending(False, "")}
+    usual = {"turns": 2, "tokens": 100, "memory_limit": "500m", "box": BoxExit(False, "")}
     return decide_termination(Observations(**usual | facts))
 
 
@@ -132,8 +132,8 @@ def test_the_table_reaches_every_reason():
     [
         (CRASHED | NO_REQUEST, "exit 9"),
         (COMPLETED | TOO_BIG, "The run left over 4 GiB. Dropped: workspace/dump"),
-        (LINK_LOST | {"box": Ending(False, "boom\n")}, "The harness failed: end of stream\nboom"),
-        (CRASHED | {"box": Ending(False, "noise")}, "exit 9"),
+        (LINK_LOST | {"box": BoxExit(False, "boom\n")}, "The harness failed: end of stream\nboom"),
+        (CRASHED | {"box": BoxExit(False, "noise")}, "exit 9"),
         (CRASHED | OVERLOADED, "answered 529"),
         (INTERRUPTED, "The batch was stopped."),
     ],

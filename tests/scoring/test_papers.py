@@ -58,7 +58,7 @@ def test_no_name_that_gives_the_workflow_away_reaches_the_judge(project):
     ignored |= dict.fromkeys([".venv/", ".claude/worktrees/a/env/"], "a virtual environment")
     found = change("a.py", ".taskmaster/tasks.json", "_bmad/a.yaml", ignored=ignored)
     evidence = select_evidence(task(project), found)
-    assert [line.split()[0] for line in evidence.named_to_the_judge] == ["out/", ".venv/"]
+    assert [line.split()[0] for line in evidence.omissions_for_judge] == ["out/", ".venv/"]
     assert [each.path for each in evidence.work] == ["a.py"]
 
 
@@ -66,7 +66,7 @@ def test_dense_data_is_left_out_before_it_makes_the_judges_prompt_too_long(proje
     source = "+    return self._totals.get(account_name, default_value)\n" * 3000
     files = [file("a.py", source), file("a.csv", "+1,7,3,9\n" * 20_000)]
     evidence = select_evidence(task(project), Change(found_in="workspace", files=files))
-    assert (evidence.patches, evidence.named_to_the_judge) == ([source], ["a.csv (too large)"])
+    assert (evidence.patches, evidence.omissions_for_judge) == ([source], ["a.csv (too large)"])
 
 
 @pytest.mark.parametrize("saved", ["plain", "windows"])

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from orchestrator.stats.differences import difference, runs_needed
-from orchestrator.stats.looks import level_per_look, plan_looks
 from orchestrator.stats.permutation import permutation_p
+from orchestrator.stats.sequential import level_per_look, plan_looks
 
 A, B = [70, 74, 81, 68, 77], [85, 99, 83, 90, 93]
 

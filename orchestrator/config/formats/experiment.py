@@ -10,7 +10,7 @@ from orchestrator.config.document import Document
 from orchestrator.config.fields import Text, Texts
 from orchestrator.config.formats.base import Source
 from orchestrator.config.formats.foreign import ForeignSection, validate_foreign
-from orchestrator.config.formats.translation import Translation, _FormFile, _Way
+from orchestrator.config.formats.translation import ForeignFile, ForeignWorkflow, Translation
 from orchestrator.config.schema import Repository
 
 __all__ = ["ExperimentFormat"]
@@ -34,21 +34,21 @@ class ExperimentSettings(ForeignSection):
     judge_model: Text | None = None
 
 
-class Dimension(ForeignSection):
+class JudgeDimension(ForeignSection):
     id: Text
     name: Text | None = None
     weight: NonNegativeFloat = 1.0
     description: Text | None = None
 
 
-class ExperimentConfig(_Way):
+class ExperimentConfig(ForeignWorkflow):
     pass
 
 
-class ExperimentFile(_FormFile):
+class ExperimentFile(ForeignFile):
     task: ExperimentTask
     settings: ExperimentSettings = Field(default_factory=ExperimentSettings)
-    judge_dimensions: list[Dimension] = Field(default_factory=list)
+    judge_dimensions: list[JudgeDimension] = Field(default_factory=list)
     configs: list[ExperimentConfig] = Field(min_length=1)
 
 

@@ -10,20 +10,25 @@ from orchestrator.config.document import Document, Keys
 from orchestrator.config.fields import Text, Texts
 from orchestrator.config.formats.base import Source
 from orchestrator.config.formats.foreign import validate_foreign
-from orchestrator.config.formats.translation import Translation, _FormFile, _Way, own_settings
+from orchestrator.config.formats.translation import (
+    ForeignFile,
+    ForeignWorkflow,
+    Translation,
+    own_settings,
+)
 from orchestrator.config.schema import Repository
 
 __all__ = ["SuiteFormat"]
 
 
-class SuiteEvaluation(_Way):
+class SuiteEvaluation(ForeignWorkflow):
     task: Text
     tags: Texts = Field(default_factory=list)
     enabled: bool = True
     repository_source: Repository | None = None
 
 
-class SuiteFile(_FormFile):
+class SuiteFile(ForeignFile):
     evaluations: list[SuiteEvaluation] = Field(min_length=1)
 
 

@@ -14,12 +14,12 @@ from orchestrator.config.reader import Reader
 from orchestrator.config.schema import Settings, WorkflowType
 from sandbox.contract import PermissionMode
 
-__all__ = ["Translation", "_FormFile", "_Way", "own_settings"]
+__all__ = ["ForeignFile", "ForeignWorkflow", "Translation", "own_settings"]
 
 _PER_RUN = "It can be set for a whole run, beside `phases`."
 
 
-class FormPhase(ForeignSection):
+class ForeignPhase(ForeignSection):
     IGNORED_KEYS: ClassVar = {"allowed_tools": _PER_RUN, "max_turns": _PER_RUN}
 
     name: Text
@@ -29,17 +29,17 @@ class FormPhase(ForeignSection):
     continue_session: bool = True
 
 
-class FormDefaults(Settings, ForeignSection):
+class ForeignDefaults(Settings, ForeignSection):
     IGNORED_KEYS: ClassVar = {"question_timeout_seconds": "", "context_window_size": ""}
 
     developer_qa_model: Text | None = None
 
 
-class _Way(Settings, ForeignSection):
+class ForeignWorkflow(Settings, ForeignSection):
     """A suite's evaluation or an experiment's config, which becomes a workflow."""
 
     IGNORED_KEYS: ClassVar = {
-        **FormDefaults.IGNORED_KEYS,
+        **ForeignDefaults.IGNORED_KEYS,
         "developer_qa_model": "Set it under `defaults`.",
     }
 
@@ -47,14 +47,14 @@ class _Way(Settings, ForeignSection):
     name: str = ""
     description: str = ""
     workflow_type: WorkflowType | None = None
-    phases: list[FormPhase] = Field(default_factory=list)
+    phases: list[ForeignPhase] = Field(default_factory=list)
 
 
-class _FormFile(ForeignSection):
+class ForeignFile(ForeignSection):
     name: Name
     description: str = ""
     version: Name = "1.0.0"
-    defaults: FormDefaults = Field(default_factory=FormDefaults)
+    defaults: ForeignDefaults = Field(default_factory=ForeignDefaults)
 
 
 @dataclass
@@ -62,12 +62,12 @@ class Translation:
     """A benchmark file that is being built from a suite or an experiment."""
 
     reader: Reader
-    file: _FormFile
+    file: ForeignFile
     data: dict[str, Any] = field(default_factory=lambda: {"workflows": {}})
     origins: dict[Keys, Keys] = field(default_factory=dict)
     """For each part of `data`, the keys in the user's file that it comes from."""
 
-    def add_workflow(self, name: str, section: _Way, keys: Keys) -> dict[str, Any]:
+    def add_workflow(self, name: str, section: ForeignWorkflow, keys: Keys) -> dict[str, Any]:
         """Add and return the workflow for the section at `keys`."""
         self.origins["workflows", name] = keys
         workflow = own_settings(section) | {"version": self.file.version}
@@ -87,7 +87,7 @@ class Translation:
         self.origins["developer", "model"] = ("defaults", "developer_qa_model")
         return self.reader.document.translated(shared | self.data, self.origins)
 
-    def _phases(self, workflow: str, section: _Way, keys: Keys) -> list[dict[str, Any]]:
+    def _phases(self, workflow: str, section: ForeignWorkflow, keys: Keys) -> list[dict[str, Any]]:
         if section.workflow_type not in (None, "multi_command"):
             text = "`workflow_type` has no effect beside `phases`, which are run as written."
             self.reader.warn((*keys, "workflow_type"), text)

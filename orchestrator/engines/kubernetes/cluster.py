@@ -20,9 +20,9 @@ from orchestrator.engines.kubernetes.manifests import KEEPER
 from orchestrator.engines.kubernetes.status import Obstacle
 from orchestrator.engines.owner import RUN_LABEL
 from orchestrator.errors import EngineError
-from orchestrator.interrupts import to_its_end
+from orchestrator.interrupts import uncancellable
 
-__all__ = ["Cluster", "NoPlaceError", "blocking"]
+__all__ = ["Cluster", "PodPendingError", "blocking"]
 
 _Result = TypeVar("_Result")
 _SHORT_WAIT_SECONDS = 15
@@ -31,7 +31,7 @@ _SHORT_WAIT_SECONDS = 15
 log = get_logger(__name__)
 
 
-class NoPlaceError(EngineError):
+class PodPendingError(EngineError):
     """A pod did not start in the time allowed, but might have started later."""
 
 
@@ -77,14 +77,14 @@ class Cluster:
         self,
         manifest: Json,
         patience: float | None = None,
-        spared: Callable[[], bool] = lambda: False,
+        keep: Callable[[], bool] = lambda: False,
     ) -> AsyncIterator[Json]:
         """Start a pod, yield it once it runs, and delete it afterwards.
 
         Args:
             manifest: The pod.
             patience: The most seconds to wait, even behind our own pods.
-            spared: Called afterwards. The pod is kept if it returns True.
+            keep: Called afterwards. The pod is kept if it returns True.
         """
         name, run = manifest["metadata"]["name"], manifest["metadata"]["labels"][RUN_LABEL]
         if run in self._undeleted:  # A resume could mistake that pod's work for this attempt's.
@@ -102,8 +102,8 @@ class Cluster:
                 self._last_running = time.monotonic()
         finally:
             try:
-                if not spared():
-                    await to_its_end(self.delete(name))
+                if not keep():
+                    await uncancellable(self.delete(name))
             except EngineError as error:
                 self._undeleted[run] = name
                 log.warning(
@@ -130,12 +130,12 @@ class Cluster:
             last = obstacle
             self._check_wait(obstacle, since, patience)
 
-        while obstacle := await to_its_end(self._create(manifest)):
+        while obstacle := await uncancellable(self._create(manifest)):
             check_wait(obstacle)
             await asyncio.sleep(pause := min(2 * pause, 10))
         async with aclosing(self.api.watch(name)) as changes:
             async for pod in changes:
-                if (lost := status.loss(pod)) or not pod:
+                if (lost := status.loss_reason(pod)) or not pod:
                     raise EngineError(f"Before it could be used, the pod {name} {lost}.")
                 if "running" in status.state(pod, KEEPER).get("state", {}):
                     return pod
@@ -169,7 +169,7 @@ class Cluster:
                 limit = min(limit, _SHORT_WAIT_SECONDS)
         if now - since >= limit:
             self._gave_up |= in_queue
-            raise NoPlaceError(
+            raise PodPendingError(
                 f"{text}\nGave up after {now - since:.0f} s. {obstacle.advice}".strip()
             )
         if obstacle.text and (kind := obstacle.text.partition(":")[0]) not in self._announced:

@@ -15,9 +15,9 @@ from orchestrator.engines import owner
 from orchestrator.engines.base import Box, Finding, Leftover, SetupCheckout
 from orchestrator.engines.kubernetes import manifests, probes, status
 from orchestrator.engines.kubernetes.api import PODS, ApiError, Json
-from orchestrator.engines.kubernetes.cluster import Cluster, NoPlaceError, blocking
+from orchestrator.engines.kubernetes.cluster import Cluster, PodPendingError, blocking
 from orchestrator.engines.kubernetes.images import FACTS, image_name
-from orchestrator.engines.kubernetes.manifests import HARNESS, KEEPER, MADE
+from orchestrator.engines.kubernetes.manifests import CREATED_AT, HARNESS, KEEPER
 from orchestrator.engines.kubernetes.pod import NO_SNAPSHOT, LostPodError, Pod
 from orchestrator.engines.owner import OWNER_LABEL, RUN_LABEL
 from orchestrator.errors import BenchError, ConfigError, EngineError
@@ -71,7 +71,7 @@ class KubernetesEngine:
         manifest = self._manifest(run_id)
         box = Pod(self._api, manifest["metadata"]["name"])
         async with (
-            self._cluster.pod(manifest, spared=lambda: box.spared),
+            self._cluster.pod(manifest, keep=lambda: box.keep),
             AsyncExitStack() as stack,
         ):
             await box.attach(stack, self._settings.env | {"HOME": str(Layout(Path("/")).home)})
@@ -80,16 +80,16 @@ class KubernetesEngine:
     @asynccontextmanager
     async def reopen(self, run_id: str) -> AsyncIterator[Box | None]:
         left = await self._pods(f"{RUN_LABEL}={manifests.run_label(run_id)}")
-        left.sort(key=lambda pod: int(pod["metadata"]["annotations"][MADE]))
+        left.sort(key=lambda pod: int(pod["metadata"]["annotations"][CREATED_AT]))
         for pod in left:
             maker = pod["metadata"]["labels"][OWNER_LABEL]
-            at_work = not status.loss(pod) and not status.ended(pod, HARNESS)
-            if at_work and maker != owner.me() and owner.state(maker) == "live":
+            at_work = not status.loss_reason(pod) and not status.ended(pod, HARNESS)
+            if at_work and maker != owner.current() and owner.state(maker) == "live":
                 raise EngineError(f"Another bench is still making run {run_id}.")
         names = [pod["metadata"]["name"] for pod in left]
         box = None
         if left and "running" in status.state(left[0], KEEPER).get("state", {}):
-            claim = {"metadata": {"labels": {OWNER_LABEL: owner.me()}}}
+            claim = {"metadata": {"labels": {OWNER_LABEL: owner.current()}}}
             await self._api.call("PATCH", f"{PODS}/{names[0]}", claim)
             box = Pod(self._api, names[0])
             try:
@@ -112,7 +112,7 @@ class KubernetesEngine:
             about = pod["metadata"]
             maker = owner.state(about["labels"][OWNER_LABEL])
             # A host that was itself a pod never comes back, and a pod that has ended holds nothing.
-            if maker == "dead" or (maker == "elsewhere" and status.loss(pod)):
+            if maker == "dead" or (maker == "elsewhere" and status.loss_reason(pod)):
                 run_id = about.get("annotations", {}).get(RUN_LABEL) or None
                 found.append(Leftover("pod", about["name"], run_id, partial(remove, about["name"])))
         return found
@@ -136,7 +136,7 @@ class KubernetesEngine:
                 found.append(Finding("network", "ok", "The deny-all NetworkPolicy is enforced"))
             check = "engine"
             await api.call("POST", PODS, self._manifest("doctor"), dryRun="All")
-        except NoPlaceError as error:
+        except PodPendingError as error:
             found.append(Finding(check, "warning", str(error)))
         except BenchError as error:
             quota = status.quota_obstacle(str(error)) if isinstance(error, ApiError) else None

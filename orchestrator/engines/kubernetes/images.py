@@ -17,8 +17,8 @@ from orchestrator.config.kubernetes import CLUSTER_FILE, ClusterSettings
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines import leftovers
 from orchestrator.engines.base import SetupCheckout
-from orchestrator.engines.connection import connect, reported
-from orchestrator.engines.context import Context
+from orchestrator.engines.connection import as_engine_error, connect
+from orchestrator.engines.context import BuildContext
 from orchestrator.engines.docker import DockerEngine
 from orchestrator.engines.image import default_tags
 from orchestrator.engines.kubernetes.cluster import Cluster
@@ -54,7 +54,7 @@ def image_name(
     if checkout:
         theirs["checkout"] = [checkout.archive.name, checkout.project_folder]
     if sandbox.dockerfile:
-        context = Context(Path(sandbox.dockerfile), hidden)
+        context = BuildContext(Path(sandbox.dockerfile), hidden)
         theirs["dockerfile"] = [context.dockerfile.name, context.digest()]
     return f"{cluster.registry}:{digest([ours, theirs])}"
 
@@ -84,7 +84,7 @@ def push(
     api, _ = connect()
     log.info("image_pushing", message=f"Pushing {name}", image=name)
     try:
-        with reported(f"{name} could not be pushed"):
+        with as_engine_error(f"{name} could not be pushed"):
             for step in (
                 lambda: api.build(
                     tag=name, fileobj=context, custom_context=True, rm=True, decode=True

@@ -19,10 +19,10 @@ from orchestrator.engines.owner import RUN_LABEL
 from sandbox.contract import Layout
 
 __all__ = [
+    "CREATED_AT",
     "DENY_ALL",
     "HARNESS",
     "KEEPER",
-    "MADE",
     "VOLUME",
     "box_pod",
     "command",
@@ -35,7 +35,7 @@ __all__ = [
 HARNESS, KEEPER = "harness", "keeper"
 """A pod's two containers. `sandbox/pod.py` describes them."""
 VOLUME = "/bench-volume"
-MADE = f"{NAME}.made"
+CREATED_AT = f"{NAME}.made"
 """The annotation with the creation time in nanoseconds. A pod's own has whole seconds."""
 _NO_NETWORK_LABEL = {f"{NAME}.network": "none"}
 _FOLDERS = [str(Layout().out), str(Layout().work)]
@@ -135,7 +135,7 @@ def _pod(cluster: ClusterSettings, run_id: str, spec: Json, *, cut_off: bool) ->
     labels = (
         cluster.labels | owner.labels(run_label(run_id)) | (_NO_NETWORK_LABEL if cut_off else {})
     )
-    facts = {RUN_LABEL: run_id, MADE: str(time.time_ns())}
+    facts = {RUN_LABEL: run_id, CREATED_AT: str(time.time_ns())}
     return {
         "apiVersion": "v1",
         "kind": "Pod",

@@ -12,7 +12,7 @@ from typing import TypeVar
 from structlog import get_logger
 
 from orchestrator.engines import archives
-from orchestrator.engines.base import Ending, ExportTooLargeError
+from orchestrator.engines.base import BoxExit, ExportTooLargeError
 from orchestrator.engines.kubernetes import status
 from orchestrator.engines.kubernetes.api import Api, Stream
 from orchestrator.engines.kubernetes.manifests import HARNESS, KEEPER, VOLUME, command
@@ -35,12 +35,12 @@ class LostPodError(EngineError):
 
 class Pod:
     wire: Stream
-    spared = False
+    keep = False
 
     def __init__(self, api: Api, name: str) -> None:
         self._api = api
         self._name = name
-        self._ending: Ending | None = None
+        self._ending: BoxExit | None = None
 
     async def attach(self, stack: AsyncExitStack, environment: Mapping[str, str]) -> None:
         """Open the wire until `stack` closes. Variables go over it, to stay out of the spec."""
@@ -70,7 +70,7 @@ class Pod:
 
         return await self._with_retries(attempt)
 
-    async def stop(self) -> Ending:
+    async def stop(self) -> BoxExit:
         if not self._ending:
             wire: Stream | None = getattr(self, "wire", None)
             dropped = wire and wire.ended and not wire.status
@@ -81,7 +81,7 @@ class Pod:
             if dropped:
                 stderr += f"\nThe cluster dropped the stream to the pod {self._name}."
             log.debug("box_stopped", pod=self._name, oom_killed=out_of_memory)
-            self._ending = Ending(out_of_memory, stderr.strip())
+            self._ending = BoxExit(out_of_memory, stderr.strip())
         return self._ending
 
     async def snapshot(self) -> str:
@@ -113,7 +113,7 @@ class Pod:
                 aclosing(self._api.watch(self._name)) as changes,
             ):
                 async for pod in changes:
-                    self._raise_if_lost(status.loss(pod))
+                    self._raise_if_lost(status.loss_reason(pod))
                     if pod and (end := status.ended(pod, HARNESS)):
                         return str(end.get("reason"))
         except TimeoutError:
@@ -129,7 +129,7 @@ class Pod:
             except ExportTooLargeError:
                 raise
             except (EngineError, OSError) as error:
-                self._raise_if_lost(status.loss(await self._api.pod(self._name)))
+                self._raise_if_lost(status.loss_reason(await self._api.pod(self._name)))
                 if not (pause := next(pauses, 0)):
                     why = str(error) or "it does not answer"
                     raise EngineError(f"`exec` in the pod {self._name} failed: {why}") from error

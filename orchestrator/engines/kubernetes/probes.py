@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from orchestrator.engines.kubernetes import manifests
 from orchestrator.engines.kubernetes.api import Api, ApiError, Json
-from orchestrator.engines.kubernetes.cluster import Cluster, NoPlaceError
+from orchestrator.engines.kubernetes.cluster import Cluster, PodPendingError
 from orchestrator.engines.kubernetes.pod import Pod
 from orchestrator.errors import EngineError
 
@@ -64,7 +64,7 @@ async def network_gap(cluster: Cluster, listener: Json, image: str) -> str | Non
         source = Pod(api, pod["metadata"]["name"])
         return await source.output("reach", listener["status"]["podIP"]) == "true"
 
-    with suppress(NoPlaceError):
+    with suppress(PodPendingError):
         async with cluster.pod(manifest, _SECOND_POD_SECONDS) as cut_off:
             listens = await reaches(listener)
             if await reaches(cut_off):

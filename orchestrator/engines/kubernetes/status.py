@@ -9,7 +9,7 @@ from typing import NamedTuple
 from orchestrator.engines.kubernetes.api import Json
 from orchestrator.engines.kubernetes.manifests import KEEPER, quantity
 
-__all__ = ["Obstacle", "ended", "loss", "obstacle", "quota_obstacle", "state"]
+__all__ = ["Obstacle", "ended", "loss_reason", "obstacle", "quota_obstacle", "state"]
 
 _PULL_SECONDS = 300
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName")
@@ -45,7 +45,7 @@ def ended(pod: Json, container: str) -> Json | None:
     return found
 
 
-def loss(pod: Json | None) -> str | None:
+def loss_reason(pod: Json | None) -> str | None:
     """Return why a pod's files can no longer be read, or None if they still can."""
     if pod is None:
         return "was deleted, or evicted"

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Protocol
 
 from orchestrator.config.evaluation import Criterion
 from orchestrator.scoring.checking_box import CheckingBox
 from orchestrator.store.details import CriterionDetails
 
-__all__ = ["Check", "result_of", "some_of"]
+__all__ = ["Check", "result_of"]
 
 
 class Check(Protocol):
@@ -35,9 +34,3 @@ def result_of(criterion: Criterion, score: float | None = None) -> CriterionDeta
     return CriterionDetails(
         name=criterion.name, kind=criterion.kind, weight=criterion.weight, score=score
     )
-
-
-def some_of(names: Sequence[str], most: int = 5) -> str:
-    """Return the first few names for a message, and how many more there are."""
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(name[:200] for name in names[:most]) + more

@@ -11,7 +11,7 @@ from orchestrator.errors import ScoringError
 from orchestrator.inputs.task_inputs import TaskInputs
 from orchestrator.scoring.checking_box import CheckingBox
 from orchestrator.scoring.checks.base import result_of
-from orchestrator.scoring.checks.pytest_outcomes import case_results, share_passed
+from orchestrator.scoring.checks.pytest_outcomes import case_results, percent_passed
 from orchestrator.store.details import CaseResult, CommandResult, CriterionDetails
 from sandbox.contract import Layout
 from sandbox.contract.checks import CommandReport, RunPytest
@@ -57,7 +57,7 @@ class HiddenPytest:
         tests = case_results(self._tests, report)
         if problem := report.problem or _fault_of_the_tests(tests):
             raise ScoringError(f"The tests of `{self.criterion.name}` could not run: {problem}")
-        result = result_of(self.criterion, share_passed(tests))
+        result = result_of(self.criterion, percent_passed(tests))
         result.tests = tests
         result.ran = CommandResult(
             command="pytest", exit_code=report.exit_code, output=report.output

@@ -11,12 +11,13 @@ from orchestrator import bundles
 from orchestrator.config.evaluation import OUTPUT_FORMATS, Criterion
 from orchestrator.inputs.task_inputs import TaskInputs
 from orchestrator.scoring.checking_box import CheckingBox
-from orchestrator.scoring.checks.base import result_of, some_of
+from orchestrator.scoring.checks.base import result_of
 from orchestrator.scoring.project_tests.counting import WHOLE_PROJECT, CountedTests, tally
 from orchestrator.scoring.project_tests.overlay import Overlay
 from orchestrator.scoring.project_tests.reports.entries import Reported
 from orchestrator.scoring.project_tests.reports.read import read_reports, without_colours
 from orchestrator.store.details import CaseResult, CommandResult, CriterionDetails
+from orchestrator.units import some_of
 from sandbox.contract.checks import MAX_REPORT_BYTES, Failure, RunTests, TestReports
 
 __all__ = ["Observation", "ProjectTests"]

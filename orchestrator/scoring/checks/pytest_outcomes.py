@@ -8,7 +8,7 @@ from orchestrator.config.hidden_tests import HiddenTests
 from orchestrator.store.details import CaseResult
 from sandbox.contract.checks import CommandReport, Failure
 
-__all__ = ["case_results", "share_passed"]
+__all__ = ["case_results", "percent_passed"]
 
 
 def case_results(tests: HiddenTests, report: CommandReport) -> list[CaseResult]:
@@ -67,7 +67,7 @@ def _is_in_base_class(test: str, reported: set[str]) -> bool:
     return parent != file and file_was_collected and not parent_was_collected
 
 
-def share_passed(results: list[CaseResult]) -> float:
+def percent_passed(results: list[CaseResult]) -> float:
     """Return the percentage of cases that passed."""
     passed = sum(each.failure is None for each in results)
     return 100 * passed / sum(each.cases for each in results)

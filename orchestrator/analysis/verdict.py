@@ -9,20 +9,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from orchestrator.analysis.matching import Match, Side
+from orchestrator.analysis.matching import MatchedRuns, ScoredBaseline
 from orchestrator.stats.differences import Difference, difference
 from orchestrator.stats.estimates import ALPHA
-from orchestrator.stats.looks import settles
+from orchestrator.stats.sequential import ends_comparison
 from orchestrator.store.baseline import Schedule
 
-__all__ = ["Decision", "decide", "is_replayable"]
+__all__ = ["VerdictResult", "is_replayable", "make_verdict"]
 
 
 @dataclass(frozen=True)
-class Decision:
+class VerdictResult:
     """The tested difference in score, with what the test was based on."""
 
-    runs: Match
+    runs: MatchedRuns
     """The runs that were tested."""
     found: Difference
     correction: float
@@ -32,12 +32,14 @@ class Decision:
     """The look that gave the verdict, counted from 1. None if all runs were tested instead."""
 
 
-def decide(candidate: Side, reference: Side, runs: Match, comparisons: int) -> Decision:
+def make_verdict(
+    candidate: ScoredBaseline, reference: ScoredBaseline, runs: MatchedRuns, comparisons: int
+) -> VerdictResult:
     """Test the difference in score, corrected for `comparisons`. The sides must share a task."""
     schedule = candidate.baseline.schedules.get(reference.key)
     if schedule is None and candidate.key in reference.baseline.schedules:
         # The pair was run until decided with the roles swapped, and that schedule still applies.
-        swapped = decide(reference, candidate, runs.swapped(), comparisons)
+        swapped = make_verdict(reference, candidate, runs.swapped(), comparisons)
         tested = swapped.runs.swapped()
         return replace(swapped, runs=tested, found=difference(*tested.scores(), swapped.correction))
     correction: float = comparisons
@@ -48,16 +50,16 @@ def decide(candidate: Side, reference: Side, runs: Match, comparisons: int) -> D
             decision = _replay(schedule, runs, correction)
             if decision:
                 return decision
-    return Decision(runs, difference(*runs.scores(), correction), correction, schedule)
+    return VerdictResult(runs, difference(*runs.scores(), correction), correction, schedule)
 
 
-def is_replayable(schedule: Schedule, *sides: Side) -> bool:
+def is_replayable(schedule: Schedule, *sides: ScoredBaseline) -> bool:
     """Return whether the runs that the looks tested are all still stored."""
     prunings = [side.baseline.pruned_at for side in sides]
     return all(time is None or time < schedule.created_at for time in prunings)
 
 
-def _replay(schedule: Schedule, runs: Match, correction: float) -> Decision | None:
+def _replay(schedule: Schedule, runs: MatchedRuns, correction: float) -> VerdictResult | None:
     """Return the decision of the look that ended the comparison, or else of the last one reached.
 
     Returns None before the first look, and once runs were added that the schedule never asked for.
@@ -70,8 +72,8 @@ def _replay(schedule: Schedule, runs: Match, correction: float) -> Decision | No
             return decision
         tested = _runs_at_look(runs, schedule, size)
         result = difference(*tested.scores(), correction)
-        decision = Decision(tested, result, correction, schedule, number)
-        if settles(result, schedule.min_difference):
+        decision = VerdictResult(tested, result, correction, schedule, number)
+        if ends_comparison(result, schedule.min_difference):
             break
     # The reference keeps running for the other comparisons, but only up to the last look.
     planned = _runs_at_look(runs, schedule, schedule.looks[-1])
@@ -83,7 +85,7 @@ def _replay(schedule: Schedule, runs: Match, correction: float) -> Decision | No
     return None if has_unplanned_runs else decision
 
 
-def _runs_at_look(runs: Match, schedule: Schedule, size: int) -> Match:
+def _runs_at_look(runs: MatchedRuns, schedule: Schedule, size: int) -> MatchedRuns:
     """Return the first `size` runs of each task, or all that a side began with if that is more."""
     candidate, reference = {}, {}
     for task in runs.candidate:

@@ -11,8 +11,8 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from orchestrator.gateway.credential import Credential
-from orchestrator.gateway.script import Script, Step, ToolCall, When
-from orchestrator.gateway.upstream import Caller, Request, Response, error_body
+from orchestrator.gateway.upstreams.base import Caller, Request, Response, error_body
+from orchestrator.gateway.upstreams.script import Script, Step, ToolCall, When
 
 __all__ = ["ScriptedModel"]
 

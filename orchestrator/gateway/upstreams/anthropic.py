@@ -1,13 +1,10 @@
-"""Upstreams answer the gateway's requests: the model service, or the scripted model."""
+"""The Claude API, or any endpoint that serves its Messages API."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass
+from contextlib import asynccontextmanager
 from functools import cached_property
-from typing import Any, Protocol
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -15,62 +12,14 @@ import aiohttp
 
 from orchestrator.errors import ConfigError
 from orchestrator.gateway.credential import Credential
+from orchestrator.gateway.upstreams.base import Caller, Request, Response
 
-__all__ = ["Caller", "ModelService", "Request", "Response", "Upstream", "error_body"]
+__all__ = ["AnthropicUpstream"]
 
 DEFAULT_URL = "https://api.anthropic.com"
 
 
-@dataclass(frozen=True)
-class Caller:
-    """Identifies who sends a request. None of these fields is sent to the model service."""
-
-    workflow: str = ""
-    task: str = ""
-    repeat: int = 0
-    phase: str = ""
-    agent: str = "worker"
-
-
-@dataclass(frozen=True)
-class Request:
-    path: str
-    headers: Mapping[str, str]
-    """The names are in lower case."""
-    body: bytes
-    parsed: dict[str, Any]
-    caller: Caller
-
-
-@dataclass(frozen=True)
-class Response:
-    status: int
-    headers: Mapping[str, str]
-    chunks: AsyncIterator[bytes]
-
-
-class Upstream(Protocol):
-    """A source of model replies."""
-
-    credential: Credential
-    host: str | None
-    """The endpoint's host, with its port if one is given. None for the scripted model."""
-
-    def send(self, request: Request) -> AbstractAsyncContextManager[Response]:
-        """Send a request. A network failure raises `ConnectionError`."""
-
-    def serves(self, caller: Caller) -> bool:
-        """Tell whether this upstream can answer the caller. A script may have no rule for it."""
-
-    async def close(self) -> None: ...
-
-
-def error_body(kind: str, message: str) -> bytes:
-    """Return the body of an error in the Messages API's format."""
-    return json.dumps({"type": "error", "error": {"type": kind, "message": message}}).encode()
-
-
-class ModelService:
+class AnthropicUpstream:
     """The Messages API, with the endpoint and the credential taken from the environment."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:

@@ -14,7 +14,7 @@ from statistics import NormalDist
 from orchestrator.stats.differences import FEW_RUNS, Difference
 from orchestrator.stats.estimates import ALPHA
 
-__all__ = ["level_per_look", "plan_looks", "settles"]
+__all__ = ["ends_comparison", "level_per_look", "plan_looks"]
 
 _GROWTH = 1.4
 _GRID_POINTS = 200
@@ -34,7 +34,7 @@ def level_per_look(looks: Sequence[int]) -> float:
     return _pocock_level(tuple(looks)) if len(looks) > 1 else ALPHA
 
 
-def settles(result: Difference, min_difference: float) -> bool:
+def ends_comparison(result: Difference, min_difference: float) -> bool:
     """Return whether a look ends its comparison, by finding a difference or ruling one out."""
     return result.verdict != "inconclusive" or result.rules_out(min_difference)
 
