@@ -27,6 +27,7 @@ from perf_harbor import harbor_job
 from perf_large_tree import large_tree
 from stand import BENCH, SOLVE, environment, model, trivial_benchmark
 
+from orchestrator import logs
 from orchestrator.gateway.activity import Activity
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
@@ -34,6 +35,7 @@ from orchestrator.gateway.limits import Limits
 from orchestrator.gateway.relay import Relay
 from orchestrator.gateway.upstreams.anthropic import AnthropicUpstream
 from orchestrator.gateway.upstreams.base import Caller
+from orchestrator.report.console import show_event
 from sandbox.link import Link, StreamWire, splice
 
 RUNS, AT_ONCE = 8, 2
@@ -184,4 +186,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with logs.routed_to(show_event):
+        main()

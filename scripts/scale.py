@@ -28,6 +28,7 @@ import psutil
 import trustme
 from aiohttp import web
 
+from orchestrator import logs
 from orchestrator.engines.kubernetes.api import Stream
 from orchestrator.gateway.activity import Activity
 from orchestrator.gateway.gateway import Gateway
@@ -36,6 +37,7 @@ from orchestrator.gateway.limits import Limits
 from orchestrator.gateway.relay import Relay
 from orchestrator.gateway.upstreams.anthropic import AnthropicUpstream
 from orchestrator.gateway.upstreams.base import Caller
+from orchestrator.report.console import show_event
 from orchestrator.store.lines import append_line
 from sandbox.contract import MODEL_CHANNEL
 from sandbox.link import Channel, Link
@@ -245,4 +247,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with logs.routed_to(show_event):
+        main()

@@ -1,4 +1,4 @@
-"""Print the tables of docs/explanation/statistics.md: seeded simulations of bench's own statistics."""
+"""Print the tables of the manual: seeded simulations of bench's own statistics."""
 
 from __future__ import annotations
 

@@ -16,7 +16,7 @@ DOCS = ROOT / "docs"
 README = ROOT / "README.md"
 TUTORIAL = DOCS / "tutorial.md"
 SUITE = "benchmarks/suite/benchmark.yaml"
-MANUAL = sorted(page for page in DOCS.rglob("*.md") if not page.is_symlink())
+MANUAL = sorted(DOCS.rglob("*.md"))
 PAGES = [README, ROOT / "CONTRIBUTING.md", *MANUAL]
 
 

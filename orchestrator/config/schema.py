@@ -10,13 +10,16 @@ from pathspec import GitIgnoreSpec
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    ConfigDict,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidationInfo,
     ValidatorFunctionWrapHandler,
     WrapValidator,
+    field_validator,
     model_validator,
 )
 
@@ -147,9 +150,13 @@ class ComparisonSettings(Section):
 
 
 class TaskSection(Section):
+    model_config = ConfigDict(
+        json_schema_extra={"anyOf": [{"required": ["prompt"]}, {"required": ["commit"]}]}
+    )
+
     id: Name
-    prompt: Text | None = None
     commit: Text | None = None
+    prompt: Text | None = Field(default=None, validate_default=True)
     test_paths: _Globs = Field(default_factory=list)
     repository: Repository | None = None
     brief: Text | None = None
@@ -157,11 +164,12 @@ class TaskSection(Section):
     sandbox: SandboxSettings | None = None
     tags: Texts = Field(default_factory=list)
 
-    @model_validator(mode="after")
-    def _says_what_to_do(self) -> Self:
-        if not (self.prompt or self.commit):
-            raise ValueError("a task needs a `prompt`, or a `commit` whose message is the prompt.")
-        return self
+    @field_validator("prompt")
+    @classmethod
+    def _required_without_commit(cls, prompt: str | None, info: ValidationInfo) -> str | None:
+        if prompt is None and not info.data.get("commit"):
+            raise ValueError("this key is required.")
+        return prompt
 
 
 def _task_or_source(given: Any, validate: ValidatorFunctionWrapHandler) -> Any:

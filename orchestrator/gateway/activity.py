@@ -12,7 +12,7 @@ from typing import Any
 from orchestrator.gateway.limits import StopRequest
 from orchestrator.gateway.loops import LoopDetector
 from orchestrator.gateway.meter import Call, Meter
-from orchestrator.gateway.upstream import Caller, Request
+from orchestrator.gateway.upstreams.base import Caller, Request
 from orchestrator.store.timeline import Event, clip
 
 __all__ = ["Activity"]
@@ -51,7 +51,7 @@ class Activity:
         self._loops: defaultdict[tuple[str, str], LoopDetector] = defaultdict(LoopDetector)
 
     async def on_request(self, request: Request) -> StopRequest | None:
-        """Record the tool results in a request, and return a `StopRequest` if the agent is in a loop."""
+        """Record a request's tool results, and return a `StopRequest` if the agent loops."""
         caller, outputs = request.caller, []
         for call_id, output, error in _tool_results(request.parsed.get("messages")):
             if call := self._open_calls.pop(call_id, None):

@@ -98,8 +98,8 @@ def test_the_bundled_files_fit_their_schemas():
 
 
 def test_the_manual_names_every_key_and_its_examples_of_the_forms_load(load, tmp_path):
-    forms = (ROOT / "docs/other-formats.md").read_text()
-    manual = forms + (ROOT / "docs/benchmark-file.md").read_text()
+    forms = (ROOT / "docs/reference/other-formats.md").read_text()
+    manual = forms + (ROOT / "docs/reference/keys.md").read_text()
     named = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", manual))))
     keys = {key for each in SCHEMAS["benchmark"]["$defs"].values() for key in each["properties"]}
     assert keys - named == set()

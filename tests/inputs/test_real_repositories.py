@@ -145,7 +145,7 @@ def test_a_merge_starts_at_its_first_parent_and_is_its_own_reference(tmp_path, s
         ({"commit": "main"}, {"repository": "shallow"}, "git fetch --unshallow"),
         ({"commit": "main"}, {"repository": None}, "give the task or the file a `repository`"),
         ({"commit": "main"}, {"evaluation": {"reference": "shallow"}}, "which is its reference"),
-        ({}, {}, "needs a `prompt`, or a `commit`"),
+        ({}, {}, "prompt: this key is required"),
     ],
 )
 def test_a_commit_that_cannot_be_a_task_is_refused(tmp_path, task, keys, said):
