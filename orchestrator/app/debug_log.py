@@ -36,7 +36,7 @@ def debug_log(results: Results, batch_id: str) -> Iterator[None]:
     """Append events to the batch's log. An unexpected error gets a note that names the log."""
     file = _LogFile(debug_log_path(results, batch_id), batch_id)
     with bound_contextvars(batch_id=batch_id), logs.handled_by(file.add):
-        log.debug("batch_started", results=str(results.folder))
+        log.debug("debug_log_opened", results=str(results.folder))
         try:
             yield
         except (BenchError, KeyboardInterrupt):
@@ -49,7 +49,6 @@ def debug_log(results: Results, batch_id: str) -> Iterator[None]:
             if file.path.exists():
                 error.add_note(f"The debug log has the traceback: {file.path}")
             raise
-        log.debug("batch_ended")
 
 
 class _LogFile:
