@@ -27,7 +27,7 @@ log = get_logger(__name__)
 
 
 def load(path: str | os.PathLike[str]) -> Benchmark:
-    """Read and check a benchmark file, with no model and no clone.
+    """Read and check a benchmark file, with no model.
 
     Raises:
         BenchError: With file, line and key.

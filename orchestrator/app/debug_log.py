@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 from pathlib import Path
 
 from structlog import get_logger
@@ -16,14 +14,9 @@ from orchestrator import logs
 from orchestrator.errors import BenchError
 from orchestrator.store.results import Results
 
-__all__ = ["debug_log", "debug_log_path", "new_batch_id"]
+__all__ = ["debug_log", "debug_log_path"]
 
 log = get_logger(__name__)
-
-
-def new_batch_id() -> str:
-    """Return an id for a batch that has no journal: a rescoring or a submission."""
-    return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(2)}"
 
 
 def debug_log_path(results: Results, batch_id: str) -> Path:

@@ -9,7 +9,7 @@ from structlog import get_logger
 from structlog.contextvars import bound_contextvars
 
 from orchestrator import folders
-from orchestrator.app.debug_log import debug_log, new_batch_id
+from orchestrator.app.debug_log import debug_log
 from orchestrator.app.engines import open_engines
 from orchestrator.app.loading import load_inputs, select_tasks
 from orchestrator.config.benchmark import Benchmark
@@ -24,6 +24,7 @@ from orchestrator.scoring.pool import run_concurrently
 from orchestrator.scoring.preflight import preflight
 from orchestrator.scoring.rescore import Rescoring, Selection, select_runs
 from orchestrator.store.baseline import Baseline
+from orchestrator.store.batches import new_batch_id
 from orchestrator.store.results import Results
 
 __all__ = ["rescore"]

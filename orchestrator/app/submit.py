@@ -12,7 +12,7 @@ from structlog import get_logger
 from structlog.contextvars import bound_contextvars
 
 from orchestrator import folders
-from orchestrator.app.debug_log import debug_log, new_batch_id
+from orchestrator.app.debug_log import debug_log
 from orchestrator.app.draft import Draft
 from orchestrator.app.engines import open_engines
 from orchestrator.app.loading import load_inputs, select_tasks
@@ -27,6 +27,7 @@ from orchestrator.scoring.plan import ScoringPlan, plan_all_scoring
 from orchestrator.scoring.preflight import preflight
 from orchestrator.scoring.solutions import Solution
 from orchestrator.scoring.submission import Submission, find_work
+from orchestrator.store.batches import new_batch_id
 from orchestrator.store.records import Run
 from orchestrator.store.results import Results
 

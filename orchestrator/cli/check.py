@@ -46,7 +46,7 @@ def check(
     engine: str | None,
     as_json: bool,
 ) -> None:
-    """Validate a benchmark file, without a model or a clone.
+    """Validate a benchmark file, without a model.
 
     With --verify, also show that each task's reference passes, and that the untouched workspace
     and each wrong solution fail. That fetches repositories, and still calls no model.

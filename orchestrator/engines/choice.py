@@ -16,15 +16,7 @@ if TYPE_CHECKING:
     from orchestrator.config.benchmark import Benchmark
     from orchestrator.engines.kubernetes.cluster import Cluster
 
-__all__ = ["Engines", "engine_name"]
-
-
-def engine_name(engine: str | None, *, isolated: bool, local: bool) -> str:
-    """Return the engine that the command line's three options ask for."""
-    name = engine or ("local" if local else "docker")
-    if (local and name != "local") or (isolated and name == "local"):
-        raise ConfigError("Choose --isolated or --local, not both.")
-    return name
+__all__ = ["Engines"]
 
 
 class Engines:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import secrets
 import sys
 from collections.abc import Iterable
@@ -13,7 +14,7 @@ from pydantic import ValidationError
 from structlog import get_logger
 
 from orchestrator import folders
-from orchestrator.bundles import digest
+from orchestrator.bundles import collect, digest, digest_files
 from orchestrator.engines.base import Engine
 from orchestrator.errors import ConfigError
 from orchestrator.scoring.checking_box import describe_failure, open_checking_box
@@ -57,6 +58,7 @@ async def calibrate(plan: ScoringPlan, engine: Engine) -> None:
 def _cache_file(plan: ScoringPlan, check: ProjectTests, engine: Engine) -> Path:
     task, start = plan.task, plan.snapshot()
     inputs = [
+        _rules_digest(),
         engine.image_id or sys.prefix,
         task.sandbox.model_dump(),
         start.archive.name if start else None,
@@ -73,6 +75,12 @@ def _cache_file(plan: ScoringPlan, check: ProjectTests, engine: Engine) -> Path:
         ],
     ]
     return folders.cache("counted-tests") / f"{digest(inputs)}.json"
+
+
+@functools.cache
+def _rules_digest() -> str:
+    """Return a digest of the code that names and sorts tests, which another release may change."""
+    return digest_files(collect(Path(__file__).with_name("project_tests"), PurePosixPath()))
 
 
 def _name_left_out(task: str, counted: CountedTests) -> None:

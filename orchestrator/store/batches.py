@@ -15,7 +15,20 @@ from orchestrator.errors import StorageError
 from orchestrator.store.fields import Fingerprint, Record
 from orchestrator.store.results import Results
 
-__all__ = ["BatchOptions", "Journal", "PlannedRun", "to_resume", "unfinished", "unfinished_batches"]
+__all__ = [
+    "BatchOptions",
+    "Journal",
+    "PlannedRun",
+    "new_batch_id",
+    "to_resume",
+    "unfinished",
+    "unfinished_batches",
+]
+
+
+def new_batch_id() -> str:
+    """Return an id that sorts by time."""
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(2)}"
 
 
 class BatchOptions(Record):
@@ -48,9 +61,7 @@ class Journal(Record):
     """The options and the planned runs of one batch. The field names are stored keys."""
 
     format: int = 1
-    id: str = Field(
-        default_factory=lambda: f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(2)}"
-    )
+    id: str = Field(default_factory=new_batch_id)
     order: BatchOptions
     slots: list[PlannedRun] = Field(default_factory=list)
     work: dict[str, Fingerprint] = Field(default_factory=dict)
