@@ -5,16 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
-from orchestrator.analysis.matching import (
-    ScoredBaseline,
-    default_reference,
-    match_runs,
-    require_key,
-    scored_baselines,
-)
+from orchestrator.analysis.matching import ScoredBaseline, match_runs, scored_baselines
 from orchestrator.analysis.models import BaselineRow, Comparison, ComparisonRow, Method
 from orchestrator.analysis.notes import SCRIPTED_NOTICE, baseline_caveats, pair_notes
 from orchestrator.analysis.pair import compare_pair
+from orchestrator.analysis.selection import select
 from orchestrator.analysis.summary import summarise_baseline
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.store.baseline import Baseline
@@ -28,42 +23,44 @@ def compare(
     against: str | None,
     *,
     scripted: bool,
+    only: Sequence[str] = (),
     tasks: Sequence[str] = (),
     tags: Sequence[str] = (),
     method: Method = "t",
     details: bool = True,
 ) -> Comparison:
-    """Compare every baseline with `against`: by default `direct`, else the oldest.
+    """Compare baselines with `against`: by default `direct`, else the oldest.
 
     Args:
+        only: Compare only these baselines. By default, all.
         tasks: Use only these tasks and those with one of the `tags`. By default, all.
         method: How the baselines' own intervals are made. No verdict depends on it.
         details: Whether to work out the differences in pass rate, criteria, cost and time.
     """
-    if against is not None:
-        require_key("--against", against, baselines)
     sides = scored_baselines(benchmark, baselines, tasks, tags)
-    against = against or default_reference(benchmark, sides) or next(iter(sides), None)
-    reference_first = sorted(sides.values(), key=lambda side: side.key != against)
-    rows = [summarise_baseline(side, method) for side in reference_first]
+    selection = select(benchmark, sides, against, only)
+    rows = [summarise_baseline(sides[key], method) for key in selection.keys]
     pairs, notes = [], []
-    if reference_first:
-        reference, *candidates = reference_first
-        matches = [match_runs(candidate, reference) for candidate in candidates]
+    for group in (selection.leading, selection.older):
+        matches = [match_runs(sides[pair.candidate], sides[pair.reference]) for pair in group]
         tested = max(1, sum(runs.comparable for runs in matches))
-        for candidate, runs in zip(candidates, matches, strict=True):
-            pair = compare_pair(
+        for pair, runs in zip(group, matches, strict=True):
+            candidate, reference = sides[pair.candidate], sides[pair.reference]
+            row = compare_pair(
                 candidate, reference, runs, tested, benchmark.min_difference, details=details
             )
-            pairs.append(pair)
-            notes += pair_notes(pair, candidate, reference, runs)
-        _mark_frontier([r for r in rows if _means_comparable(sides[r.workflow_name], reference)])
+            row.older = group is selection.older
+            pairs.append(row)
+            notes += pair_notes(row, candidate, reference, runs)
+    if rows:
+        first = sides[rows[0].workflow_name]
+        _mark_frontier([row for row in rows if _means_comparable(sides[row.workflow_name], first)])
     return Comparison(
         benchmark=benchmark.name,
         scripted=scripted,
         method=method,
         min_difference=benchmark.min_difference,
-        against=against,
+        against=selection.against,
         highest_mean=_highest_mean(rows, sides),
         baselines=rows,
         comparisons=pairs,
@@ -81,9 +78,11 @@ def _means_comparable(a: ScoredBaseline, b: ScoredBaseline) -> bool:
 def _highest_mean(rows: list[BaselineRow], sides: Mapping[str, ScoredBaseline]) -> list[str]:
     """Return the keys with the highest mean, or none if the means cannot be ranked."""
     means = {row.workflow_name: round(row.stats.mean or 0, 6) for row in rows if row.stats.n}
-    if not all(_means_comparable(sides[a], sides[b]) for a, b in combinations(means, 2)):
+    distinct = {sides[key].conditions: sides[key] for key in means}
+    if not all(_means_comparable(a, b) for a, b in combinations(distinct.values(), 2)):
         return []
-    return [key for key, mean in means.items() if mean == max(means.values())]
+    highest = max(means.values(), default=None)
+    return [key for key, mean in means.items() if mean == highest]
 
 
 def _mark_frontier(rows: list[BaselineRow]) -> None:
@@ -95,6 +94,8 @@ def _mark_frontier(rows: list[BaselineRow]) -> None:
     ]
     if len(ranked) < 2:
         return
-    for row, score, cost in ranked:
-        at_least_as_good = {(s, c) for _, s, c in ranked if s >= score and c <= cost}
-        row.on_frontier = at_least_as_good == {(score, cost)}
+    frontier: list[tuple[float, float]] = []
+    for row, score, cost in sorted(ranked, key=lambda each: (-each[1], each[2])):
+        if not frontier or cost < frontier[-1][1]:
+            frontier.append((score, cost))
+        row.on_frontier = frontier[-1] == (score, cost)

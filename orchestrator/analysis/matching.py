@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from orchestrator.bundles import digest
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.config.document import suggest
 from orchestrator.errors import ConfigError
@@ -17,6 +18,7 @@ __all__ = [
     "ScoredBaseline",
     "default_reference",
     "match_runs",
+    "present_keys",
     "require_key",
     "scored_baselines",
 ]
@@ -41,6 +43,18 @@ class ScoredBaseline:
     def measured_runs(self) -> ByTask:
         """The runs behind mean cost and time. With no scores, these are all the completed runs."""
         return self.runs or {None: [run for run in self.baseline.runs if run.status == "completed"]}
+
+    @property
+    def conditions(self) -> str:
+        """A digest of the tasks and scorings. Sides that share it match other sides alike."""
+
+        def task_fields(run: Run) -> list[object]:
+            work = self.baseline.fingerprints.get(run.work_fingerprint or "", {})
+            return [run.kind, *map(work.get, TASK_FIELDS)]
+
+        return digest(
+            [[task, [*self.by_scoring[task]], task_fields(r[-1])] for task, r in self.runs.items()]
+        )
 
 
 @dataclass
@@ -105,20 +119,34 @@ def require_key(option: str, key: str, keys: Collection[str]) -> None:
         raise ConfigError(f"{option}: there is no baseline `{key}`. {hint}")
 
 
+def present_keys(benchmark: Benchmark, sides: Mapping[str, ScoredBaseline]) -> list[str]:
+    """Return a baseline for each of the file's workflows: its version's, or else its newest."""
+    with_runs = [side for side in sides.values() if side.baseline.runs]
+    with_runs.sort(key=lambda side: max(run.timestamp for run in side.baseline.runs))
+    newest = {side.workflow: side.key for side in with_runs}
+    keys = [w.key if w.key in sides else newest.get(w.name) for w in benchmark.workflows]
+    return [key for key in keys if key]
+
+
 def default_reference(
     benchmark: Benchmark, sides: Mapping[str, ScoredBaseline], coming: Sequence[str] = ()
 ) -> str | None:
     """Return the key of `direct`, or else of the oldest baseline.
+
+    If two of the file's workflows have scores, no older version of either is the reference.
 
     Args:
         coming: The keys that are about to get runs, and so need no score yet.
     """
     scored = [key for key, side in sides.items() if side.runs]
     by_age = sorted(scored, key=lambda key: min(r.timestamp for r in sides[key].baseline.runs))
+    present = {*present_keys(benchmark, sides), *coming}
+    present_by_age = [key for key in dict.fromkeys([*by_age, *coming]) if key in present]
     preferred = [
         *(each.key for each in benchmark.workflows if each.name == "direct"),
         *(key for key in reversed(by_age) if sides[key].workflow == "direct"),
         *(each.key for each in benchmark.workflows if each.type == "direct"),
+        *(present_by_age if len(present_by_age) > 1 else []),
         *by_age,
         *coming,
     ]

@@ -86,6 +86,8 @@ class ComparisonRow(BaseSchema):
 
     workflow_name: str
     against: str
+    older: bool = False
+    """Whether the candidate is none of the file's present workflows, and is corrected apart."""
     difference: float | None = None
     ci_95: Interval | None = None
     """The interval is corrected like p, so it excludes 0 exactly when there is a verdict."""
@@ -139,3 +141,12 @@ class Comparison(BaseSchema):
     """Notes on the single comparisons."""
     caveats: list[str]
     """Notes on the baselines' own figures."""
+
+    @property
+    def leading(self) -> list[ComparisonRow]:
+        """The comparisons that were asked for, which come first."""
+        return [row for row in self.comparisons if not row.older]
+
+    @property
+    def older(self) -> list[ComparisonRow]:
+        return [row for row in self.comparisons if row.older]

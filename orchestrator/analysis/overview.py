@@ -99,10 +99,11 @@ def build_overview(
     against: str | None = None,
     tasks: Sequence[str] = (),
     tags: Sequence[str] = (),
+    only: Sequence[str] = (),
 ) -> Overview:
-    """Build the overview of what is stored. `against`, `tasks` and `tags` are as in `compare`."""
+    """Build the overview of what is stored. The last four arguments are as in `compare`."""
     comparison = compare(
-        benchmark, baselines, against, scripted=results.scripted, tasks=tasks, tags=tags
+        benchmark, baselines, against, scripted=results.scripted, only=only, tasks=tasks, tags=tags
     )
     by_key = scored_baselines(benchmark, baselines, tasks, tags)
     sides = [by_key[row.workflow_name] for row in comparison.baselines]

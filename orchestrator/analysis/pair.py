@@ -40,7 +40,7 @@ def compare_pair(
             _add_verdict(row, decision, min_difference)
         if row.needs_more_runs:
             _add_runs_needed(row, runs, decision.correction, min_difference)
-    row.sentence = verdict_sentence(row, min_difference)
+    row.sentence = verdict_sentence(row, min_difference, len(runs.candidate))
     return row
 
 

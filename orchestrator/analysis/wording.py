@@ -5,14 +5,15 @@ from __future__ import annotations
 from orchestrator.analysis.models import Comparison, ComparisonRow
 from orchestrator.units import amount, counted, dollars, points, signed, span
 
-__all__ = ["headline", "verdict_label", "verdict_sentence"]
+__all__ = ["OLDER_VERSIONS", "headline", "verdict_label", "verdict_sentence"]
 
+OLDER_VERSIONS = "Older versions and other baselines, corrected as a group of their own"
 _DIRECTIONS = {"better": "higher", "worse": "lower"}
 
 
 def headline(comparison: Comparison) -> str:
     """Sum up all the verdicts of a comparison."""
-    against, rows = comparison.against, comparison.comparisons
+    against, rows = comparison.against, comparison.leading
     if not any(row.stats.n for row in comparison.baselines):
         return "No run has a score."
     if not rows:
@@ -35,8 +36,8 @@ def verdict_label(row: ComparisonRow) -> str:
     return "no difference that matters" if row.ruled_out else "inconclusive"
 
 
-def verdict_sentence(row: ComparisonRow, min_difference: float) -> str:
-    """Return the verdict with its figures, or what it would take to get one."""
+def verdict_sentence(row: ComparisonRow, min_difference: float, tasks: int) -> str:
+    """Return the verdict with its figures, or what it takes to get one on so many `tasks`."""
     key, against, threshold = row.workflow_name, row.against, amount(min_difference)
     if row.unlike:
         return f"{key} cannot be judged against {against}: they differ in {', '.join(row.unlike)}."
@@ -56,14 +57,14 @@ def verdict_sentence(row: ComparisonRow, min_difference: float) -> str:
     comma = "," if cost else ""
     return (
         f"No verdict yet on {key}: {signed(row.difference)} points{interval} against"
-        f" {against}{comma}{cost}. {_advice(row, threshold)}"
+        f" {against}{comma}{cost}. {_advice(row, threshold, tasks)}"
     )
 
 
 def _winners_and_losers(comparison: Comparison) -> list[str]:
     sentences: list[str] = []
     for verdict, direction in _DIRECTIONS.items():
-        keys = [row.workflow_name for row in comparison.comparisons if row.verdict == verdict]
+        keys = [row.workflow_name for row in comparison.leading if row.verdict == verdict]
         if keys:
             subject = f"{len(keys)} baselines" if len(keys) > 2 else " and ".join(keys)
             verb = "scores" if len(keys) == 1 else "score"
@@ -72,9 +73,9 @@ def _winners_and_losers(comparison: Comparison) -> list[str]:
     return sentences
 
 
-def _advice(row: ComparisonRow, threshold: str) -> str:
+def _advice(row: ComparisonRow, threshold: str, tasks: int) -> str:
     more_runs = counted(row.more_runs or 0, "more run")
-    unit = "workflow and task" if len(row.tasks) > 1 else "workflow"
+    unit = "workflow and task" if tasks > 1 else "workflow"
     cost = "" if row.more_cost_usd is None else f", for about {dollars(row.more_cost_usd)},"
     goal = f"settle a difference of {threshold}" if row.ci_95 else "allow a first verdict"
     return f"About {more_runs} (to reach {row.runs_per_task} per {unit}){cost} would {goal}."

@@ -14,7 +14,12 @@ __all__ = ["compare", "list_baselines"]
 def list_baselines(stored: StoredResults, method: Method) -> Comparison:
     """Summarise each baseline. There may be none."""
     return comparison.compare(
-        stored.benchmark, stored.baselines, None, scripted=stored.results.scripted, method=method
+        stored.benchmark,
+        stored.baselines,
+        None,
+        scripted=stored.results.scripted,
+        method=method,
+        details=False,
     )
 
 
@@ -22,6 +27,7 @@ def compare(
     stored: StoredResults,
     against: str | None = None,
     *,
+    only: Sequence[str] = (),
     tasks: Sequence[str] = (),
     tags: Sequence[str] = (),
     method: Method = "t",
@@ -34,6 +40,7 @@ def compare(
         stored.baselines,
         against,
         scripted=stored.results.scripted,
+        only=only,
         tasks=tasks,
         tags=tags,
         method=method,

@@ -12,11 +12,17 @@ __all__ = ["default_page_path", "report"]
 
 
 def report(
-    stored: StoredResults, against: str | None, tasks: Sequence[str], tags: Sequence[str]
+    stored: StoredResults,
+    against: str | None,
+    tasks: Sequence[str],
+    tags: Sequence[str],
+    only: Sequence[str],
 ) -> Overview:
     """Return the comparison, the trends and every run, ready to be rendered in any format."""
     stored.require_baselines()
-    return build_overview(stored.benchmark, stored.results, stored.baselines, against, tasks, tags)
+    return build_overview(
+        stored.benchmark, stored.results, stored.baselines, against, tasks, tags, only
+    )
 
 
 def default_page_path(stored: StoredResults) -> Path:

@@ -11,6 +11,7 @@ from orchestrator.cli.options import (
     FILE,
     against_option,
     json_option,
+    only_option,
     results_dir_option,
     scripted_option,
     tag_option,
@@ -64,6 +65,7 @@ def list_baselines(
 @click.command()
 @click.argument("file", type=FILE)
 @against_option
+@only_option
 @click.option("--details", is_flag=True, help="Add rubrics, and differences in criteria and cost.")
 @task_option
 @tag_option
@@ -74,6 +76,7 @@ def list_baselines(
 def compare(
     file: Path,
     against: str | None,
+    only: tuple[str, ...],
     details: bool,
     tasks: tuple[str, ...],
     tags: tuple[str, ...],
@@ -91,7 +94,13 @@ def compare(
 
     stored = read_stored(file, results_dir, scripted)
     comparison = compare(
-        stored, against, tasks=tasks, tags=tags, method=method, details=details or as_json
+        stored,
+        against,
+        only=only,
+        tasks=tasks,
+        tags=tags,
+        method=method,
+        details=details or as_json,
     )
     if as_json:
         print_json(comparison.model_dump())

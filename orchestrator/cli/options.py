@@ -19,6 +19,7 @@ __all__ = [
     "engine_options",
     "json_option",
     "model_script_option",
+    "only_option",
     "results_dir_option",
     "scripted_option",
     "tag_option",
@@ -34,6 +35,9 @@ task_option = click.option("--task", "tasks", multiple=True, help="Only this tas
 tag_option = click.option("--tag", "tags", multiple=True, help="Only tasks so tagged. Repeatable.")
 against_option = click.option(
     "--against", metavar="KEY", help="The reference. Default: direct, else the oldest."
+)
+only_option = click.option(
+    "--only", metavar="KEY", multiple=True, help="Compare only this baseline. Repeatable."
 )
 results_dir_option = click.option(
     "--results-dir", type=FOLDER, default="results", show_default=True, help="Where results lie."

@@ -10,6 +10,7 @@ from orchestrator.cli.options import (
     FILE,
     OUTPUT,
     against_option,
+    only_option,
     results_dir_option,
     scripted_option,
     tag_option,
@@ -39,6 +40,7 @@ _SUFFIXES = {f".{name}": name for name in _FORMATS} | {".htm": "html", ".md": "m
     "--format", "form", type=click.Choice(_FORMATS), help="Default: by the suffix, else html."
 )
 @against_option
+@only_option
 @task_option
 @tag_option
 @results_dir_option
@@ -48,6 +50,7 @@ def report(
     output: Path | None,
     form: str | None,
     against: str | None,
+    only: tuple[str, ...],
     tasks: tuple[str, ...],
     tags: tuple[str, ...],
     results_dir: Path,
@@ -63,7 +66,7 @@ def report(
     if output and output.resolve() == file.resolve():
         raise click.UsageError("--output: that is the benchmark file.")
     stored = read_stored(file, results_dir, scripted)
-    overview = report(stored, against, tasks, tags)
+    overview = report(stored, against, tasks, tags, only)
     if form == "html":
         from orchestrator.report.page import as_html  # Only the page needs matplotlib.
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from orchestrator.analysis.models import BaselineRow, ComparisonRow
 from orchestrator.analysis.notes import SCRIPTED_NOTICE
 from orchestrator.analysis.overview import Overview, RunRow
-from orchestrator.analysis.wording import verdict_label
+from orchestrator.analysis.wording import OLDER_VERSIONS, verdict_label
 from orchestrator.report import markdown
 from orchestrator.report.tables import p_text
 from orchestrator.units import dollars, duration, percent, points, signed, span, task_name
@@ -85,12 +85,15 @@ def _markdown_summary(overview: Overview) -> Iterator[str]:
     yield f"**{escape(overview.headline)}**"
     if overview.filters:
         yield escape(f"Only {', '.join(overview.filters)}.")
-    yield from (escape(row.sentence) for row in comparison.comparisons)
+    yield from (escape(row.sentence) for row in comparison.leading)
     heads = ["baseline", "mean", "95% interval", "n", "unscored", "pass", "cost/run", "time/run"]
     yield markdown.table(heads, map(_baseline_cells, comparison.baselines))
     if comparison.comparisons:
         heads = [f"against {comparison.against}", "difference", "95% interval", "p", "verdict"]
-        yield markdown.table(heads, map(_comparison_cells, comparison.comparisons))
+        yield markdown.table(heads, map(_comparison_cells, comparison.leading))
+    if comparison.older:
+        yield f"{OLDER_VERSIONS}:"
+        yield markdown.table(heads, map(_comparison_cells, comparison.older))
     yield from map(escape, [*comparison.notes, *overview.caveats])
 
 

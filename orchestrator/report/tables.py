@@ -9,6 +9,7 @@ from rich import box
 from rich.table import Table
 
 from orchestrator.analysis.models import BaselineRow, Comparison, ComparisonRow, Gap
+from orchestrator.analysis.wording import OLDER_VERSIONS
 from orchestrator.report.console import console, text
 from orchestrator.units import dollars, duration, percent, points, signed, span, task_name
 
@@ -29,13 +30,12 @@ def print_list(comparison: Comparison) -> None:
 
 def print_comparison(comparison: Comparison, *, details: bool = False) -> None:
     """Print the tables, notes and verdicts. `details` adds the figures that get no verdict."""
-    baselines, pairs = comparison.baselines, comparison.comparisons
-    rows = [[*_baseline_cells(row), percent(row.pass_rate)] for row in baselines]
-    print_table([*_SUMMARY_HEADS, "pass"], rows)
+    older = {row.workflow_name for row in comparison.older}
+    baselines = [row for row in comparison.baselines if row.workflow_name not in older]
+    pairs = comparison.leading
+    _print_baselines(baselines)
     _print_tasks(baselines)
-    if pairs:
-        heads = [f"against {comparison.against}", "difference", "95% interval", "p", "verdict"]
-        print_table(heads, [_comparison_cells(row) for row in pairs])
+    _print_verdicts(comparison.against, pairs)
     if details:
         _print_gaps(pairs)
         _print_rubrics(baselines)
@@ -44,6 +44,11 @@ def print_comparison(comparison: Comparison, *, details: bool = False) -> None:
     print_lines([*_footnotes(comparison), *comparison.notes, *comparison.caveats])
     for row in pairs:
         print_lines(["", row.sentence])
+    if older:
+        print_lines(["", f"{OLDER_VERSIONS}. --only KEY gives one in full.", ""])
+        _print_baselines([row for row in comparison.baselines if row.workflow_name in older])
+        _print_verdicts(comparison.against, comparison.older)
+        print_lines([row.sentence for row in comparison.older])
 
 
 def p_text(row: ComparisonRow) -> str:
@@ -75,6 +80,17 @@ def print_table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 def print_lines(lines: Sequence[str]) -> None:
     for line in lines:
         console(stderr=False).print(text(line))
+
+
+def _print_baselines(baselines: Sequence[BaselineRow]) -> None:
+    rows = [[*_baseline_cells(row), percent(row.pass_rate)] for row in baselines]
+    print_table([*_SUMMARY_HEADS, "pass"], rows)
+
+
+def _print_verdicts(against: str | None, pairs: Sequence[ComparisonRow]) -> None:
+    if pairs:
+        heads = [f"against {against}", "difference", "95% interval", "p", "verdict"]
+        print_table(heads, [_comparison_cells(row) for row in pairs])
 
 
 def _footnotes(comparison: Comparison) -> Iterator[str]:

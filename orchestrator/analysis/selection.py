@@ -1,0 +1,83 @@
+"""Chooses which baselines are compared, and which comparisons are corrected together.
+
+Each comparison in a group makes the others' intervals wider. So the comparisons that the user
+asked for form one group, and whatever else lies in the results folder forms another.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from orchestrator.analysis.matching import (
+    ScoredBaseline,
+    default_reference,
+    present_keys,
+    require_key,
+)
+from orchestrator.config.benchmark import Benchmark
+
+__all__ = ["Pair", "Selection", "find_key", "select"]
+
+
+class Pair(NamedTuple):
+    candidate: str
+    reference: str
+
+
+@dataclass(frozen=True)
+class Selection:
+    against: str | None
+    """The reference's key. None if there is no baseline."""
+    leading: list[Pair]
+    older: list[Pair]
+
+    @property
+    def keys(self) -> list[str]:
+        """The baselines to show, each reference before its candidates."""
+        keys = [key for pair in (*self.leading, *self.older) for key in reversed(pair)]
+        return list(dict.fromkeys(keys)) or ([self.against] if self.against else [])
+
+
+def select(
+    benchmark: Benchmark,
+    sides: Mapping[str, ScoredBaseline],
+    against: str | None = None,
+    only: Sequence[str] = (),
+) -> Selection:
+    """Return the pairs to compare. The file's present workflows lead, unless `only` names others.
+
+    If `only` names several baselines, the default reference is one of them.
+    """
+    chosen = {find_key("--only", name, benchmark, sides) for name in only}
+    if against is not None:
+        against = find_key("--against", against, benchmark, sides)
+    elif len(chosen) > 1:
+        against = _reference_among(benchmark, {key: sides[key] for key in sorted(chosen)})
+    else:
+        against = default_reference(benchmark, sides) or next(iter(sides), None)
+    if against is None:
+        return Selection(None, [], [])
+    pairs = [Pair(key, against) for key in sides if key != against]
+    wanted = chosen or set(present_keys(benchmark, sides))
+    leading = [pair for pair in pairs if pair.candidate in wanted]
+    if chosen:
+        return Selection(against, leading, [])
+    older = [pair for pair in pairs if pair.candidate not in wanted]
+    return Selection(against, leading, older) if leading else Selection(against, older, [])
+
+
+def _reference_among(benchmark: Benchmark, chosen: Mapping[str, ScoredBaseline]) -> str:
+    scored = [side for side in chosen.values() if side.runs]
+    if len({side.workflow for side in scored}) == 1:  # Of one workflow's versions, the oldest.
+        return min(scored, key=lambda side: min(run.timestamp for run in side.baseline.runs)).key
+    return default_reference(benchmark, chosen) or next(iter(chosen))
+
+
+def find_key(option: str, name: str, benchmark: Benchmark, keys: Collection[str]) -> str:
+    """Return the key that an option names. A workflow's name stands for its present version."""
+    present = {workflow.name: workflow.key for workflow in benchmark.workflows}
+    key = name if name in keys else present.get(name, name)
+    require_key(option, key, keys)
+    return key
