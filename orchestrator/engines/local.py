@@ -26,7 +26,7 @@ from orchestrator.errors import EngineError
 from sandbox.contract import Layout
 from sandbox.link import StreamWire, Wire
 
-__all__ = ["LocalEngine"]
+__all__ = ["LocalEngine", "box_folder"]
 
 _GRACE_SECONDS = 5
 
@@ -116,8 +116,13 @@ class LocalEngine:
         return _RunningBox(layout, process)
 
 
+def box_folder(run_id: str) -> Path:
+    """Return the folder that holds a run's local box."""
+    return folders.scratch_path(digest(run_id)[:12])
+
+
 def _layout(run_id: str) -> Layout:
-    return Layout(folders.scratch_path(digest(run_id)[:12]))
+    return Layout(box_folder(run_id))
 
 
 class _StoppedBox:

@@ -31,6 +31,7 @@ from orchestrator.store.batches import PlannedRun
 from orchestrator.store.records import Run
 from orchestrator.store.results import Results
 from orchestrator.store.storing import store_run
+from orchestrator.store.unfetched import forget_run, remember_run
 from sandbox.link import LinkError
 
 __all__ = ["ActiveRun", "BatchContext"]
@@ -119,7 +120,7 @@ class ActiveRun:
             log.warning(
                 "run_left_for_resume",
                 message=f"{self.record.run_id} is left for --resume, as its box may hold work."
-                f" To give that up, run `bench clean` first. {error}",
+                f" To give that up, run `bench clean --force` first. {error}",
             )
             return False
         return True
@@ -191,6 +192,8 @@ class ActiveRun:
         record.refused_hosts = sorted(self.session.egress.refused)
         log.debug("termination_decided", reason=termination.reason, retryable=termination.retryable)
         self._batch.results.save(record)
+        if termination.scored:
+            remember_run(self._folder)
 
     async def _score_with_retries(self) -> None:
         """Score the work. A failure is recorded in the scoring, and retried if a box caused it."""
@@ -224,6 +227,7 @@ class ActiveRun:
 
     async def _clean_up(self, *, resumed: bool) -> None:
         bind_contextvars(phase="cleaning")
+        forget_run(self._folder)
         try:
             await discard_snapshot(self.cell, self._folder)
             if resumed:
