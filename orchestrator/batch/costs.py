@@ -36,26 +36,48 @@ class CostEstimates:
 
     def __init__(self, baselines: Mapping[str, Baseline]) -> None:
         self._costs: defaultdict[tuple[str, str | None], list[float]] = defaultdict(list)
+        self._cut_short_usd: dict[tuple[str, str | None], float] = {}
+        """By baseline key and task: the dearest run that was cut short since one last finished."""
         for key, baseline in baselines.items():
             for run in baseline.runs:
                 self.add(key, run)
 
     def add(self, key: str, run: Run) -> None:
-        """Count a finished run of the baseline `key` in later estimates."""
-        if run.status != "completed" or run.metrics.total_cost_usd is None:
+        """Count a run of the baseline `key` that has ended in later estimates."""
+        if run.status != "completed":
+            so_far = self._cut_short_usd.get((key, run.task), 0)
+            self._cut_short_usd[key, run.task] = max(so_far, _paid_before_cut(run))
             return
+        if run.metrics.total_cost_usd is None:
+            return
+        self._cut_short_usd.pop((key, run.task), None)
         judge_usd = run.scorings[-1].judge_cost_usd if run.scorings else 0
         for name in (key, run.workflow_name):
             for task in {run.task, None}:  # None stands for any task.
                 self._costs[name, task].append(run.metrics.total_cost_usd + (judge_usd or 0))
 
     def expected(self, cell: Cell) -> float | None:
-        """Return the mean cost of this version on this task.
+        """Return the mean cost of similar runs, or the cost of one that was cut short if more."""
+        mean, at_least = self._mean(cell, cell.workflow.key, cell.workflow.name), self._floor(cell)
+        return at_least if at_least > (mean or 0) else mean
 
-        Without such runs, fall back on other versions, then on other tasks.
+    def reliable(self, cell: Cell) -> float | None:
+        """Return an estimate only if this version's own runs back it, and none has outgrown it.
+
+        A new version can cost many times what the last one did.
         """
+        own = self._mean(cell, cell.workflow.key)
+        if own is None or self._floor(cell) > own:
+            return None
+        return max(own, self.expected(cell) or 0)
+
+    def _floor(self, cell: Cell) -> float:
+        return self._cut_short_usd.get((cell.workflow.key, cell.task.id), 0)
+
+    def _mean(self, cell: Cell, *names: str) -> float | None:
+        """Return the mean cost under the first name that has runs of this task, or else of any."""
         for task in (cell.task.id, None):
-            for name in (cell.workflow.key, cell.workflow.name):
+            for name in names:
                 if costs := self._costs.get((name, task)):
                     return fmean(costs)
         return None
@@ -73,6 +95,14 @@ def spent_on(folder: RunFolder) -> float:
     folders = [folder, *map(RunFolder, folder.attempts.glob("*"))]
     ledgers = [path for each in folders for path in (each.ledger, each.judge_ledger)]
     return sum(Ledger.read(path).known_cost_usd for path in ledgers)
+
+
+def _paid_before_cut(run: Run) -> float:
+    """Return the most that one attempt at an unfinished run had cost when it was stopped."""
+    costs = [a.total_cost_usd for a in run.attempts if a.termination_reason == "cancelled"]
+    if run.termination_reason == "cancelled" or run.worker_finished:
+        costs.append(run.metrics.total_cost_usd)
+    return max(filter(None, costs), default=0)
 
 
 def _total(values: Sequence[float | None]) -> float | None:

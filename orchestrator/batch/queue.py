@@ -17,6 +17,9 @@ from orchestrator.store.records import Run
 
 __all__ = ["RunQueue", "Watcher"]
 
+_OVERRUN_FACTOR = 2
+"""A run that has outgrown its estimate is expected to cost as much again."""
+
 log = get_logger(__name__)
 
 
@@ -105,11 +108,13 @@ class RunQueue:
     def _cost_of(self, run: ActiveRun) -> RunCost:
         if run.has_work and not run.session:  # An earlier process paid for the Worker.
             return RunCost(expected_usd=0)
-        return RunCost(
-            expected_usd=self._estimates.expected(run.cell),
-            limit_usd=run.cell.workflow.settings.max_budget_usd,
-            paid_usd=run.session.ledger.known_cost_usd if run.session else 0,
-        )
+        paid = run.session.ledger.known_cost_usd if run.session else 0
+        # If a guess is too low, the cap cuts short all the runs that it let start together.
+        estimate = self._estimates.reliable if self._running else self._estimates.expected
+        expected = estimate(run.cell)
+        if expected is not None and paid > expected:
+            expected = _OVERRUN_FACTOR * paid
+        return RunCost(expected, run.cell.workflow.settings.max_budget_usd, paid)
 
     def _learn_from(self, run: ActiveRun) -> None:
         self._estimates.add(run.cell.workflow.key, run.record)

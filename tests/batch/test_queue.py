@@ -55,11 +55,14 @@ def record(cost, run_id="a", task="calc", **keys):
 class Trial(Watcher):
     """A queue of runs that each cost `cost` and end as they are told to."""
 
-    def __init__(self, jobs=1, cap=None, cost=3):
+    def __init__(self, jobs=1, cap=None, cost=3, earlier=()):
         retries = SimpleNamespace(abandoned_rate_limit=None)
         self.gateway = SimpleNamespace(budget=BatchBudget(cap), retry_policy=retries)
         self.records, self.cost, self.runs = {}, cost, []
-        self.queue = RunQueue(self.gateway, jobs, CostEstimates({}), self, self.records)
+        estimates = CostEstimates({})
+        for key, run in earlier:
+            estimates.add(key, run)
+        self.queue = RunQueue(self.gateway, jobs, estimates, self, self.records)
         self.running = self.most_running = 0
 
     def add(self, reason="completed", name="direct", *, fetched=True, error=None, **flags):
@@ -162,3 +165,36 @@ def test_an_estimate_comes_from_the_most_similar_completed_runs():
     estimates.add("direct-v2", record(9, task="other"))
     cells = [cell(), cell(version="2"), cell(task="new", version="2"), cell("spec")]
     assert [estimates.expected(each) for each in cells] == [3, 3, 9, None]
+
+
+def cut_short(cost):
+    return record(cost, status="failed", termination_reason="cancelled")
+
+
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        [("direct-v0", record(1))],
+        [("direct-v0", record(1)), ("direct-v1", cut_short(2))],
+        [("direct-v1", record(1)), ("direct-v1", cut_short(2))],
+    ],
+)
+def test_near_the_cap_a_version_that_may_be_dearer_first_finishes_one_run(earlier):
+    trial = Trial(jobs=4, cap=7, cost=5, earlier=earlier)
+    assert (trial.play(*["completed"] * 4), trial.most_running) == ([0], 1)
+
+
+def test_far_from_the_cap_a_new_version_starts_all_its_jobs():
+    trial = Trial(jobs=4, cap=200, cost=5, earlier=[("direct-v0", record(1))])
+    for _ in range(4):
+        trial.add().cell.workflow.settings.max_budget_usd = 50
+    assert (trial.play(), trial.most_running) == ([0, 1, 2, 3], 4)
+
+
+def test_a_run_that_was_cut_short_raises_the_estimate_until_one_finishes():
+    estimates = CostEstimates({})
+    seen = []
+    for run in (record(2), cut_short(1), cut_short(5), cut_short(3), record(6)):
+        estimates.add("direct-v1", run)
+        seen.append((estimates.expected(cell()), estimates.reliable(cell())))
+    assert seen == [(2, 2), (2, 2), (5, None), (5, None), (4, 4)]
