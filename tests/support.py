@@ -174,6 +174,7 @@ class Endpoint:
         self.requests = []
         self.tokens = 0
         self.on_request = lambda request: None
+        self.rewrite = lambda request, content: content
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
@@ -220,6 +221,7 @@ class Endpoint:
         events = [json.loads(line[5:]) for line in content.splitlines() if line[:5] == b"data:"]
         if events:
             self.tokens += sum((events[0]["message"]["usage"] | events[-2]["usage"]).values())
+        content = self.rewrite(request, content)
         # Claude Code would otherwise spend three minutes on retries of a scripted error.
         headers = {**response.headers, "x-should-retry": "false"}
         return web.Response(status=response.status, headers=headers, body=content)

@@ -29,9 +29,9 @@ def require_prices(benchmark: Benchmark) -> None:
     models = {workflow.settings.model for workflow in benchmark.workflows}
     if benchmark.developer.mode == "model":
         models.add(benchmark.developer.model)
-    if any(c.kind == "judged" for task in benchmark.tasks for c in task.criteria):
+    if any(task.evaluation.needs_judge for task in benchmark.tasks):
         models.add(benchmark.judge.model)
-    if unpriced := ", ".join(sorted(m for m in models if benchmark.prices.of(m) is None)):
+    if unpriced := ", ".join(sorted(m for m in models if not benchmark.prices.covers(m))):
         problem = f"--max-cost cannot be held: no price is known for {unpriced}."
         raise ConfigError(f"{problem} Give it one under `prices`.")
 

@@ -129,6 +129,12 @@ class Evaluation:
         return [criterion for criterion in self.criteria if criterion.kind != "judged"]
 
     @property
+    def needs_judge(self) -> bool:
+        """Whether the score depends on the judge, through a criterion or a weighted rubric."""
+        judged = any(criterion.kind == "judged" for criterion in self.criteria)
+        return judged or any(rubric.weight for rubric in self.rubrics)
+
+    @property
     def verifier(self) -> Verifier | None:
         return next((each.verifier for each in self.criteria if each.verifier), None)
 

@@ -15,12 +15,15 @@ __all__ = [
     "ALIASES",
     "CLAUDE_CODE_VERSION",
     "PRICES",
+    "VARYING_ALIASES",
     "Price",
     "Prices",
     "other_provider",
     "own_price",
+    "possible_models",
     "resolve",
     "retirement",
+    "same_model",
 ]
 
 CLAUDE_CODE_VERSION = "2.1.358"
@@ -33,6 +36,9 @@ ALIASES = {
     "sonnet": "claude-sonnet-5-6",
 }
 
+VARYING_ALIASES = {"best": ("fable", "opus"), "opusplan": ("opus", "sonnet")}
+"""Aliases for which Claude Code chooses a model as it goes. They are passed on unresolved."""
+
 
 class Price(NamedTuple):
     """US dollars for a million tokens."""
@@ -44,6 +50,8 @@ class Price(NamedTuple):
     """The factor on every price for a prompt of over 100,000 tokens."""
     cache_write: float | None = None
     """The price of writing to the five-minute cache, if it is not the usual 1.25 times `input`."""
+    fast_factor: float = 2
+    """The factor on every price for a reply in fast mode."""
 
 
 PRICES = {
@@ -56,7 +64,8 @@ PRICES = {
         "sonnet-5": Price(2, 10, 0.2),
         "sonnet-5-5 sonnet-5-6": Price(2, 10, 0.1),
         "opus-4 opus-4-1": Price(15, 75, 1.5),
-        "opus-4-5 opus-4-6 opus-4-7 opus-4-8 opus-5": Price(5, 25, 0.5),
+        "opus-4-5 opus-4-8 opus-5": Price(5, 25, 0.5),
+        "opus-4-6 opus-4-7": Price(5, 25, 0.5, fast_factor=6),
         "opus-5-5 opus-5-6": Price(4, 20, 0.2),
         "fable-5 mythos-5": Price(10, 50, 1),
         "fable-5-1 mythos-5-1": Price(10, 50, 0.25),
@@ -82,6 +91,23 @@ def resolve(model: str) -> str:
     """Return the id behind an alias such as `sonnet` or `sonnet[1m]`, or the id itself."""
     name, bracket, rest = model.partition("[")
     return ALIASES.get(name.lower(), name) + bracket + rest
+
+
+def possible_models(model: str) -> list[str]:
+    """Return the ids that Claude Code may ask for when it is given this model."""
+    choices = VARYING_ALIASES.get(model.partition("[")[0].lower(), (model,))
+    return [resolve(choice) for choice in choices]
+
+
+def same_model(first: str, second: str) -> bool:
+    """Tell whether two ids name one model, whatever date or gateway's prefix they carry."""
+
+    def plain(model_id: str) -> str:
+        other = other_provider(model_id)
+        name = other[1] if other else model_id.rpartition("/")[2]
+        return _family(name.lower().replace(".", "-"))
+
+    return plain(first) == plain(second)
 
 
 def other_provider(model: str) -> tuple[str, str] | None:
@@ -111,6 +137,10 @@ class Prices:
         table = PRICES | {resolve(name): price for name, price in self.own.items()}
         names = (model_id, model_id.partition("[")[0], _family(model_id))
         return next((table[name] for name in names if name in table), None)
+
+    def covers(self, model: str) -> bool:
+        """Tell whether every request that is made under this id or alias has a price."""
+        return all(self.of(each) for each in possible_models(model))
 
 
 def own_price(

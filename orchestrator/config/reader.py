@@ -46,8 +46,9 @@ class Reader:
             tense = "was" if day <= date.today() else "will be"
             text = f"`{name}` {tense} retired on {day}. Use `sonnet`, `opus` or a current id."
             self.warn((*section, "model"), text)
-        elif not model.startswith("claude-"):
-            text = f"`{name}` is no alias or Claude id. {suggest(name, models.ALIASES)}"
+        elif not all(each.startswith("claude-") for each in models.possible_models(model)):
+            aliases = [*models.ALIASES, *models.VARYING_ALIASES]
+            text = f"`{name}` is no alias or Claude id. {suggest(name, aliases)}"
             self.warn((*section, "model"), text)
         return model
 

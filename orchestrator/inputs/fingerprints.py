@@ -45,7 +45,10 @@ def _describe_start(task: Task, snapshot: Snapshot) -> str:
 
 
 def workflow_fields(workflow: Workflow, files: WorkflowFiles) -> Fingerprint:
-    """Return the fields that say which workflow ran, and within which limits."""
+    """Return the fields that say which workflow ran, and within which limits.
+
+    Each belongs in `WORKFLOW_FIELDS` too, or comparisons note it as a difference in the conditions.
+    """
     settings = workflow.settings
     phases = [
         {

@@ -46,8 +46,7 @@ class ScoringPlan:
 
     @property
     def needs_model(self) -> bool:
-        judged = any(criterion.kind == "judged" for criterion in self.task.criteria)
-        return judged or any(rubric.weight for rubric in self.rubrics)
+        return self.task.evaluation.needs_judge
 
     def snapshot(self, without: Sequence[str] = ()) -> Snapshot | None:
         """Return the task's repository. It is fetched at the first call."""

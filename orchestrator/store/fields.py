@@ -11,6 +11,7 @@ from orchestrator.base_schema import BaseSchema
 
 __all__ = [
     "TASK_FIELDS",
+    "WORKFLOW_FIELDS",
     "Fingerprint",
     "Record",
     "Score",
@@ -22,6 +23,14 @@ __all__ = [
 Fingerprint = dict[str, JsonValue]
 TASK_FIELDS = ("task prompt", "brief", "commit", "kind")
 """Work that differs in these is not work on the same task."""
+WORKFLOW_FIELDS = frozenset(
+    {
+        *("phases", "plugin contents", "files", "setup", "MCP servers", "without", "model"),
+        *("max_turns", "max_budget_usd", "max_tokens", "timeout_seconds", "idle_timeout_seconds"),
+        *("max_repeats", "execution_mode", "allowed_tools"),
+    }
+)
+"""The fields that a workflow chooses. A comparison notes a difference in any other field."""
 Score = Annotated[float, Field(ge=0, le=100)]
 Time = Annotated[datetime, AfterValidator(lambda time: time.replace(tzinfo=time.tzinfo or UTC))]
 
