@@ -35,7 +35,7 @@ def make_project(folder: Path, files: int) -> Path:
     (repository / "tests").mkdir(parents=True)
     test = "from calc import add\ndef test_add(): assert add(1, 2) == 3"
     commit = "git add -A; git -c user.name=B -c user.email=b@bench.invalid commit -qm Add"
-    steps = f"git init -q; echo 'add = max' > calc.py; {commit}; {FIX}"
+    steps = f"git init -q; git config gc.auto 0; echo 'add = max' > calc.py; {commit}; {FIX}"
     steps += f"; echo '{test}' > tests/test_calc.py; {commit}; git gc -q"
     subprocess.run(["bash", "-ec", steps], cwd=repository, check=True)
     content = {

@@ -31,7 +31,9 @@ def init_repository(tree: Path) -> None:
 
 def commit_everything(tree: Path, *, ignored_too: bool = True) -> None:
     git(tree, "add", "--all", *(["--force"] if ignored_too else []), neutral=True)
-    git(tree, "commit", "--quiet", "--allow-empty", "--message=Starting point", neutral=True)
+    # Otherwise git starts to repack in the background, while the archive is being written.
+    commit = ("-c", "maintenance.auto=false", "commit", "--quiet", "--allow-empty")
+    git(tree, *commit, "--message=Starting point", neutral=True)
     git(tree, "repack", "--quiet", "-d", neutral=True)
 
 

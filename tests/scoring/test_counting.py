@@ -30,6 +30,13 @@ def test_tests_are_sorted_by_the_reference_and_the_start():
     assert counted.left_out.keys() == {"flaky", "never"}
 
 
+def test_old_tests_that_gained_cases_which_do_not_compile_are_the_ones_to_fix():
+    start = report("other", unloaded="package")
+    counted = count_with_reference([report("table other")], start, report("table other"))
+    assert (counted.to_fix, counted.to_keep) == (["table"], ["other"])
+    assert tally(counted, start).score == 0
+
+
 def test_the_score_is_fixed_over_to_fix_and_broken():
     counted = count_with_reference([report("a b x y")], report("x y", "a b"), {})
     works = [report("x y"), report("a x y own"), report("a b x y", "own"), report("a b", "", "x")]

@@ -57,6 +57,10 @@ def count_with_reference(
             counted.to_keep.append(test)
         else:
             counted.to_fix.append(test)
+    if not counted.to_fix:
+        # The overlay may only add cases to old tests. Then making those load is the task.
+        counted.to_fix = [test for test in counted.to_keep if test not in start]
+        counted.to_keep = [test for test in counted.to_keep if test in start]
     return counted
 
 
