@@ -9,6 +9,8 @@ from collections.abc import Awaitable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
+from sandbox import pauses
+
 __all__ = ["restoring_signal_handlers", "run_interruptibly", "treat_as_ctrl_c", "uncancellable"]
 
 _Result = TypeVar("_Result")
@@ -56,7 +58,7 @@ def run_interruptibly(work: Coroutine[Any, Any, None]) -> None:
 
     to_restore = {number: signal.getsignal(number) for number in signals}
     try:
-        asyncio.run(main())
+        pauses.run(main())
     except asyncio.CancelledError:
         to_restore.clear()
         raise KeyboardInterrupt from None

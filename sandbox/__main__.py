@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import asyncio
 import sys
 from pathlib import Path
 
+from sandbox import pauses
 from sandbox.contract import Layout
 from sandbox.harness import serve
 from sandbox.processes import take_charge
@@ -13,4 +13,4 @@ from sandbox.processes import take_charge
 __all__: list[str] = []
 
 take_charge()
-asyncio.run(serve(Layout(Path(sys.argv[1]))))
+pauses.run(serve(Layout(Path(sys.argv[1]))))

@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import math
 import shutil
-import time
 from pathlib import Path
 
 from sandbox import processes
 from sandbox.contract import Layout
 from sandbox.contract.checks import CommandReport, Outcome, RunPytest
+from sandbox.pauses import now
 
 __all__ = ["run_pytest"]
 
@@ -32,11 +32,11 @@ async def run_pytest(request: RunPytest, layout: Layout, tree: Path) -> CommandR
     argv = ["python3", str(_DRIVER), str(outcomes), str(request.test_timeout_seconds)]
     argv += [f"--rootdir={folder}", f"--confcutdir={folder}"]
     argv += [str(folder / name) for name in request.files]
-    deadline, output, waiting = time.monotonic() + request.timeout_seconds, "", math.inf
+    deadline, output, waiting = now() + request.timeout_seconds, "", math.inf
     try:
         _require_no_shadowing(folder, tree, request.files)
         while True:
-            report = await processes.run(argv, tree, deadline - time.monotonic())
+            report = await processes.run(argv, tree, deadline - now())
             report.output = output = (output + report.output)[-processes.OUTPUT_BYTES :]
             if not outcomes.exists():
                 raise ChildProcessError(f"pytest did not start:\n{output[-2000:]}")

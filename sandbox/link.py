@@ -12,6 +12,7 @@ import itertools
 import json
 import operator
 import struct
+import traceback
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import suppress
 from enum import IntEnum
@@ -22,14 +23,27 @@ import msgspec
 
 from sandbox.contract import Failed, Message, checks  # noqa: F401  (it defines messages too)
 
-__all__ = ["CHUNK_BYTES", "Channel", "Link", "LinkError", "StreamWire", "Wire", "splice"]
+__all__ = [
+    "CHUNK_BYTES",
+    "Channel",
+    "Link",
+    "LinkError",
+    "PeerBugError",
+    "StreamWire",
+    "Wire",
+    "splice",
+]
 
 CHUNK_BYTES = 64 << 10
 WINDOW_BYTES = 1 << 20
 MAX_FRAME_BYTES = 32 << 20
 MAX_OPEN = 256
 HEARTBEAT_SECONDS = 5.0
-MISSED_HEARTBEATS = 24
+STALL_HEARTBEATS = 4
+HOST_PATIENCE_HEARTBEATS = 24
+"""The host gives up on a box that is silent for two minutes."""
+BOX_PATIENCE_HEARTBEATS = 12 * 720
+"""A box waits twelve hours for a paused host. A killed host closes the link at once."""
 
 _HEADER = struct.Struct("!BII")
 _DECODER: msgspec.json.Decoder[Message] = msgspec.json.Decoder(
@@ -51,6 +65,10 @@ class _Kind(IntEnum):
 
 class LinkError(ConnectionError):
     """The link is gone, or the other side could not answer."""
+
+
+class PeerBugError(LinkError):
+    """The other side could not answer because of a bug. Its traceback is this error's note."""
 
 
 class Wire(Protocol):
@@ -154,6 +172,9 @@ class Link:
         *,
         host: bool,
     ) -> None:
+        self.stalled = False
+        """Whether the peer was ever silent for 15 to 20 seconds or more, and then spoke again."""
+        self._patience = HOST_PATIENCE_HEARTBEATS if host else BOX_PATIENCE_HEARTBEATS
         self._wire = wire
         self._answer = answer
         self._serve = serve
@@ -195,7 +216,7 @@ class Link:
         finally:
             del self._waiting[number]
         if isinstance(answer, Failed):
-            raise LinkError(answer.error)
+            raise _error_of(answer)
         if not isinstance(answer, expected):
             raise LinkError(f"`{message.kind}` was answered with `{answer.kind}`")
         return answer
@@ -238,9 +259,10 @@ class Link:
             await channel._receive(_Kind.CLOSE)
 
     async def _read(self) -> str:
-        buffer = bytearray()
+        buffer, peer_started = bytearray(), False
         while data := await self._wire.read():
-            self._missed_heartbeats = 0
+            self.stalled |= peer_started and self._missed_heartbeats >= STALL_HEARTBEATS
+            self._missed_heartbeats, peer_started = 0, True
             buffer += data
             for frame in _take_frames(buffer):
                 await self._dispatch(*frame)
@@ -252,7 +274,7 @@ class Link:
 
     async def _send_heartbeats(self) -> str:
         # Heartbeats are counted, not timed, so that a stall here is not blamed on the peer.
-        while self._missed_heartbeats < MISSED_HEARTBEATS:
+        while self._missed_heartbeats < self._patience:
             self._missed_heartbeats += 1
             self._send(_Kind.PING, 0)
             await asyncio.sleep(HEARTBEAT_SECONDS)
@@ -283,12 +305,26 @@ class Link:
         try:
             payload = _encode(await self._answer(message))
         except Exception as error:
-            payload = _encode(Failed(error=f"{type(error).__name__}: {error}"[-4000:]))
+            payload = _encode(_failure_of(error))
         self._send(_Kind.ANSWER, number, payload)
 
     async def _run_service(self, name: str, channel: Channel) -> None:
         with channel, suppress(ConnectionError):
             await self._serve(name, channel)
+
+
+def _failure_of(error: Exception) -> Failed:
+    is_bug = not isinstance(error.__cause__ or error, OSError)
+    trace = "".join(traceback.format_exception(error))[-20_000:] if is_bug else None
+    return Failed(error=f"{type(error).__name__}: {error}"[-4000:], traceback=trace)
+
+
+def _error_of(failure: Failed) -> LinkError:
+    if failure.traceback is None:
+        return LinkError(failure.error)
+    error = PeerBugError(failure.error)
+    error.add_note(failure.traceback)
+    return error
 
 
 def _encode(message: Message) -> bytes:

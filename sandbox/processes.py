@@ -15,6 +15,7 @@ from typing import IO
 import psutil
 
 from sandbox.contract.checks import CommandReport
+from sandbox.pauses import now, paused_since
 
 __all__ = ["end_all", "reap_orphans", "run", "run_into", "take_charge"]
 
@@ -71,15 +72,22 @@ async def run_into(
     """Run a command, and return its exit code or None if it ran out of time.
 
     The output is a file, since a pipe would stay open as long as any process that the command left.
+
+    Raises:
+        InterruptedError: If the box was frozen meanwhile, which can set off the command's timers.
     """
+    began = now()
     process = await asyncio.create_subprocess_exec(
         *argv, cwd=cwd, stdout=output, stderr=output, start_new_session=True
     )
     try:
-        return await asyncio.wait_for(process.wait(), timeout_seconds)
+        exit_code = await asyncio.wait_for(process.wait(), timeout_seconds)
     except TimeoutError:
         await end_all()
-        return None
+        exit_code = None
+    if seconds := paused_since(began):
+        raise InterruptedError(f"the box stood still for {seconds:.0f} s while a command ran")
+    return exit_code
 
 
 def _alive(process: psutil.Process) -> bool:

@@ -10,7 +10,6 @@ import importlib.metadata
 import json
 import os
 import subprocess
-import time
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,8 +26,9 @@ from orchestrator.gateway.limits import Limits
 from orchestrator.gateway.relay import Relay
 from orchestrator.gateway.upstreams.base import Caller
 from sandbox.contract import CLAUDE_ENV
+from sandbox.pauses import now
 
-__all__ = ["Agent", "BusyError", "bundled_claude"]
+__all__ = ["Agent", "BusyError", "RejectedError", "bundled_claude"]
 
 TIMEOUT_SECONDS = 900
 SERVICE_ATTEMPTS = 3
@@ -46,10 +46,14 @@ class BusyError(ModelError):
     """The model service failed in a way that a retry may get past."""
 
 
+class RejectedError(ModelError):
+    """The service or the gateway turned the request down, and would do so again."""
+
+
 def _exclude_backoff(state: tenacity.RetryCallState) -> None:
     agent = state.args[0]
     log.debug("agent_retry", agent=agent.caller.agent, tries=state.attempt_number)
-    agent.clock.exclude(state.start_time, time.monotonic() + state.upcoming_sleep)
+    agent.clock.exclude(now(), now() + state.upcoming_sleep)
 
 
 @dataclass(frozen=True)
@@ -88,22 +92,25 @@ class Agent:
             with self.clock.excluding():
                 await stack.enter_async_context(gateway.agent_slots)
             await stack.enter_async_context(relay)
+            began = now()
             try:
                 return await _run_claude(relay, self.model, system, text, schema, seconds)
             except ModelError as error:
+                self.clock.exclude(began, now())
                 raise self._explain(error, relay) from error
 
     def _explain(self, error: ModelError, relay: Relay) -> BenchError:
         """Return the error to raise for a failure, using what the relay saw of its cause."""
+        name, fault = self.caller.agent, relay.faults.unresolved
         if relay.halted.done():
             relay.halted.result().raise_if_fatal()
-            return ModelError(relay.halted.result().detail)
-        name, fault = self.caller.agent, relay.faults.unresolved
+            if fault is None:
+                return RejectedError(relay.halted.result().detail)
         if fault is None:
             return ModelError(f"The {name} failed. {error}")
         if fault.status in (403, 404):
             return ConfigError(f"The {name}'s model is {self.model}. {fault.text}")
-        kind = BusyError if fault.retryable else ModelError
+        kind = BusyError if fault.retryable else RejectedError
         return kind(f"The {name} failed. {fault.text}")
 
 

@@ -8,15 +8,18 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any, TypeVar
 
+import tenacity
+
 from orchestrator.agents import rules
-from orchestrator.agents.claude import Agent, BusyError
-from orchestrator.agents.persona import Answer, Persona, TurnAssessment
+from orchestrator.agents.claude import Agent, RejectedError
+from orchestrator.agents.persona import Answer, InvalidAnswerError, Persona, TurnAssessment
 from orchestrator.config.benchmark import Task
 from orchestrator.config.schema import DeveloperSettings
-from orchestrator.errors import BenchError, ConfigError
+from orchestrator.errors import BenchError, ConfigError, CredentialError
 from orchestrator.gateway.faults import Fault
 from orchestrator.store.lines import append_line
 from orchestrator.store.timeline import Decision, clip
@@ -26,6 +29,7 @@ from sandbox import contract as c
 __all__ = ["Developer"]
 
 MAX_LOGGED_CHARACTERS = 20_000
+ANSWER_ATTEMPTS = 2
 
 _DONE = "The phase is done."
 _Result = TypeVar("_Result")
@@ -38,7 +42,7 @@ class Developer:
         self.notes: dict[str, str] = {}
         """Notes for the run's report, at most one of each kind."""
         self.fault: Fault | None = None
-        """Set if the Worker asked a question while the model, which knows the brief, was down."""
+        """Set if the rules stood in for the model, which alone knows the brief."""
         self._outage: Fault | None = None
         """Why the latest request to the model failed, if the task has a brief."""
         self._settings = settings
@@ -95,6 +99,7 @@ class Developer:
 
     async def _review(self, plan: str) -> c.Approval:
         review = await self._ask_model(partial(self._persona.review, plan=plan))
+        self._report_outage()
         if review and not review.approved and self._count_reply(plan):
             self._record("plan", plan, f"sent back: {review.feedback}", "model")
             return c.Approval(approved=False, feedback=review.feedback)
@@ -125,6 +130,11 @@ class Developer:
 
     def _reply_by_rules(self, turn: c.TurnEnded, questions: list[str]) -> str | None:
         text = turn.text
+        # The rules cannot tell every request for the brief from a summary. So the model's failure
+        # is harmless only if the Worker closes the last phase with edits.
+        work_is_finished = turn.edited and self._persona.last_phase
+        if not work_is_finished:
+            self._report_outage()
         if any(map(self._configured, questions)):
             self._report_outage()
             return self._reply_to_each(text, _left_to_the_worker(questions), "rules")
@@ -132,9 +142,6 @@ class Developer:
         is_summary = turn.edited and not questions
         if not is_summary and (configured := self._configured(text)):
             return self._reply_with(text, configured, "answers")
-        work_is_finished = turn.edited and self._persona.last_phase
-        if questions and not work_is_finished:
-            self._report_outage()
         if questions and not turn.edited:
             return self._reply_with(text, prompt("decide"), "rules", "The Worker's choice will do.")
         self._record("done", text, _DONE, "rules")
@@ -174,7 +181,7 @@ class Developer:
         return rules.configured_answer(self._settings, text)
 
     def _report_outage(self) -> None:
-        """Note that the rules answered a question that may have needed the brief."""
+        """Note that the rules gave an answer that the failed model might not have given."""
         self.fault = self.fault or self._outage
 
     async def _ask_model(self, ask: Callable[[Agent], Awaitable[_Result]]) -> _Result | None:
@@ -184,13 +191,12 @@ class Developer:
         agent = replace(self._agent, caller=replace(self._agent.caller, phase=self._phase))
         self._outage = None
         try:
-            return await ask(agent)
+            return await _ask_until_valid(ask, agent)
         except (BenchError, OSError) as error:
-            if self._has_brief and isinstance(error, BusyError | ConfigError):
-                text = f"The Worker asked, and only the Developer's model knows the brief. {error}"
-                self._outage = Fault(text, None if isinstance(error, BusyError) else 404)
             self._record("fallback", str(error), "The rules answer instead.", "rules")
             if agent.gateway.upstream.serves(agent.caller):
+                if self._has_brief:
+                    self._outage = _outage(error)
                 risk = (
                     ", which know no brief, so the score may be too low" if self._has_brief else ""
                 )
@@ -212,6 +218,22 @@ class Developer:
         )
         self._persona.remember(decision)
         append_line(self._decisions_file, decision)
+
+
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_type(InvalidAnswerError),
+    stop=tenacity.stop_after_attempt(ANSWER_ATTEMPTS),
+    reraise=True,
+)
+async def _ask_until_valid(ask: Callable[[Agent], Awaitable[_Result]], agent: Agent) -> _Result:
+    """Ask again after an invalid answer, which is far cheaper than making the run again."""
+    return await ask(agent)
+
+
+def _outage(error: Exception) -> Fault:
+    text = f"The Worker needed an answer, and only the Developer's model knows the brief. {error}"
+    may_pass = not isinstance(error, ConfigError | CredentialError | RejectedError)
+    return Fault(text, None if may_pass else HTTPStatus.BAD_REQUEST)
 
 
 def _left_to_the_worker(questions: list[str]) -> list[Answer]:

@@ -16,12 +16,16 @@ from orchestrator.store.timeline import Decision, clip
 from orchestrator.templates import prompt
 from sandbox import contract as c
 
-__all__ = ["Answer", "Persona", "Review", "TurnAssessment"]
+__all__ = ["Answer", "InvalidAnswerError", "Persona", "Review", "TurnAssessment"]
 
 MAX_TEXT_CHARACTERS = 60_000
 MAX_REMEMBERED = 40
 
 _Schema = TypeVar("_Schema", bound=BaseSchema)
+
+
+class InvalidAnswerError(ModelError):
+    """The Developer's model answered, but not in a form that can be used."""
 
 
 # The model sees these schemas, so a new title or a docstring would change its prompt.
@@ -65,21 +69,23 @@ class Persona:
     async def answer(self, agent: Agent, questions: Sequence[c.Question]) -> list[Answer]:
         given = await self._ask(agent, "questions", _Answers, self._task.brief, questions=questions)
         if len(given.answers) != len(questions):
-            raise ModelError(f"It gave {len(given.answers)} answers to {len(questions)} questions.")
+            raise InvalidAnswerError(
+                f"It gave {len(given.answers)} answers to {len(questions)} questions."
+            )
         return given.answers
 
     async def review(self, agent: Agent, plan: str) -> Review:
         # A plan asks nothing, so the brief is withheld and cannot slip into the feedback.
         review = await self._ask(agent, "plan", Review, None, text=clip(plan, MAX_TEXT_CHARACTERS))
         if not (review.approved or review.feedback.strip()):
-            raise ModelError("It sent a plan back without saying why.")
+            raise InvalidAnswerError("It sent a plan back without saying why.")
         return review
 
     async def assess_turn(self, agent: Agent, message: str) -> TurnAssessment:
         text = clip(message, MAX_TEXT_CHARACTERS)
         assessment = await self._ask(agent, "turn", TurnAssessment, self._task.brief, text=text)
         if assessment.state == "question" and not assessment.answers:
-            raise ModelError("It saw a question and gave no answer.")
+            raise InvalidAnswerError("It saw a question and gave no answer.")
         return assessment
 
     async def _ask(
@@ -100,4 +106,4 @@ class Persona:
         try:
             return schema.model_validate(answer)
         except ValidationError as error:
-            raise ModelError("Its model gave no valid answer.") from error
+            raise InvalidAnswerError("Its model gave no valid answer.") from error

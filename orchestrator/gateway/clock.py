@@ -1,10 +1,11 @@
-"""Measures a run's duration, excluding the time spent waiting for the model service."""
+"""Measures a run's duration, excluding pauses and the time spent waiting for the model service."""
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from sandbox.pauses import now
 
 __all__ = ["Clock"]
 
@@ -21,7 +22,7 @@ class Clock:
     def start(self) -> None:
         if not self.started:
             self.started = True
-            self._began = self._excluded_until = time.monotonic()
+            self._began = self._excluded_until = now()
 
     def stop(self) -> None:
         self._exclude_open_waits()
@@ -36,7 +37,7 @@ class Clock:
     @contextmanager
     def excluding(self) -> Iterator[None]:
         """Exclude the time spent inside the `with` block."""
-        self._open_waits.append(since := time.monotonic())
+        self._open_waits.append(since := now())
         try:
             yield
         finally:
@@ -54,7 +55,7 @@ class Clock:
 
     def _exclude_open_waits(self) -> None:
         if self._open_waits:
-            self.exclude(self._open_waits[0], time.monotonic())
+            self.exclude(self._open_waits[0], now())
 
     def _now(self) -> float:
-        return self._ended or time.monotonic()
+        return self._ended or now()

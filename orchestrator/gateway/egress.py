@@ -17,6 +17,7 @@ from orchestrator.config.hosts import Host
 from orchestrator.config.sandbox import SandboxSettings
 from sandbox.contract import Done, OpenProxy
 from sandbox.link import Channel, Link, splice
+from sandbox.pauses import now, paused_since
 
 __all__ = ["Egress"]
 
@@ -49,6 +50,8 @@ class Egress:
 
     def __init__(self, sandbox: SandboxSettings, *, confined: bool) -> None:
         self.refused: Counter[str] = Counter()
+        self.stalled = False
+        """Whether a long pause of bench held up a connection, so that it may have failed."""
         self._needed = confined and sandbox.network != "full"
         hosts = sandbox.network if isinstance(sandbox.network, list) else []
         self._allowed = [Host.parse(host) for host in hosts]
@@ -72,6 +75,7 @@ class Egress:
 
     async def serve(self, channel: Channel) -> None:
         """Serve one connection from the box."""
+        opened = now() - 1  # A connection that was opened during a pause arrives just after it.
         try:
             host, port, first_bytes, is_tunnel = await _read_request(channel)
         except (ValueError, h11.RemoteProtocolError):
@@ -95,6 +99,7 @@ class Egress:
                 await channel.write(b"HTTP/1.1 200 OK\r\n\r\n")
             await splice(channel, reader, writer)
         finally:
+            self.stalled |= paused_since(opened) > 0
             writer.close()
 
     async def _connect(

@@ -5,9 +5,22 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-__all__ = ["Fault", "FaultTracker", "fault_of"]
+__all__ = ["Fault", "FaultTracker", "fault_of", "status_of_error"]
 
 _CONTENT_ERROR = re.compile(r"prompt is too long|messages\.\d|\b(image|pdf)\b", re.IGNORECASE)
+_EMPTY_ACCOUNT = re.compile(
+    r"credit balance is too low|reached your .{0,30}usage limits|spend_limit_reached", re.IGNORECASE
+)
+_STATUS_OF_ERROR = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+    "overloaded_error": 529,
+}
 
 
 class Fault(NamedTuple):
@@ -15,17 +28,26 @@ class Fault(NamedTuple):
 
     text: str
     status: int | None = None
+    empty_account: bool = False
+    """Whether the account is out of credit or at its spending limit, which no wait mends."""
 
     @property
     def retryable(self) -> bool:
-        return self.status is None or self.status == 429 or self.status >= 500
+        may_pass = self.status is None or self.status == 429 or self.status >= 500
+        return may_pass and not self.empty_account
+
+
+def status_of_error(kind: str) -> int:
+    """Return the HTTP status that goes with a type of error, for one that came inside a stream."""
+    return _STATUS_OF_ERROR.get(kind, 500)
 
 
 def fault_of(status: int, body: str) -> Fault | None:
     """Return the fault in an error reply, or None if the conversation's content caused it."""
     if status == 413 or (status == 400 and _CONTENT_ERROR.search(body)):
         return None
-    return Fault(f"The model service answered {status}: {body}", status)
+    empty_account = status == 402 or bool(_EMPTY_ACCOUNT.search(body))
+    return Fault(f"The model service answered {status}: {body[:500]}", status, empty_account)
 
 
 class FaultTracker:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from orchestrator.errors import CredentialError, StorageError
@@ -26,9 +26,13 @@ class StopRequest(NamedTuple):
         "ledger",
     ]
     detail: str
+    error: Exception | None = None
+    """The exception that kept bench from serving the run, if that is the reason."""
 
     def raise_if_fatal(self) -> None:
-        """Raise an error that stops the batch, if every other run would fail in the same way."""
+        """Raise the error behind this request, or one that stops a batch that would only fail."""
+        if self.error:
+            raise self.error
         if self.reason == "credential":
             raise CredentialError(self.detail)
         if self.reason == "ledger":
@@ -43,12 +47,19 @@ class Limits:
     web_tools: bool = False
     needs_prices: bool = False
     """Whether the user set the cost limit. A model without a price is then refused."""
+    lost_usd: float = 0
+    lost_tokens: int = 0
+    """What was spent on replies that the service broke off. It counts towards neither limit."""
+
+    def sparing(self, usd: float, tokens: int) -> Limits:
+        """Return these limits with more spending that does not count towards them."""
+        return replace(self, lost_usd=self.lost_usd + usd, lost_tokens=self.lost_tokens + tokens)
 
     def reached(self, ledger: Ledger, *, turn: bool) -> StopRequest | None:
         """Return the limit that forbids one more request, if any does."""
-        if self.max_budget_usd and ledger.known_cost_usd >= self.max_budget_usd:
+        if self.max_budget_usd and ledger.known_cost_usd - self.lost_usd >= self.max_budget_usd:
             return StopRequest("budget", f"The run reached its limit of ${self.max_budget_usd:g}.")
-        if self.max_tokens and ledger.tokens >= self.max_tokens:
+        if self.max_tokens and ledger.tokens - self.lost_tokens >= self.max_tokens:
             return StopRequest(
                 "token_limit", f"The run reached its limit of {self.max_tokens} tokens."
             )

@@ -63,6 +63,9 @@ class Meter:
         self.message_id: str | None = None
         self.stopped = False
         """Whether the stream's last event arrived."""
+        self.stop_reason: str | None = None
+        self.error: dict[str, Any] | None = None
+        """The error that the service sent in place of the rest of the reply."""
         self._texts: list[str] = []
         self._calls: list[tuple[dict[str, Any], list[str]]] = []
         self._streamed = streamed
@@ -110,7 +113,16 @@ class Meter:
 
     def _parse(self, text: bytearray) -> None:
         with suppress(ValueError):
-            self._on_event(json.loads(text))
+            event = json.loads(text)
+            self._note_ending(event)
+            self._on_event(event)
+
+    def _note_ending(self, event: Any) -> None:
+        match event:
+            case {"type": "error", "error": dict(error)}:
+                self.error = error
+            case {"stop_reason": str(reason)} | {"delta": {"stop_reason": str(reason)}}:
+                self.stop_reason = reason
 
     def _on_event(self, event: Any) -> None:
         match event:

@@ -8,7 +8,6 @@ import itertools
 import json
 import re
 import socket
-import time
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -19,15 +18,18 @@ from typing import Any, Self
 from aiohttp import web
 from structlog import get_logger
 
+from orchestrator.errors import describe
 from orchestrator.gateway.activity import Activity
+from orchestrator.gateway.client_stream import ClientStream
 from orchestrator.gateway.clock import Clock
 from orchestrator.gateway.exchange import Exchange, forwardable
-from orchestrator.gateway.faults import FaultTracker
+from orchestrator.gateway.faults import Fault, FaultTracker
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Entry, Ledger
 from orchestrator.gateway.limits import Limits, StopRequest
 from orchestrator.gateway.upstreams.base import Caller, Request, error_body
 from sandbox.link import Channel, splice
+from sandbox.pauses import now
 
 __all__ = ["QUIET_SECONDS", "Relay"]
 
@@ -62,10 +64,13 @@ class Relay:
     ) -> None:
         self.subagents: Counter[str] = Counter()
         """The number of subagents of each type that have sent a request."""
+        self.refusals: Counter[str] = Counter()
+        """The number of requests of each agent that the service's safeguards refused."""
+        self.last_turn_refused = False
         self._clock = clock or Clock()
         self._activity = activity
         self._closing = asyncio.Event()
-        self._last_active = time.monotonic()
+        self._last_active = now()
         self.placeholder = gateway.upstream.credential.placeholder()
         self.phase = caller.phase
         self.faults = FaultTracker()
@@ -102,7 +107,7 @@ class Relay:
     @property
     def last_active(self) -> float:
         """The last moment at which a request was under way."""
-        return time.monotonic() if self._in_flight else self._last_active
+        return now() if self._in_flight else self._last_active
 
     async def serve(self, channel: Channel) -> None:
         """Serve one connection from a box."""
@@ -119,7 +124,7 @@ class Relay:
     async def _drain(self) -> None:
         """Wait until the replies in flight have ended, or have all gone quiet."""
         while self._in_flight:
-            since = time.monotonic()
+            since = now()
             await asyncio.wait(self._in_flight, timeout=QUIET_SECONDS)
             if all(exchange.last_received < since for exchange in self._exchanges):
                 return
@@ -134,6 +139,16 @@ class Relay:
         )
 
     async def _handle(self, incoming: web.BaseRequest) -> web.StreamResponse:
+        stream = ClientStream(incoming)
+        try:
+            return await self._respond(incoming, stream)
+        except web.HTTPException:
+            raise
+        except Exception as error:
+            self.fail(error)
+            return stream.end_with(_refusal(500, "the gateway failed"))
+
+    async def _respond(self, incoming: web.BaseRequest, stream: ClientStream) -> web.StreamResponse:
         if incoming.method != "POST" or incoming.path not in _ROUTES:
             return _refusal(404, "only the Messages API is served here")
         if not self._is_authorized(incoming):
@@ -156,7 +171,7 @@ class Relay:
         if self.halted.done():
             return _refusal(403, self.halted.result().detail)
         # The request runs as its own task, so that it outlives the client's connection.
-        task = asyncio.create_task(self._forward(incoming, request))
+        task = asyncio.create_task(self._forward(stream, request))
         self._in_flight.add(task)
         task.add_done_callback(self._in_flight.discard)
         return await asyncio.shield(task)
@@ -197,44 +212,60 @@ class Relay:
             self._subagents[agent_id] = replace(parent, agent=name)
         return self._subagents[agent_id]
 
-    async def _forward(self, incoming: web.BaseRequest, request: Request) -> web.StreamResponse:
-        """Send a request, with retries. The waits between them are not counted as run time."""
+    async def _forward(self, stream: ClientStream, request: Request) -> web.StreamResponse:
+        """Send a request, with retries. Failed tries and waits are not counted as run time."""
         policy = self._gateway.retry_policy
-        send_at = since = time.monotonic()
+        send_at = since = now()
         for tries in itertools.count(1):
-            while (send_at := max(send_at, policy.paused_until)) > time.monotonic():
+            while (send_at := max(send_at, policy.paused_until)) > now():
                 self._clock.exclude(since, send_at)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._closing.wait(), send_at - time.monotonic())
-                if self._closing.is_set() or incoming.transport is None:
-                    return _refusal(503, "nobody waits for this request any more")
-            exchange = await self._send_once(incoming, request)
+                if not await self._hold(stream, request, send_at):
+                    return stream.end_with(_refusal(503, "nobody waits for this request any more"))
+            exchange = await self._send_once(stream, request)
+            if exchange.broken_off:
+                self._clock.exclude(since, now())
             if exchange.fault is None:
-                policy.abandoned_rate_limit = None
-            if exchange.fault is None or exchange.streaming:
+                policy.note_success()
+            if exchange.fault is None or exchange.delivered:
                 break
             retry_at = policy.retry_at(exchange.fault, exchange.headers, tries, since)
             if retry_at is None:
                 log.debug("model_request_given_up", agent=request.caller.agent, tries=tries)
                 exchange.response.headers["x-should-retry"] = "false"
+                # Claude Code would retry a cut stream, and go on after a subagent's failure.
+                if stream.response is not None or exchange.fault.empty_account:
+                    self.halt(StopRequest("infrastructure", exchange.fault.text))
                 break
-            send_at, wait = retry_at, round(retry_at - time.monotonic(), 1)
+            send_at, wait = retry_at, round(retry_at - now(), 1)
             log.debug("model_request_retry", agent=request.caller.agent, tries=tries, wait=wait)
-        return exchange.response
+        return exchange.response if exchange.delivered else stream.end_with(exchange.response)
 
-    async def _send_once(self, incoming: web.BaseRequest, request: Request) -> Exchange:
+    async def _hold(self, stream: ClientStream, request: Request, until: float) -> bool:
+        """Hold a request back, and tell whether anybody still waits for it afterwards."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._closing.wait(), until - now())
+        if self._closing.is_set():
+            return False
+        if stream.client_gone:
+            # A later request makes up for a step, but not for a hook's question that timed out.
+            agent = request.caller.agent if _is_agent_step(request) else "auxiliary"
+            fault = Fault("Claude Code gave up on a request while bench waited for the service.")
+            self.faults.record(agent, next(self._numbers), fault)
+        return not stream.client_gone
+
+    async def _send_once(self, stream: ClientStream, request: Request) -> Exchange:
         number = next(self._numbers)
-        exchange: Exchange = Exchange(incoming, lambda: self._on_finish(request, number, exchange))
+        exchange: Exchange = Exchange(stream, lambda: self._on_finish(request, number, exchange))
         self._exchanges.add(exchange)
         try:
             await exchange.run(self._upstream, request)
         finally:
             self._exchanges.discard(exchange)
-            self._last_active = time.monotonic()
+            self._last_active = now()
         return exchange
 
     def _on_finish(self, request: Request, number: int, exchange: Exchange) -> None:
-        if exchange.status == 401 and exchange.fault:
+        if exchange.fault and exchange.fault.status == 401:
             names = " and ".join(self._upstream.credential.variables)
             self.halt(
                 StopRequest("credential", f"The service refused {names}. {exchange.fault.text}")
@@ -242,7 +273,12 @@ class Relay:
         if not _is_message(request):
             return
         self._record(request, exchange)
-        stalled = time.monotonic() - exchange.last_received > STALL_SECONDS
+        refused = exchange.meter.stop_reason == "refusal"
+        if refused:
+            self.refusals[request.caller.agent] += 1
+        if _is_turn(request):
+            self.last_turn_refused = refused
+        stalled = now() - exchange.last_received > STALL_SECONDS
         # A reply that we cancelled says nothing about the service, unless it had long been silent.
         conclusive = stalled or not exchange.cancelled
         if conclusive and request.headers.get(_CLASS_HEADER) != "auxiliary":
@@ -267,12 +303,19 @@ class Relay:
         logged = {"agent", "phase", "model", "status", "exact"}
         log.debug("model_request_ended", tokens=usage.total, **entry.model_dump(include=logged))
         self._gateway.budget.spent_usd += entry.cost_usd or 0
+        if exchange.broken_off:
+            self._limits = self._limits.sparing(entry.cost_usd or 0, usage.total)
         try:
             self._ledger.add(entry)
         except OSError as error:
             self.halt(StopRequest("ledger", f"The ledger could not be written: {error}"))
         if is_step and self._activity:
             self._activity.on_reply(caller, meter)
+
+    def fail(self, error: Exception) -> None:
+        """Halt for an exception on the host. The Worker would otherwise go on, at its own loss."""
+        log.debug("serving_failed", exc_info=error)
+        self.halt(StopRequest("infrastructure", describe(error), error))
 
     def halt(self, halt: StopRequest) -> None:
         """Refuse all further requests. Only the first reason is kept."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import secrets
-import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -16,9 +15,8 @@ from structlog.contextvars import bound_contextvars
 from orchestrator.agents.claude import Agent
 from orchestrator.agents.developer import Developer
 from orchestrator.config.schema import DeveloperSettings
-from orchestrator.errors import EngineError, StorageError
+from orchestrator.errors import EngineError
 from orchestrator.gateway.activity import TEXT_CHARACTERS, Activity
-from orchestrator.gateway.faults import Fault
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.limits import Limits, StopRequest
@@ -34,6 +32,7 @@ from orchestrator.run.termination import (
     Observations,
     Termination,
     decide_termination,
+    is_bug,
 )
 from orchestrator.store.lines import append_line
 from orchestrator.store.records import Metrics
@@ -41,6 +40,7 @@ from orchestrator.store.run_folder import RunFolder
 from orchestrator.store.timeline import Event, clip
 from sandbox import contract as c
 from sandbox.link import Channel, Link, LinkError
+from sandbox.pauses import now, paused_since
 
 __all__ = ["Session"]
 
@@ -109,7 +109,7 @@ class Session:
             log.debug("box_started")
             try:
                 async with Link(box.wire, self._answer, self._serve, host=True) as self._link:
-                    await self._run_worker()
+                    await self._run_worker_or_note_bug()
                     await uncancellable(self._collect_work(save))
             except LinkError as error:
                 log.debug("link_failed", exc_info=True)
@@ -121,7 +121,7 @@ class Session:
                     save_outputs(box, self._cell, self._folder, keep=keep)
                 )
                 log.debug("outputs_saved", out_of_memory=seen.box.out_of_memory)
-        seen.model_fault = self._model_fault()
+        self._observe_services()
 
     @property
     def phase(self) -> str:
@@ -146,6 +146,16 @@ class Session:
         metrics.subagents = dict(self._relay.subagents)
         return metrics
 
+    async def _run_worker_or_note_bug(self) -> None:
+        """Run the Worker. A bug ends it, and its work so far is collected all the same."""
+        try:
+            await self._run_worker()
+        except Exception as error:
+            if not is_bug(error):
+                raise
+            log.debug("worker_cut_short", exc_info=True)
+            self.observed.error = error
+
     async def _run_worker(self) -> None:
         """Set the box up, then wait until the Worker ends, is halted or runs out of time."""
         seen = self.observed
@@ -156,6 +166,8 @@ class Session:
             return
         await save_start(self._link, self._cell, prepared, self._folder)
         order = launch.work_order(self._cell, self._relay.placeholder)
+        began = now()
+        self._link.stalled = False  # A large repository keeps the harness silent during set-up.
         worker = asyncio.create_task(self._link.ask(order, c.Finished))
         timer = asyncio.create_task(self._wait_for_time_limit())
         try:
@@ -171,6 +183,7 @@ class Session:
                 seen.time_limit = timer.result()
         finally:
             self._tally.clock.stop()
+            seen.paused_seconds = paused_since(began)
             worker.cancel()
             timer.cancel()
             await asyncio.gather(worker, timer, return_exceptions=True)
@@ -179,13 +192,13 @@ class Session:
         """Sleep until the run has taken too long or been idle too long, and say which."""
         settings, clock = self._cell.workflow.settings, self._tally.clock
         limit, idle_limit = settings.timeout_seconds, settings.idle_timeout_seconds
-        start_deadline = time.monotonic() + launch.START_SECONDS
+        start_deadline = now() + launch.START_SECONDS
         while not clock.started:
-            if time.monotonic() > start_deadline:
+            if now() > start_deadline:
                 raise EngineError(f"Claude Code did not start in {launch.START_SECONDS} s.")
             await asyncio.sleep(0.2)
         while (remaining := limit - clock.elapsed) > 0:
-            idle = time.monotonic() - max(self._relay.last_active, self._tally.last_active)
+            idle = now() - max(self._relay.last_active, self._tally.last_active)
             if idle >= idle_limit:
                 return f"The Worker was idle for its limit of {idle_limit:g} s."
             await asyncio.sleep(max(0.05, min(remaining, idle_limit - idle)))
@@ -194,19 +207,22 @@ class Session:
     async def _collect_work(self, save: Callable[[Termination], None]) -> None:
         """Stop the Worker's processes, and have the harness gather its work for export."""
         seen = self.observed
-        seen.model_fault = self._model_fault()
+        self._observe_services()
         log.debug("worker_ended", turns=self.ledger.turns, tokens=self.ledger.tokens)
         self._checkpoint(save)
         try:
             async with asyncio.timeout(STOP_SECONDS):
                 await self._link.ask(c.Stop(), c.Done)
+            seen.box_stalled = self._link.stalled
             async with asyncio.timeout(GATHER_SECONDS):
                 gathered = await gather_work(self._link, self._cell, MAX_WORK_BYTES)
             seen.dropped_files = tuple(gathered.dropped)
             log.debug("work_gathered", dropped_files=len(seen.dropped_files))
-        except (LinkError, TimeoutError) as error:
+        except Exception as error:
             log.debug("gather_failed", exc_info=True)
             seen.gather_error = repr(error)
+            if is_bug(error):
+                seen.error = seen.error or error
         seen.link_alive = self._link.alive
         self._checkpoint(save)
 
@@ -218,12 +234,16 @@ class Session:
         self.observed.saved = termination
         try:
             save(termination)
-        except StorageError:
-            # The work must still be gathered. If the disk stays broken, the last save reports it.
+        except Exception:
+            # The work must still be gathered. If the fault stays, the last save reports it.
             log.debug("checkpoint_failed", exc_info=True)
 
-    def _model_fault(self) -> Fault | None:
-        return self._relay.faults.unresolved or self._developer.fault
+    def _observe_services(self) -> None:
+        """Write down how well the model and the network were served to the Worker."""
+        seen, relay = self.observed, self._relay
+        seen.model_fault = relay.faults.unresolved or self._developer.fault
+        seen.refusals, seen.last_turn_refused = relay.refusals.total(), relay.last_turn_refused
+        seen.network_stalled = self.egress.stalled
 
     @asynccontextmanager
     async def _finishing_answers(self) -> AsyncIterator[None]:
@@ -238,6 +258,13 @@ class Session:
             await asyncio.gather(*self._pending_answers, return_exceptions=True)
 
     async def _answer(self, message: c.Message) -> c.Message:
+        try:
+            return await self._handle(message)
+        except Exception as error:
+            self._relay.fail(error)
+            raise
+
+    async def _handle(self, message: c.Message) -> c.Message:
         """Handle one message from the harness."""
         match message:
             case c.PhaseStarted(name=name):
@@ -287,10 +314,15 @@ class Session:
         return secrets.token_hex()  # Unknown files must never look unchanged.
 
     async def _serve(self, name: str, channel: Channel) -> None:
-        if name == c.MODEL_CHANNEL:
-            await self._relay.serve(channel)
-        elif name == c.EGRESS_CHANNEL:
-            await self.egress.serve(channel)
+        try:
+            if name == c.MODEL_CHANNEL:
+                await self._relay.serve(channel)
+            elif name == c.EGRESS_CHANNEL:
+                await self.egress.serve(channel)
+        except ConnectionError:
+            pass  # The program in the box has hung up.
+        except Exception as error:
+            self._relay.fail(error)
 
 
 def _worker_limits(cell: Cell) -> Limits:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from contextlib import contextmanager
 from orchestrator.gateway.clock import Clock
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.store.records import Metrics
+from sandbox.pauses import now
 
 __all__ = ["Tally", "with_ledger_totals"]
 
@@ -24,17 +24,17 @@ class Tally:
         self._phase_starts: dict[str, float] = {}
         self._developer_seconds = 0.0
         self._answering = 0
-        self._last_active = time.monotonic()
+        self._last_active = now()
 
     @property
     def last_active(self) -> float:
         """The last moment at which the harness spoke or the Developer was answering."""
-        return time.monotonic() if self._answering else self._last_active
+        return now() if self._answering else self._last_active
 
     def start_phase(self, phase: str) -> None:
         self.clock.start()
         self._phase_starts[phase] = self.clock.elapsed if self._phase_starts else 0
-        self._last_active = time.monotonic()
+        self._last_active = now()
 
     @contextmanager
     def developer_answering(self) -> Iterator[None]:
@@ -46,7 +46,7 @@ class Tally:
         finally:
             self._answering -= 1
             self._developer_seconds += self.clock.elapsed - began
-            self._last_active = time.monotonic()
+            self._last_active = now()
 
     def metrics(self) -> Metrics:
         boundaries_ms = [_ms(each) for each in (*self._phase_starts.values(), self.clock.elapsed)]

@@ -9,11 +9,13 @@ from dataclasses import dataclass, replace
 from typing import Literal, cast
 
 from orchestrator.engines.base import BoxExit, ExportTooLargeError
-from orchestrator.errors import describe
+from orchestrator.errors import BenchError, describe
 from orchestrator.gateway.faults import Fault
 from orchestrator.gateway.limits import StopRequest
 from orchestrator.store.records import UNSCORED_REASONS, Reason, Run
+from orchestrator.units import counted
 from sandbox.contract import Finished
+from sandbox.link import PeerBugError
 
 __all__ = [
     "KILLED",
@@ -21,6 +23,7 @@ __all__ = [
     "Observations",
     "Termination",
     "decide_termination",
+    "is_bug",
     "termination_of_discarded",
 ]
 
@@ -94,6 +97,17 @@ class Observations:
     """A failure of the model service, or of the Developer, that no retry got past."""
     turns: int = 0
     tokens: int = 0
+    refusals: int = 0
+    """The number of requests that the service's safeguards refused."""
+    last_turn_refused: bool = False
+
+    # What stood still.
+    paused_seconds: float = 0
+    """How long bench was paused while the Worker ran."""
+    network_stalled: bool = False
+    """Whether a pause of bench held up a connection from the box to the network."""
+    box_stalled: bool = False
+    """Whether the box stood still while the run's clock went on, as under `docker pause`."""
 
     # What happened on the host.
     saved: Termination | None = None
@@ -114,9 +128,18 @@ def decide_termination(seen: Observations) -> Termination:
         )
     else:
         termination = _after_box_stopped(seen, _after_collection(seen, _worker_ending(seen)))
+        termination = _with_notes(seen, _after_stalls(seen, termination))
     is_failure = termination.reason in ("setup_error", "infrastructure")
-    would_repeat = is_failure and not termination.retryable and seen.tokens > 0
-    return replace(termination, would_repeat=would_repeat)
+    # An empty account stops the whole batch, and the run's repeats are no worse than any other.
+    empty_account = seen.model_fault and seen.model_fault.empty_account
+    is_lasting = is_failure and not termination.retryable and not empty_account
+    return replace(termination, would_repeat=is_lasting and seen.tokens > 0)
+
+
+def is_bug(error: BaseException) -> bool:
+    """Tell whether an error is a bug in bench, which another attempt would meet again."""
+    is_foreseen = isinstance(error, BenchError | OSError) and not isinstance(error, PeerBugError)
+    return isinstance(error, Exception) and not is_foreseen
 
 
 def termination_of_discarded(run: Run) -> Termination:
@@ -132,6 +155,8 @@ def _worker_ending(seen: Observations) -> Termination:
     if seen.halt:
         # A halt for any other reason than a run's is raised as an error, and never comes here.
         return Termination(cast(Reason, seen.halt.reason), seen.halt.detail)
+    if seen.finished and seen.last_turn_refused:
+        return Termination("refusal", "The model service's safeguards refused the last request.")
     if seen.finished:
         return Termination(seen.finished.reason, seen.finished.detail)
     if seen.time_limit:
@@ -186,10 +211,44 @@ def _out_of_memory(seen: Observations, *, harness_died: bool) -> Termination:
     return Termination("memory", "The container ran out of memory.", notes=notes)
 
 
+def _after_stalls(seen: Observations, ending: Termination) -> Termination:
+    """Overrule an ending that a standstill of ours may have caused."""
+    if seen.network_stalled and (ending.scored or ending.reason == "setup_error"):
+        detail = "bench was paused while the run used the network, so a download may have failed."
+        return Termination("infrastructure", detail, retryable=True)
+    if seen.box_stalled and ending.reason == "timeout":
+        detail = "The box stood still for a while, and the run then reached a time limit."
+        return Termination("infrastructure", detail, retryable=True)
+    return ending
+
+
+def _with_notes(seen: Observations, ending: Termination) -> Termination:
+    """Add a note for each trouble that the run got past."""
+    notes = list(ending.notes)
+    if seen.paused_seconds:
+        notes.append(
+            f"bench was paused for {seen.paused_seconds:.0f} s, which the run's time leaves out."
+            " A command that was running went on meanwhile, so that time may be too short."
+        )
+    if seen.box_stalled:
+        notes.append("The box stood still for a while, so the run's time may be too long.")
+    if seen.refusals and ending.reason != "refusal":
+        requests = counted(seen.refusals, "request")
+        notes.append(f"The model service's safeguards refused {requests}, and the run went on.")
+    return replace(ending, notes=tuple(notes))
+
+
 def _after_host_error(seen: Observations, error: BaseException) -> Termination:
-    if seen.saved and seen.saved.scored and not seen.work_lost:
+    work_is_whole = not (seen.work_lost or seen.gather_error)
+    if seen.saved and seen.saved.scored and work_is_whole:
         return seen.saved  # The work is paid for, and is here or can still be fetched.
     if not isinstance(error, Exception):
         return Termination("cancelled", describe(error))
+    if is_bug(error):
+        detail = (
+            f"bench failed unexpectedly, with {error!r}. The batch's debug log in `runs/.logs` has"
+            " the traceback, and the work so far is kept in the run's folder."
+        )
+        return Termination("infrastructure", detail)
     retryable = not isinstance(error, ExportTooLargeError)
     return Termination("infrastructure", describe(error), retryable=retryable)

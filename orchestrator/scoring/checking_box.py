@@ -174,3 +174,7 @@ async def open_checking_box(
         except LinkError as error:
             stderr = (await box.stop()).stderr
             raise EngineError(f"The checks were cut off: {error}\n{stderr}".strip()) from error
+    if egress.stalled:  # That can fail a test which the work would pass.
+        raise EngineError(
+            "The checks were disturbed: bench was paused while they used the network."
+        )

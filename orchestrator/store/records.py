@@ -24,6 +24,7 @@ Reason = Literal[
     "memory",
     "output_limit",
     "crashed",
+    "refusal",
     "setup_error",
     "infrastructure",
     "cancelled",

@@ -67,8 +67,13 @@ CLAUDE_ENV = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     # The gateway tells turns from subagents and compaction by these headers.
     "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",
-    # The gateway holds a request while it waits out a rate limit.
+    # A reply is held up while the gateway waits out a rate limit, and while bench is paused. Each
+    # of these timers would then fail a turn or a subagent. The gateway has a timer of its own.
     "API_TIMEOUT_MS": "86400000",
+    "API_FORCE_IDLE_TIMEOUT": "0",
+    "CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS": "86400000",
+    "CLAUDE_ENABLE_BYTE_WATCHDOG": "0",
+    "CLAUDE_ENABLE_STREAM_WATCHDOG": "0",
     # Each of these three would swap the model under a run.
     "CLAUDE_CODE_DISABLE_LEGACY_MODEL_REMAP": "1",
     "CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK": "1",
@@ -168,6 +173,8 @@ class Failed(Message):
     """The other side could not answer. The fault is ours, never the workflow's."""
 
     error: str
+    traceback: str | None = None
+    """Given if the cause is a bug, and not a failure of the system around it."""
 
 
 class OpenProxy(Message):

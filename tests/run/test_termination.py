@@ -19,6 +19,7 @@ from orchestrator.run.termination import (
 )
 from orchestrator.store.records import Reason, Run
 from sandbox.contract import Finished
+from sandbox.link import PeerBugError
 
 COMPLETED = {"finished": Finished(reason="completed")}
 CRASHED = {"finished": Finished(reason="crashed", detail="exit 9")}
@@ -34,6 +35,10 @@ NO_SUCH_MODEL = {"model_fault": Fault("answered 404", 404)}
 SAVED = COMPLETED | {"saved": Termination("completed")}
 ENGINE_AWAY = {"error": EngineError("The engine is away.")}
 EXPORT_TOO_BIG = {"error": ExportTooLargeError("5 GiB", "work")}
+REFUSED = {"refusals": 1, "last_turn_refused": True}
+EMPTY_ACCOUNT = {"model_fault": Fault("answered 429", 429, empty_account=True)}
+BUG = {"error": KeyError("phase")}
+NETWORK_STALLED = {"network_stalled": True}
 INTERRUPTED = {"error": asyncio.CancelledError()}
 
 
@@ -110,6 +115,23 @@ CASES = {
         "infrastructure",
         "retry",
     ),
+    "refusal": (CRASHED | REFUSED, "refusal", "score"),
+    "refusal that Claude Code calls a success": (COMPLETED | REFUSED, "refusal", "score"),
+    "refusal of a subagent": (COMPLETED | {"refusals": 1}, "completed", "score"),
+    "empty account": (CRASHED | EMPTY_ACCOUNT, "infrastructure", None),
+    "bug on the host": (BUG, "infrastructure", "skip repeats"),
+    "bug in the harness": ({"error": PeerBugError("KeyError")}, "infrastructure", "skip repeats"),
+    "bug after the work was gathered": (SAVED | BUG, "completed", "score"),
+    "bug while it was gathered": (SAVED | GATHER_FAILED | BUG, "infrastructure", "skip repeats"),
+    "pause": (COMPLETED | {"paused_seconds": 60}, "completed", "score"),
+    "pause during a download": (COMPLETED | NETWORK_STALLED, "infrastructure", "retry"),
+    "pause during the set-up's download": (
+        {"setup_problem": "exit 1"} | NO_REQUEST | NETWORK_STALLED,
+        "infrastructure",
+        "retry",
+    ),
+    "frozen box": (COMPLETED | {"box_stalled": True}, "completed", "score"),
+    "time limit in a frozen box": (TIMED_OUT | {"box_stalled": True}, "infrastructure", "retry"),
     "nothing seen": ({}, "cancelled", None),
 }
 
