@@ -4,15 +4,27 @@ from __future__ import annotations
 
 import argparse
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from statistics import fmean
 
 from orchestrator.stats.differences import difference
 from orchestrator.stats.estimates import ALPHA, Groups, Summary, bootstrap, summarise
+from orchestrator.stats.evidence import Evidence, Side
 from orchestrator.stats.sequential import ends_comparison, level_per_look, plan_looks
 from orchestrator.stats.trend import gradual_drop, sudden_drops
 
-__all__ = ["COVERAGE", "COVERAGE_FACTOR", "FALSE_WINNERS", "QUICK", "power_figures", "rates"]
+__all__ = [
+    "COVERAGE",
+    "COVERAGE_FACTOR",
+    "FALSE_WINNERS",
+    "LOSSES",
+    "NO_LOSSES",
+    "QUICK",
+    "pass_rate",
+    "power_figures",
+    "rates",
+]
 
 FULL, QUICK = 5_000, 250
 COVERAGE_FACTOR = 8
@@ -20,6 +32,8 @@ COVERAGE_FACTOR = 8
 MIN_DIFFERENCE = 5
 
 Draw = Callable[[], float]
+Scores = Callable[[random.Random, int], float]
+"""Takes a source of chance and the number of a task, and returns a score."""
 Trial = Callable[[Draw, float], bool]
 """Takes a source of scores and their true mean, and returns whether the event happened."""
 
@@ -64,10 +78,11 @@ def until_decided(
     looks = plan_looks(len(candidate))
     correction = comparisons * ALPHA / level_per_look(looks)
     for runs in looks:
-        found = difference([candidate[:runs]], [reference[: max(runs, stored)]], correction)
-        if ends_comparison(found, MIN_DIFFERENCE):
+        sides = Side([candidate[:runs]]), Side([reference[: max(runs, stored)]])
+        evidence = Evidence(*sides, correction)
+        if ends_comparison(evidence, MIN_DIFFERENCE):
             break
-    return found.verdict, runs
+    return evidence.verdict, runs
 
 
 def winner_with_looks(workflows: int = 2, stored: int = 0) -> Trial:
@@ -147,27 +162,102 @@ def power_figures(trials: int) -> dict[str, float]:
     }
 
 
-def print_table(head: str, rows: dict[str, Trial], trials: int) -> None:
-    print(f"| {head} | {' | '.join(SHAPES)} |\n|{' --- |' * (len(SHAPES) + 1)}")
-    for name, trial in rows.items():
-        print(f"| {name} | {' | '.join(f'{r:.1%}' for r in rates(trial, trials).values())} |")
+def crashing(share: float, low: float, high: float) -> Scores:
+    """Return scores between `low` and `high`, of which this share is 0 instead."""
+    return lambda r, _: 0 if r.random() < share else r.uniform(low, high)
+
+
+LOSSES: dict[str, tuple[Scores, Scores]] = {
+    "20 points worse, by crashes": (crashing(0.2, 100, 100), crashing(0, 100, 100)),
+    "5 points worse, by crashes": (crashing(5 / 97.5, 95, 100), crashing(0, 95, 100)),
+    "5 points worse, higher but for its crashes": (crashing(1 / 6, 85, 95), crashing(0, 75, 85)),
+    "5 points worse, by crashes on the easy half of the tasks": (
+        lambda r, task: 0 if task % 2 or r.random() < 0.1 else 100,
+        lambda _, task: 0 if task % 2 else 100,
+    ),
+    "5 points worse, pass/fail": (crashing(0.45, 100, 100), crashing(0.4, 100, 100)),
+}
+"""A candidate's scores and its reference's. A gate that passes any of these is wrong."""
+NO_LOSSES: dict[str, tuple[Scores, Scores]] = {
+    "Equal, scores of 95 to 100": (crashing(0, 95, 100),) * 2,
+    "Equal, mean 70 and deviation 8": (lambda r, _: min(100, r.gauss(70, 8)),) * 2,
+}
+GATE_SIZES = [(1, 5), (1, 20), (1, 100), (12, 5), (12, 20), (12, 100), (60, 1)]
+"""The numbers of tasks, and of runs of each."""
+
+
+def pass_rate(candidate: Scores, reference: Scores, tasks: int, runs: int, trials: int) -> float:
+    """Return how often a loss of 5 points is ruled out, which a gate needs for a pass."""
+    source = random.Random(f"gate {tasks} {runs}")
+
+    def side(scores: Scores) -> Side:
+        return Side([[scores(source, task) for _ in range(runs)] for task in range(tasks)])
+
+    return fmean(
+        Evidence(side(candidate), side(reference)).rules_out_loss(MIN_DIFFERENCE)
+        for _ in range(trials)
+    )
+
+
+def print_rows(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    for cells in chain([heads, ["---"] * len(heads)], rows):
+        print(f"| {' | '.join(cells)} |", flush=True)
     print()
+
+
+def print_rates(head: str, rows: dict[str, Trial], trials: int) -> None:
+    print_rows(
+        [head, *SHAPES],
+        ([name, *(f"{r:.1%}" for r in rates(t, trials).values())] for name, t in rows.items()),
+    )
+
+
+def print_intervals(trials: int) -> None:
+    print_rates("The 95% interval holds the true mean", COVERAGE, COVERAGE_FACTOR * trials)
+    print_rates("The bootstrap's interval holds it", BOOTSTRAP, trials)
+
+
+def print_winners(trials: int) -> None:
+    print_rates("Identical workflows yield a winner", FALSE_WINNERS, trials)
+
+
+def print_power(trials: int) -> None:
+    power = power_figures(trials)
+    runs = f"{power['runs until decided']:.1f} runs a workflow on average"
+    rows = [
+        ["10 points, 5 runs", f"{power['one task']:.1%}"],
+        ["5 points, 12 tasks, 3 runs each", f"{power['suite']:.1%}"],
+        ["12 points, until decided", f"{power['until decided']:.1%}, after {runs}"],
+        ["A fall of 1.5 points a batch, over 10 batches of 5", f"{power['decline']:.1%}"],
+    ]
+    print_rows(["A real difference", "Found"], rows)
+
+
+def print_passes(trials: int) -> None:
+    print_rows(
+        ["The gate passes, with tasks x runs", *(f"{t} x {runs}" for t, runs in GATE_SIZES)],
+        (
+            [name, *(f"{pass_rate(*sides, *size, trials // 5):.1%}" for size in GATE_SIZES)]
+            for name, sides in (LOSSES | NO_LOSSES).items()
+        ),
+    )
+
+
+TABLES = {
+    "intervals": print_intervals,
+    "winners": print_winners,
+    "power": print_power,
+    "passes": print_passes,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help=f"{QUICK} trials, not {FULL}")
-    trials = QUICK if parser.parse_args().quick else FULL
-    print_table("The 95% interval holds the true mean", COVERAGE, COVERAGE_FACTOR * trials)
-    print_table("The bootstrap's interval holds it", BOOTSTRAP, trials)
-    print_table("Identical workflows yield a winner", FALSE_WINNERS, trials)
-    power = power_figures(trials)
-    runs = f"{power['runs until decided']:.1f} runs a workflow on average"
-    print("| A real difference | Found |\n| --- | --- |")
-    print(f"| 10 points, 5 runs | {power['one task']:.1%} |")
-    print(f"| 5 points, 12 tasks, 3 runs each | {power['suite']:.1%} |")
-    print(f"| 12 points, until decided | {power['until decided']:.1%}, after {runs} |")
-    print(f"| A fall of 1.5 points a batch, over 10 batches of 5 | {power['decline']:.1%} |")
+    parser.add_argument("--table", choices=TABLES, action="append", help="Default: all of them.")
+    options = parser.parse_args()
+    for name in options.table or TABLES:
+        TABLES[name](QUICK if options.quick else FULL)
 
 
 if __name__ == "__main__":

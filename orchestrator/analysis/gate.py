@@ -5,21 +5,28 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
+from statistics import fmean
 from typing import Literal
 
 from orchestrator.analysis.matching import MatchedRuns, ScoredBaseline, match_runs, require_key
 from orchestrator.analysis.models import ComparisonRow
 from orchestrator.analysis.notes import SCRIPTED_NOTICE, pair_notes
 from orchestrator.analysis.pair import compare_pair
+from orchestrator.analysis.verdict import make_verdict
 from orchestrator.base_schema import BaseSchema
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.errors import ConfigError
+from orchestrator.stats.bounds import lowest_difference
 from orchestrator.stats.differences import difference
-from orchestrator.units import amount, counted, task_name
+from orchestrator.stats.estimates import ALPHA
+from orchestrator.stats.evidence import Evidence
+from orchestrator.units import amount, counted, points, task_name
 
 __all__ = ["Gate", "choose_pair", "evaluate_gate"]
 
 Status = Literal["pass", "regression", "inconclusive"]
+
+_RUNS_TO_SHOW_A_BROKEN_TASK = 3
 
 
 class Gate(BaseSchema):
@@ -35,6 +42,10 @@ class Gate(BaseSchema):
     """The tasks whose mean fell by more than the tolerance, worst first."""
     missing: list[str | None]
     """The reference's tasks on which the candidate has no score."""
+    runs_to_pass: int | None
+    """About how many runs of each task and side a pass needs, if the scores go on as they have."""
+    advice: str | None
+    """What it would take to decide an inconclusive gate."""
     comparison: ComparisonRow
     notes: list[str]
 
@@ -79,7 +90,10 @@ def evaluate_gate(
     if not row.comparable:
         raise ConfigError(f"{row.sentence} Make runs of the same tasks, or use `bench rescore`.")
     missing = [task for task in reference.runs if task not in candidate.runs]
-    status, reason = _status(row, runs, len(missing), tolerance)
+    evidence = make_verdict(candidate, reference, runs, 1).evidence
+    status, reason = _status(row, runs, evidence, len(missing), tolerance)
+    needs_runs = status == "inconclusive" and not missing and not evidence.rules_out_loss(tolerance)
+    runs_to_pass = evidence.runs_to_rule_out_loss(tolerance) if needs_runs else None
     notes = [*pair_notes(row, candidate, reference, runs), *_left_out_notes(candidate, reference)]
     worst_first = sorted(row.tasks, key=lambda each: each.difference)
     return Gate(
@@ -91,27 +105,59 @@ def evaluate_gate(
         headline=f"{status.capitalize()}: {candidate.key} {reason}.",
         dropped=[each.task for each in worst_first if _exceeds(each.difference, tolerance)],
         missing=missing,
+        runs_to_pass=runs_to_pass,
+        advice=_advice(evidence, runs_to_pass) if needs_runs else None,
         comparison=row,
         notes=[*notes, SCRIPTED_NOTICE] if scripted else notes,
     )
 
 
 def _status(
-    row: ComparisonRow, runs: MatchedRuns, missing_tasks: int, tolerance: float
+    row: ComparisonRow, runs: MatchedRuns, evidence: Evidence, missing_tasks: int, tolerance: float
 ) -> tuple[Status, str]:
-    """Return the gate's status, and the reason as the rest of a sentence about the candidate."""
+    """Return the gate's status, and the reason as the rest of a sentence about the candidate.
+
+    A pass is decided first, and only by rules that a lower score can never help to meet. The tests
+    that find a regression are not of that kind, since a lower score can also widen their intervals.
+    """
     by_too_much = f"by more than the tolerance of {amount(tolerance)}"
     regressed = ", ".join(_regressed_tasks(runs, tolerance))
-    if row.verdict == "worse" and _exceeds(row.difference or 0, tolerance):
-        return "regression", f"fell behind {row.against} {by_too_much}"
-    if row.verdict == "worse" and regressed:
-        return "regression", f"fell behind {row.against} on {regressed} {by_too_much}"
-    if missing_tasks:
-        return "inconclusive", f"has no score on {missing_tasks} of the tasks of {row.against}"
-    if _loss_ruled_out(row, tolerance):
+    fell = _exceeds(evidence.found.points, 0)
+    broken = ", ".join(_broken_tasks(runs, tolerance)) if fell else ""
+    if not missing_tasks and not broken and evidence.rules_out_loss(tolerance):
         exception = f" on average, though it is on {regressed}" if regressed else ""
         return "pass", f"is not behind {row.against} {by_too_much}{exception}"
-    return "inconclusive", f"may or may not be behind {row.against} {by_too_much}"
+    if evidence.found.verdict == "worse" and _would_catch_total_failure(runs, evidence.correction):
+        if _exceeds(evidence.found.points, tolerance):
+            return "regression", f"fell behind {row.against} {by_too_much}"
+        if regressed:
+            return "regression", f"fell behind {row.against} on {regressed} {by_too_much}"
+    if missing_tasks:
+        return "inconclusive", f"has no score on {missing_tasks} of the tasks of {row.against}"
+    where = f" on {broken}" if broken and len(runs.candidate) > 1 else ""
+    return "inconclusive", f"may or may not be behind {row.against}{where} {by_too_much}"
+
+
+def _would_catch_total_failure(runs: MatchedRuns, correction: float) -> bool:
+    """Return whether a candidate that scored 0 on every run would be found worse.
+
+    If not, the gate calls no regression at all, or it would let worse work through more easily.
+    """
+    scores, reference_scores = runs.scores()
+    zeros = [[0.0] * len(group) for group in scores]
+    return difference(zeros, reference_scores, correction).verdict == "worse"
+
+
+def _advice(evidence: Evidence, runs_to_pass: int | None) -> str:
+    if evidence.lowest <= -99.95:
+        known = "These runs rule out no loss at all."
+    else:
+        known = f"These runs still allow a loss of {points(abs(evidence.lowest))} points."
+    if runs_to_pass is None:
+        return f"{known} If the scores go on as they have, no number of runs gives a pass."
+    each = "each task on each side" if len(evidence.candidate.scores) > 1 else "each side"
+    need = f"a pass needs about {runs_to_pass} runs of {each}"
+    return f"{known} If the scores go on as they have, {need}."
 
 
 def _exceeds(change: float, tolerance: float) -> bool:
@@ -119,11 +165,16 @@ def _exceeds(change: float, tolerance: float) -> bool:
     return change < -tolerance - 1e-9
 
 
-def _loss_ruled_out(row: ComparisonRow, tolerance: float) -> bool:
-    if row.ci_95 is None or _exceeds(row.ci_95[0], tolerance):
-        return False
-    # An inconclusive interval can end at exactly 0, which must not pass a tolerance of 0.
-    return bool(tolerance) or row.verdict == "better"
+def _broken_tasks(runs: MatchedRuns, tolerance: float) -> Iterator[str]:
+    """Yield the tasks that fell so plainly that a good mean on the others must not earn a pass."""
+    alpha = ALPHA / len(runs.candidate)
+    for task, ours, theirs in zip(runs.candidate, *runs.scores(), strict=True):
+        if not _exceeds(fmean(ours) - fmean(theirs), tolerance):
+            continue
+        enough_runs = min(len(ours), len(theirs)) >= _RUNS_TO_SHOW_A_BROKEN_TASK
+        every_run_fell = enough_runs and _exceeds(max(ours) - min(theirs), tolerance)
+        if every_run_fell or lowest_difference([theirs], [ours], alpha) > tolerance:
+            yield task_name(task)
 
 
 def _regressed_tasks(runs: MatchedRuns, tolerance: float) -> Iterator[str]:

@@ -90,14 +90,19 @@ class ComparisonRow(BaseSchema):
     """Whether the candidate is none of the file's present workflows, and is corrected apart."""
     difference: float | None = None
     ci_95: Interval | None = None
-    """The interval is corrected like p, so it excludes 0 exactly when there is a verdict."""
+    """The interval is corrected like p, so it excludes 0 exactly when the scored runs differ."""
     p_value: float | None = None
     stars: str = ""
     verdict: Verdict = "inconclusive"
     ruled_out: bool = False
-    """Whether the interval rules out a difference that matters."""
+    """Whether a difference that matters is ruled out both ways, for any shape of scores."""
     n: int = 0
     against_n: int = 0
+    unscored: int = 0
+    """The candidate's runs without a score. A claim must hold whatever they would have scored."""
+    against_unscored: int = 0
+    withheld: bool = False
+    """Whether the scored runs give a verdict that the unscored ones could turn round."""
     look: int | None = None
     """Which of the `looks` of `--until-decided` gave the verdict, counted from 1."""
     looks: list[int] | None = None

@@ -10,8 +10,9 @@ from orchestrator.analysis.matching import MatchedRuns, ScoredBaseline
 from orchestrator.analysis.models import ComparisonRow, Gap, TaskGap
 from orchestrator.analysis.verdict import VerdictResult, make_verdict
 from orchestrator.analysis.wording import verdict_sentence
-from orchestrator.stats.differences import difference, runs_needed
+from orchestrator.stats.differences import difference
 from orchestrator.stats.estimates import ALPHA
+from orchestrator.stats.evidence import Evidence
 
 __all__ = ["compare_pair"]
 
@@ -38,15 +39,17 @@ def compare_pair(
             _add_details(row, decision)
         if runs.comparable:
             _add_verdict(row, decision, min_difference)
-        if row.needs_more_runs:
-            _add_runs_needed(row, runs, decision.correction, min_difference)
+        if row.needs_more_runs and not row.withheld:
+            _add_runs_needed(row, runs, decision.evidence, min_difference)
     row.sentence = verdict_sentence(row, min_difference, len(runs.candidate))
     return row
 
 
 def _add_score_and_cost(row: ComparisonRow, decision: VerdictResult) -> None:
     runs = decision.runs
-    row.difference = decision.found.points
+    row.difference = decision.evidence.found.points
+    row.unscored = sum(decision.evidence.candidate.missing)
+    row.against_unscored = sum(decision.evidence.reference.missing)
     row.n, row.against_n = (sum(map(len, side.values())) for side in runs.sides)
     cost, reference_cost = (measures.mean(side, measures.cost) for side in runs.sides)
     if cost is not None and reference_cost:
@@ -64,7 +67,7 @@ def _add_details(row: ComparisonRow, decision: VerdictResult) -> None:
         if len(tasks) < needed:
             return None
         groups = [candidate[task] for task in tasks], [reference[task] for task in tasks]
-        result = difference(*groups, decision.correction, scores=scores)
+        result = difference(*groups, decision.evidence.correction, scores=scores)
         return Gap(difference=result.points, ci_95=result.interval if runs.comparable else None)
 
     def gap_in(measure: measures.Measure, *, scores: bool = False) -> Gap | None:
@@ -83,20 +86,21 @@ def _add_details(row: ComparisonRow, decision: VerdictResult) -> None:
 
 
 def _add_verdict(row: ComparisonRow, decision: VerdictResult, min_difference: float) -> None:
-    result = decision.found
-    row.ci_95, row.p_value, row.verdict = result.interval, result.p_value, result.verdict
-    row.ruled_out = result.rules_out(min_difference)
+    evidence, result = decision.evidence, decision.evidence.found
+    row.ci_95, row.p_value, row.verdict = result.interval, result.p_value, evidence.verdict
+    row.withheld = evidence.verdict != result.verdict
+    row.ruled_out = evidence.is_within(min_difference)
     if decision.schedule:
         row.look, row.looks = decision.look, decision.schedule.looks
-    if result.p_value is not None:
+    if result.p_value is not None and not row.withheld:
         row.stars = "*" * sum(result.p_value < level for level in (ALPHA, 0.01, 0.001))
 
 
 def _add_runs_needed(
-    row: ComparisonRow, runs: MatchedRuns, correction: float, min_difference: float
+    row: ComparisonRow, runs: MatchedRuns, evidence: Evidence, min_difference: float
 ) -> None:
     """Add how many more runs would settle the comparison, and what they would cost."""
-    row.runs_per_task = target = runs_needed(*runs.scores(), min_difference, correction)
+    row.runs_per_task = target = evidence.runs_to_settle(min_difference)
     shortfalls = [
         (target - len(group), measures.mean({task: group}, measures.cost_with_judge))
         for side in runs.sides

@@ -9,6 +9,7 @@ __all__ = ["OLDER_VERSIONS", "headline", "verdict_label", "verdict_sentence"]
 
 OLDER_VERSIONS = "Older versions and other baselines, corrected as a group of their own"
 _DIRECTIONS = {"better": "higher", "worse": "lower"}
+_FINISH_THEM = "`bench run --resume` finishes such runs, and `bench rescore` scores finished ones."
 
 
 def headline(comparison: Comparison) -> str:
@@ -38,6 +39,19 @@ def verdict_label(row: ComparisonRow) -> str:
 
 def verdict_sentence(row: ComparisonRow, min_difference: float, tasks: int) -> str:
     """Return the verdict with its figures, or what it takes to get one on so many `tasks`."""
+    sentence = _scored_sentence(row, min_difference, tasks)
+    counts = {row.workflow_name: row.unscored, row.against: row.against_unscored}
+    missing = [f"{counted(count, 'run')} of {key}" for key, count in counts.items() if count]
+    if not missing:
+        return sentence
+    verb = "has" if sum(counts.values()) == 1 else "have"
+    unscored = f"{' and '.join(missing)} {verb} no score."
+    if row.withheld:
+        return f"{unscored} {sentence} Those runs could turn this round. {_FINISH_THEM}"
+    return f"{unscored} {sentence}"
+
+
+def _scored_sentence(row: ComparisonRow, min_difference: float, tasks: int) -> str:
     key, against, threshold = row.workflow_name, row.against, amount(min_difference)
     if row.unlike:
         return f"{key} cannot be judged against {against}: they differ in {', '.join(row.unlike)}."
@@ -55,9 +69,10 @@ def verdict_sentence(row: ComparisonRow, min_difference: float, tasks: int) -> s
         return f"{key} scores within {threshold} of {against} ({span(row.ci_95)} points){cost}."
     interval = f" ({span(row.ci_95)})" if row.ci_95 else ""
     comma = "," if cost else ""
+    advice = "" if row.withheld else f" {_advice(row, threshold, tasks)}"
     return (
         f"No verdict yet on {key}: {signed(row.difference)} points{interval} against"
-        f" {against}{comma}{cost}. {_advice(row, threshold, tasks)}"
+        f" {against}{comma}{cost}.{advice}"
     )
 
 

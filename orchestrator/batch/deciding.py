@@ -221,7 +221,7 @@ def _is_settled(ours: ScoredBaseline, theirs: ScoredBaseline, schedule: Schedule
     runs = match_runs(ours, theirs)
     if runs.unlike:
         raise _not_comparable(theirs.key, runs.unlike)
-    return ends_comparison(make_verdict(ours, theirs, runs, 1).found, schedule.min_difference)
+    return ends_comparison(make_verdict(ours, theirs, runs, 1).evidence, schedule.min_difference)
 
 
 def _require_same_tasks(reference: ScoredBaseline, cells: Sequence[Cell]) -> None:

@@ -75,6 +75,8 @@ def _task_rows(gate: Gate) -> list[list[str]]:
 def _explanation(gate: Gate) -> list[str]:
     row = gate.comparison
     lines = [row.sentence, f"Runs: {row.n} against {row.against_n}. p: {p_text(row)}"]
+    if gate.advice:
+        lines.append(gate.advice)
     if gate.missing:
         lines.append(f"Tasks without a score: {', '.join(map(task_name, gate.missing))}.")
     if gate.dropped and len(row.tasks) > 1:

@@ -15,6 +15,7 @@ from typing import Literal, NamedTuple
 from orchestrator.stats.estimates import (
     ALPHA,
     NO_SPREAD,
+    POWER,
     Groups,
     StandardError,
     is_pass_fail,
@@ -28,7 +29,6 @@ Verdict = Literal["better", "worse", "inconclusive"]
 
 FEW_RUNS = 5
 """With fewer runs on each side, a permutation test can hardly decide anything."""
-_POWER = 0.8
 
 
 class Difference(NamedTuple):
@@ -46,8 +46,12 @@ class Difference(NamedTuple):
             return "inconclusive"
         return "better" if self.points > 0 else "worse"
 
-    def rules_out(self, size: float) -> bool:
-        """Return whether a difference of this size, either way, lies outside the interval."""
+    def lies_within(self, size: float) -> bool:
+        """Return whether the interval lies within this size of 0.
+
+        That alone rules nothing out, since the interval cannot allow for a crash that is not seen
+        yet. `Evidence.is_within` does.
+        """
         return self.interval is not None and max(map(abs, self.interval)) < size
 
 
@@ -92,7 +96,7 @@ def runs_needed(candidate: Groups, reference: Groups, size: float, correction: f
     else:
         noise = variance(_task_differences(pairs))
     if noise > NO_SPREAD:
-        total = noise * ((z + NormalDist().inv_cdf(_POWER)) / size) ** 2 + z**2 / 4
+        total = noise * ((z + NormalDist().inv_cdf(POWER)) / size) ** 2 + z**2 / 4
     elif max(map(abs, _task_differences(pairs))) <= NO_SPREAD:
         total = z * math.sqrt(2) * 100 / size  # Enough that one outlier a side would not matter.
     else:

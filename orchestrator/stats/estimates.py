@@ -15,17 +15,21 @@ from typing import NamedTuple
 __all__ = [
     "ALPHA",
     "NO_SPREAD",
+    "POWER",
     "Groups",
     "StandardError",
     "Summary",
     "bootstrap",
     "is_pass_fail",
+    "mean_difference",
     "mean_of_all",
     "summarise",
     "variance",
 ]
 
 ALPHA = 0.05
+POWER = 0.8
+"""The chance that the advised number of runs is enough."""
 NO_SPREAD = 1e-9
 """A spread up to this size is a rounding error, and counts as none."""
 _RESAMPLES = 10_000
@@ -109,6 +113,11 @@ def bootstrap(groups: Groups) -> Summary:
             part += random.choice(sample, (len(part), len(sample))).mean(axis=1) / len(samples)
     low, high = map(float, np.quantile(means, [ALPHA / 2, 1 - ALPHA / 2]).clip(0, 100))
     return summary._replace(ci_95=(low, high)) if high - low > NO_SPREAD else summary
+
+
+def mean_difference(candidate: Groups, reference: Groups) -> float:
+    """Return the mean of the tasks' differences."""
+    return fmean(fmean(a) - fmean(b) for a, b in zip(candidate, reference, strict=True))
 
 
 def mean_of_all(values: Iterable[float | None]) -> float | None:

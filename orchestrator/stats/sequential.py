@@ -11,8 +11,9 @@ from functools import cache
 from itertools import pairwise
 from statistics import NormalDist
 
-from orchestrator.stats.differences import FEW_RUNS, Difference
+from orchestrator.stats.differences import FEW_RUNS
 from orchestrator.stats.estimates import ALPHA
+from orchestrator.stats.evidence import Evidence
 
 __all__ = ["ends_comparison", "level_per_look", "plan_looks"]
 
@@ -34,9 +35,9 @@ def level_per_look(looks: Sequence[int]) -> float:
     return _pocock_level(tuple(looks)) if len(looks) > 1 else ALPHA
 
 
-def ends_comparison(result: Difference, min_difference: float) -> bool:
+def ends_comparison(evidence: Evidence, min_difference: float) -> bool:
     """Return whether a look ends its comparison, by finding a difference or ruling one out."""
-    return result.verdict != "inconclusive" or result.rules_out(min_difference)
+    return evidence.verdict != "inconclusive" or evidence.is_within(min_difference)
 
 
 @cache

@@ -50,8 +50,8 @@ def test_only_the_endpoints_of_the_compared_runs_count(stored):
 
 
 def test_the_note_shows_in_compare_the_gate_and_the_report(stored, project):
-    add(stored, DIRECT, 50, [A])
-    add(stored, PLAN, 80, [B])
+    add(stored, DIRECT, 50, [A] * 4)
+    add(stored, PLAN, 80, [B] * 4)
     note = f"{NOTE}{PLAN} used {B}; {DIRECT} used {A}."
     sides = scored_baselines(stored.benchmark, stored.results.read_all())
     gate = evaluate_gate(

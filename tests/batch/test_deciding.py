@@ -85,7 +85,10 @@ def test_runs_added_later_count_and_the_looks_are_still_paid_for(stored):
 
 
 def test_it_stops_once_a_difference_that_matters_is_ruled_out(stored):
-    assert len(play(stored, {DIRECT: [70, 71, 72], SPEC: [71, 70, 72]})) == 1
+    scores = {DIRECT: [70, 71, 72], SPEC: [71, 70, 72]}
+    play(stored, scores, cap=200, rounds=1)
+    assert not stored.compare().comparisons[0].ruled_out
+    assert 0 < sum(play(stored, scores, cap=200), Counter())[SPEC] < 150
     assert "scores within 5 points of" in stored.compare().comparisons[0].sentence
 
 

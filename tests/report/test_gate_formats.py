@@ -27,8 +27,8 @@ def rendered(source):
 def test_the_command_names_the_tasks_that_dropped_and_keeps_text_as_text(stored, project):
     stored.suite("fine", "other")
     for task, drop in (("fine", 0), (NASTY, 40)):
-        stored.add(OLD, STEADY, task)
-        stored.add(NEW, [score - drop for score in STEADY], task)
+        stored.add(OLD, STEADY * 14, task)
+        stored.add(NEW, [score - drop for score in STEADY * 14], task)
     files = ["--markdown=out/gate.md", "--junit=out/gate.xml"]
     shown = NASTY.replace("\x1b", "\ufffd")
     assert f"tolerance: {shown}." in project.bench("gate", "bench.yaml", *files, code=1).stdout

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from orchestrator.stats.differences import difference, runs_needed
+from orchestrator.stats.evidence import Evidence, Side
 from orchestrator.stats.permutation import permutation_p
 from orchestrator.stats.sequential import level_per_look, plan_looks
 
@@ -38,9 +39,12 @@ def test_all_pass_against_all_fail_is_decided_from_five_runs_among_four_workflow
 
 def test_equal_scores_rule_nothing_out_until_there_are_many():
     assert difference([[70] * 5], [[70] * 5]).p_value == 1
-    assert not difference([[100] * 20], [[100] * 20]).rules_out(5)
-    wanted = runs_needed([[100] * 5], [[100] * 5], 5)
-    assert difference([[100] * wanted], [[100] * wanted]).rules_out(5)
+
+    def all_pass(runs):
+        return Evidence(Side([[100] * runs]), Side([[100] * runs]))
+
+    assert not all_pass(20).is_within(5)
+    assert all_pass(all_pass(5).runs_to_settle(5)).is_within(5)
 
 
 def test_tasks_are_not_pooled():

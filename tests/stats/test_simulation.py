@@ -4,7 +4,17 @@ import math
 
 import pytest
 
-from scripts.simulate import COVERAGE, COVERAGE_FACTOR, FALSE_WINNERS, QUICK, power_figures, rates
+from scripts.simulate import (
+    COVERAGE,
+    COVERAGE_FACTOR,
+    FALSE_WINNERS,
+    LOSSES,
+    NO_LOSSES,
+    QUICK,
+    pass_rate,
+    power_figures,
+    rates,
+)
 
 
 @pytest.mark.parametrize("case", COVERAGE)
@@ -31,3 +41,14 @@ def test_real_differences_are_found():
     assert found["runs until decided"] <= 10
     assert found["suite"] > 0.6
     assert found["decline"] > 0.8
+
+
+@pytest.mark.parametrize("size", [(1, 5), (1, 20), (1, 100), (12, 5)])
+@pytest.mark.parametrize("case", LOSSES)
+def test_a_loss_passes_the_gate_at_most_one_time_in_twenty(case, size):
+    assert pass_rate(*LOSSES[case], *size, QUICK) <= 0.05 + 2 * math.sqrt(0.05 * 0.95 / QUICK)
+
+
+@pytest.mark.parametrize("case", NO_LOSSES)
+def test_equal_workflows_pass_the_gate_with_a_hundred_runs(case):
+    assert pass_rate(*NO_LOSSES[case], 1, 100, QUICK) > 0.85
