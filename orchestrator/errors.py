@@ -5,6 +5,7 @@ from __future__ import annotations
 __all__ = [
     "STOPS_THE_BATCH",
     "BenchError",
+    "BuildError",
     "ConfigError",
     "CredentialError",
     "EngineError",
@@ -31,6 +32,10 @@ class CredentialError(BenchError):
 
 class EngineError(BenchError):
     """The container engine is out of reach, or failed."""
+
+
+class BuildError(EngineError):
+    """A step of an image's build failed."""
 
 
 class ModelError(BenchError):

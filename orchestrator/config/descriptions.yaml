@@ -19,6 +19,7 @@ TaskSection:
   id: The task's name in results and for --task.
   prompt: What the Worker is asked to do. With a `commit`, its message is the default.
   commit: A commit of the repository. The task starts at its first parent, the commit is the reference, and its test files are the overlay.
+  setup_ref: An earlier commit whose checkout `sandbox.setup` runs in. Tasks with the same one share an image. By default, the earliest start of the file's tasks that has the same manifests.
   test_paths: Patterns for the project's test files, as in a .gitignore, in place of the usual ones.
   repository: Replaces the file's `repository`. Null is an empty one.
   brief: Replaces the file's `brief`.
@@ -92,6 +93,7 @@ PriceSection:
 SandboxSettings:
   image: An image with the task's toolchain.
   dockerfile: A Dockerfile, or its folder, in place of `image`.
+  packages: Debian packages, installed with apt before `setup`, into a layer that all commits share.
   setup: Shell commands, run once as root and with a network, into a layer of the image. They run in a checkout of the task's repository, if it has one.
   network: "`none`, `full`, or a list of the hosts that may be reached."
   cpus: Processors for each container.

@@ -25,7 +25,7 @@ from orchestrator.errors import ConfigError
 from orchestrator.templates import prompt
 from sandbox.contract import PROMPT_PLACEHOLDERS, Phase
 
-__all__ = ["SCHEMA_FILE", "load_benchmark", "load_prompt"]
+__all__ = ["SCHEMA_FILE", "load_benchmark", "load_prompt", "load_text"]
 
 SCHEMA_FILE = "bench.schema.json"
 """The JSON Schema that `bench init` writes beside a benchmark file."""
@@ -60,7 +60,12 @@ def load_prompt(text: str, model: str | None, criteria: Sequence[str]) -> Benchm
         "evaluation": {"criteria": judged},
         "workflows": {name: {"type": name} for name in ("direct", "plan_then_implement")},
     }
-    document = Document(Path("--prompt"), content=yaml.safe_dump(content).encode())
+    return load_text(Path("--prompt"), yaml.safe_dump(content))
+
+
+def load_text(path: Path, text: str) -> Benchmark:
+    """Return the benchmark that a file at this path would give if it held this text."""
+    document = Document(path, content=text.encode())
     return _Loader(Reader(document, inputs=True, warnings=[])).load()
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from orchestrator.config.document import Section
-from orchestrator.config.fields import Text, Texts
+from orchestrator.config.fields import Text, Texts, as_list
 from orchestrator.config.hosts import Host
 
 __all__ = ["SandboxSettings"]
@@ -31,6 +31,12 @@ def _check_memory(size: str) -> str:
     return match[1] + match[2]
 
 
+def _check_package(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][\w.+:~=/-]*", name):
+        raise ValueError(f"`{name}` is not a Debian package's name. List them like [gcc, make].")
+    return name
+
+
 def _read_network(network: Any) -> Any:
     if isinstance(network, list):
         return [str(Host.parse(str(host))) for host in network] or "none"
@@ -39,10 +45,16 @@ def _read_network(network: Any) -> Any:
     return network
 
 
+_Packages = Annotated[
+    list[Annotated[str, AfterValidator(_check_package)]], BeforeValidator(as_list)
+]
+
+
 class SandboxSettings(Section):
     image: Text | None = None
     dockerfile: Text | None = None
     """Absolute once loaded. Its folder is the build's context."""
+    packages: _Packages = Field(default_factory=list)
     setup: Texts = Field(default_factory=list)
     network: Annotated[Literal["none", "full"] | list[str], BeforeValidator(_read_network)] = "none"
     cpus: float = Field(default=2, ge=0.01)

@@ -157,6 +157,7 @@ class TaskSection(Section):
     id: Name
     commit: Text | None = None
     prompt: Text | None = Field(default=None, validate_default=True)
+    setup_ref: Text | None = None
     test_paths: _Globs = Field(default_factory=list)
     repository: Repository | None = None
     brief: Text | None = None

@@ -83,6 +83,8 @@ class TaskFile:
         evaluation = read_evaluation(self.reader, at, owner.evaluation, prompt)
         if section.commit and not repository:
             raise self.reader.error((*keys, "commit"), "give the task or the file a `repository`.")
+        if section.setup_ref and not section.commit:
+            raise self.reader.error((*keys, "setup_ref"), "this goes with a `commit`.")
         if section.commit and evaluation.reference:
             text = f"the task `{section.id}` has a `commit`, which is its reference. Keep one."
             raise self.reader.error((*at, "reference"), text)
@@ -99,6 +101,7 @@ class TaskFile:
             tags=section.tags,
             commit=section.commit,
             test_paths=section.test_paths,
+            setup_ref=section.setup_ref,
         )
 
     def _import_tasks(self, keys: Keys, location: str) -> list[Task]:
@@ -147,7 +150,7 @@ class TaskFile:
         set_in_both = self.sandbox.model_fields_set & task.sandbox.model_fields_set
         overridden: list[Keys] = [
             ("sandbox", key)
-            for key in sorted(set_in_both - {"setup", "env"})
+            for key in sorted(set_in_both - {"packages", "setup", "env"})
             if getattr(self.sandbox, key) != getattr(task.sandbox, key)
         ]
         if self.file.repository and task.repository:
@@ -157,8 +160,9 @@ class TaskFile:
         return overridden
 
     def _merge_sandbox(self, imported: SandboxSettings) -> SandboxSettings:
-        # These two add up: the task needs its own set-up, and this file's workflows need theirs.
+        # These add up: the task needs its own set-up, and this file's workflows need theirs.
         added = {
+            "packages": imported.packages + self.sandbox.packages,
             "setup": imported.setup + self.sandbox.setup,
             "env": self.sandbox.env | imported.env,
         }

@@ -1,7 +1,7 @@
 """The image, in layers that are each tagged by a digest of their inputs and built only once.
 
-default:     base (Debian) -> runtime (/opt/bench) -> tools (pytest) -> setup -> harness
-the user's:  their image or Dockerfile -> graft (a copy of /opt/bench) -> setup -> harness
+default:     base (Debian) -> runtime (/opt/bench) -> tools (pytest) -> packages -> setup -> harness
+the user's:  their image or Dockerfile -> graft (of /opt/bench) -> packages -> setup -> harness
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -30,9 +31,10 @@ from orchestrator.bundles import collect, digest, digest_files
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines import debian
 from orchestrator.engines.base import SetupCheckout
+from orchestrator.engines.certificates import TRUST_STEPS, write_host_certificates
 from orchestrator.engines.container import NAME, PYTHON, UIDS, run_once
 from orchestrator.engines.context import BuildContext
-from orchestrator.errors import ConfigError, EngineError
+from orchestrator.errors import BuildError, ConfigError, EngineError
 from sandbox import contract
 
 __all__ = ["Image", "NotBuiltError", "default_tags"]
@@ -101,13 +103,16 @@ class Image:
         else:
             origin = [PUBLIC_BASE, _read("packages.txt").split(), _read("tools.txt")]
             tools = self._tools(runtime)
+        if settings.packages:
+            origin = [origin, settings.packages]
+            tools = self._packages(tools, settings.packages)
         self.recipe = digest([origin, settings.setup])
         """A digest of the tools that a task finds in the image. The harness is none of them."""
         self.workdir = settings.workdir and _workdir(settings.workdir, config)
         if settings.setup and checkout:
             tools = self._setup_in_checkout(tools, settings, checkout)
         elif settings.setup:
-            tools = self._setup(tools, settings.setup)
+            tools = self._commands("setup", tools, settings.setup)
         self.top = self._harness(tools, UIDS[settings.user])
 
     def ensure(self) -> str:
@@ -204,9 +209,17 @@ class Image:
             return f"cannot start its bash ({output}). {_NEEDS}"
         return f"{output}. {_NEEDS}" if code else None
 
-    def _setup(self, tools: _Layer, commands: list[str]) -> _Layer:
+    def _packages(self, tools: _Layer, packages: list[str]) -> _Layer:
+        """Return a layer with Debian packages. No checkout enters it, so all commits share it."""
+        script = (
+            "apt-get update; DEBIAN_FRONTEND=noninteractive apt-get install --yes"
+            f" --no-install-recommends {shlex.join(packages)}; rm -rf /var/lib/apt/lists/*"
+        )
+        return self._commands("packages", tools, [script])
+
+    def _commands(self, name: str, tools: _Layer, commands: list[str]) -> _Layer:
         steps = "\n".join([f"FROM {tools.tag}", *(_run("bash", "-ec", each) for each in commands)])
-        return _layer("setup", steps, lambda tag, folder: self._build(tag, folder, steps), tools)
+        return _layer(name, steps, partial(self._build_online, steps), tools)
 
     def _setup_in_checkout(
         self, tools: _Layer, settings: SandboxSettings, checkout: SetupCheckout
@@ -226,7 +239,7 @@ class Image:
         def build(tag: str, folder: Path) -> None:
             (folder / "checkout.py").write_text(_read("checkout.py"))
             shutil.copyfile(checkout.archive, folder / "checkout.tgz")
-            self._build(tag, folder, steps)
+            self._build_online(steps, tag, folder)
 
         return _layer("setup", [steps, _read("checkout.py"), checkout.archive.name], build, tools)
 
@@ -286,6 +299,12 @@ class Image:
     def _build_ours(self, tag: str, folder: Path, steps: str, base: _Layer) -> None:
         self._build(tag, folder, steps, buildargs={"BASE": base.tag}, network_mode="none")
 
+    def _build_online(self, steps: str, tag: str, folder: Path) -> None:
+        """Build steps that download. The host's certificates change neither tag nor recipe."""
+        write_host_certificates(folder)
+        start, *rest = steps.split("\n")
+        self._build(tag, folder, "\n".join([start, *TRUST_STEPS, *rest]))
+
     def _build(self, tag: str, folder: Path, steps: str, **options: Any) -> None:
         (folder / "Dockerfile").write_text(steps, encoding="utf-8")
         subprocess.run(["chmod", "-R", "a+rX,go-w", *folder.iterdir()], check=True)  # Any umask.
@@ -299,7 +318,7 @@ class Image:
             for event in self._api.build(tag=tag, fileobj=context, custom_context=True, **options):
                 output = (output + re.sub(r"\x1b\[\d*m", "", event.get("stream", "")))[-2000:]
                 if "error" in event:
-                    raise EngineError(f"The image could not be built: {event['error']}\n{output}")
+                    raise BuildError(f"The image could not be built: {event['error']}\n{output}")
 
 
 def _layer(name: str, inputs: object, build: Callable[[str, Path], None], *needs: _Layer) -> _Layer:

@@ -94,6 +94,11 @@ def take_snapshot(
             return _from_plain_folder(repository, [*hidden, *results], without, tree)
         commit = _resolve(repository, tree.parent)
         secrets = _paths_within(repository.url, commit, hidden)
+        if secrets and repository.depth == 1 and not is_remote(repository.url):
+            # A path that the commit lacks, such as a new results folder, would only give the same
+            # files another archive, and with it another image.
+            top = git(Path(repository.url), "ls-tree", "-z", "--name-only", commit).split("\0")
+            secrets = [path for path in secrets if path.partition("/")[0] in top]
         options = [repository.depth, repository.submodules, repository.lfs, secrets, [*without]]
         snapshot = Snapshot(commit, _archive_path(commit, options))
         if not snapshot.archive.exists():

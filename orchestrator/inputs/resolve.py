@@ -16,9 +16,9 @@ from orchestrator.errors import RepositoryError
 from orchestrator.inputs.git import without_password
 from orchestrator.inputs.history import History, is_repository, list_files
 
-__all__ = ["resolve_tasks"]
+__all__ = ["MANIFESTS", "resolve_tasks"]
 
-_MANIFESTS = GitIgnoreSpec.from_lines(
+MANIFESTS = GitIgnoreSpec.from_lines(
     [
         *("*.lock", "*-lock.json", "*-lock.yaml", "*.lockb", "*.lockfile", ".gitmodules"),
         *("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "environment.y*ml", "pylock*.toml"),
@@ -55,7 +55,7 @@ def resolve_tasks(benchmark: Benchmark) -> Benchmark:
     setup_refs: dict[str, str] = {}
     for url, group in _by_repository(tasks).items():
         setup_refs |= _choose_setup_refs(group, history_of(url))
-    tasks = [replace(task, setup_ref=setup_refs.get(task.id)) for task in tasks]
+    tasks = [replace(task, setup_ref=setup_refs.get(task.id, task.setup_ref)) for task in tasks]
     return replace(benchmark, tasks=tasks)
 
 
@@ -79,18 +79,23 @@ def _start_before_commit(task: Task, history: History) -> Task:
         start = task.repository.model_copy(update={"ref": history.first_parent(commit)})
         if not (prompt := task.prompt or history.message(commit)):
             raise RepositoryError(f"{commit[:10]} has no message. Give the task a `prompt`.")
+        setup_ref = task.setup_ref and history.resolve(task.setup_ref)
+        if setup_ref and not history.is_ancestor(setup_ref, f"{commit}^"):
+            raise RepositoryError(
+                f"`setup_ref` must come before {commit[:10]}, or the image could hold the answer."
+            )
     except RepositoryError as error:
         problem = f"Task `{task.id}`: {history.url}: {error}"
         raise RepositoryError(without_password(problem)) from None
-    return replace(task, commit=commit, repository=start, prompt=prompt)
+    return replace(task, commit=commit, repository=start, prompt=prompt, setup_ref=setup_ref)
 
 
 def _by_repository(tasks: list[Task]) -> dict[str, list[Task]]:
-    """Group the tasks that have a set-up and a start whose history is at hand."""
+    """Group the tasks that need a commit for their set-up, and whose history is at hand."""
     groups = defaultdict(list)
     for task in tasks:
         repository = task.repository
-        if repository and repository.ref and task.sandbox.setup:
+        if repository and repository.ref and task.sandbox.setup and not task.setup_ref:
             is_local = not is_remote(repository.url) and is_repository(Path(repository.url))
             if task.commit or is_local:
                 groups[repository.url].append(task)
@@ -111,7 +116,7 @@ def _choose_setup_refs(tasks: list[Task], history: History) -> dict[str, str]:
     earliest: dict[str, list[str]] = defaultdict(list)
     for start in sorted(set(starts.values()), key=lambda c: (history.count_ancestors(c), c)):
         files = list_files(history.folder, start)
-        alike = earliest[digest({name: files[name] for name in _MANIFESTS.match_files(files)})]
+        alike = earliest[digest({name: files[name] for name in MANIFESTS.match_files(files)})]
         chosen[start] = next((each for each in alike if history.is_ancestor(each, start)), start)
         if chosen[start] == start:
             alike.append(start)

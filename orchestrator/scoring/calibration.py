@@ -28,7 +28,7 @@ from orchestrator.scoring.project_tests.counting import (
 from orchestrator.scoring.solutions import Solution
 from orchestrator.units import some_of
 
-__all__ = ["calibrate"]
+__all__ = ["NothingToFixError", "calibrate"]
 
 REPEATS = 3
 """A test whose result varies over this many runs is left out."""
@@ -36,8 +36,15 @@ REPEATS = 3
 log = get_logger(__name__)
 
 
-async def calibrate(plan: ScoringPlan, engine: Engine) -> None:
+class NothingToFixError(ConfigError):
+    """The tests run, but the reference makes none of them pass."""
+
+
+async def calibrate(plan: ScoringPlan, engine: Engine, *, quiet: bool = False) -> None:
     """Tell each check of a project's tests which tests count. The answer is cached by content.
+
+    Args:
+        quiet: Whether to keep from the user what is measured, and which tests are left out.
 
     Raises:
         ConfigError: If the test command does not work, or there is no test to fix.
@@ -48,11 +55,15 @@ async def calibrate(plan: ScoringPlan, engine: Engine) -> None:
             with suppress(OSError, ValidationError):
                 check.counted = CountedTests.model_validate_json(cached.read_bytes())
             if not check.counted:
+                if not quiet:
+                    message = f"Measuring which tests count for `{plan.task.id}`"
+                    log.info("tests_measured", message=message, task=plan.task.id)
                 check.counted = await _Measurement(plan, check, engine).count()
                 partial = cached.with_name(secrets.token_hex())
                 partial.write_text(check.counted.model_dump_json(), encoding="utf-8")
                 partial.replace(cached)
-            _name_left_out(plan.task.id, check.counted)
+            if not quiet:
+                _name_left_out(plan.task.id, check.counted)
 
 
 def _cache_file(plan: ScoringPlan, check: ProjectTests, engine: Engine) -> Path:
@@ -99,27 +110,31 @@ class _Measurement:
         self._engine = engine
 
     async def count(self) -> CountedTests:
-        task = self._plan.task.id
-        log.info("tests_measured", message=f"Measuring which tests count for `{task}`", task=task)
         if self._plan.inputs.reference:
             return await self._count_with_reference()
         return await self._count_without_reference()
 
     async def _count_with_reference(self) -> CountedTests:
-        reference, references = await asyncio.to_thread(self._plan.control), []
-        for _ in range(REPEATS):
-            seen = await self._observe(reference)
-            self._require_working_runner(seen, "on the reference")
-            references.append(seen.report)
+        reference = await asyncio.to_thread(self._plan.control)
+        references = [await self._observe_reference(reference)]
         start = (await self._observe(self._plan.untouched())).report
         bare = {}
-        if references[0].keys() - start.keys():
+        if references[0].report.keys() - start.keys():
             bare = (await self._observe(self._plan.untouched(), overlay=False)).report
-        counted = count_with_reference(references, start, bare)
-        self._leave_out_the_references_own(counted, known=[*start, *bare])
-        if not counted.to_fix:
-            raise self._nothing_to_fix(counted, seen)
-        return counted
+        # Repeats can only leave tests out, so they are spared if there is none to fix already.
+        while True:
+            counted = count_with_reference([each.report for each in references], start, bare)
+            self._leave_out_the_references_own(counted, known=[*start, *bare])
+            if not counted.to_fix:
+                raise self._nothing_to_fix(counted, references[-1])
+            if len(references) == REPEATS:
+                return counted
+            references.append(await self._observe_reference(reference))
+
+    async def _observe_reference(self, reference: Solution) -> Observation:
+        seen = await self._observe(reference)
+        self._require_working_runner(seen, "on the reference")
+        return seen
 
     async def _count_without_reference(self) -> CountedTests:
         start = self._plan.untouched()
@@ -192,9 +207,11 @@ class _Measurement:
                 " tests, that `test_paths` or `overlay` holds them and none of the solution, and"
                 " that they import the work and no installed copy of the project."
             )
-        return self._refusal(
+        refusal = self._refusal(
             f"has no test to fix: none passes on the reference and not at the start. {cause}"
         )
+        does_not_load = any(each.kind == "load error" for each in failed)
+        return refusal if does_not_load else NothingToFixError(str(refusal))
 
     def _refusal(self, problem: str) -> ConfigError:
         return ConfigError(f"The criterion `{self._check.criterion.name}` {problem}".strip())

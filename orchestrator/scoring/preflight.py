@@ -106,7 +106,7 @@ def _is_usual(task: Task, engine: Engine) -> bool:
     sandbox = task.sandbox
     if any(name == "PATH" or name.startswith("PYTHON") for name in sandbox.env):
         return False
-    custom = sandbox.image or sandbox.dockerfile or sandbox.setup
+    custom = sandbox.image or sandbox.dockerfile or sandbox.packages or sandbox.setup
     return engine.kind == "local" or (not custom and sys.version_info[:2] == _IMAGE_PYTHON)
 
 

@@ -51,6 +51,8 @@ def image_name(
         )
     ours = sorted(default_tags(docker.APIClient("unix://", DEFAULT_DOCKER_API_VERSION)))
     theirs = sandbox.model_dump(include={"image", "setup", "workdir"})
+    if sandbox.packages:
+        theirs["packages"] = sandbox.packages
     if checkout:
         theirs["checkout"] = [checkout.archive.name, checkout.project_folder]
     if sandbox.dockerfile:
