@@ -72,6 +72,9 @@ class Snapshots:
     def take(self, repository: Repository, without: Sequence[str] = ()) -> Snapshot:
         key = repr((repository, without))
         if key not in self._taken:
+            if without and repository.depth != 1:
+                message = "A workflow with `without` gets no git history, unlike the others."
+                log.warning("history_left_out", message=f"{message} Use `depth: 1` to be fair.")
             if without and not (commit := self.take(repository).commit).startswith("files-"):
                 repository = repository.model_copy(update={"ref": commit})
             self._taken[key] = take_snapshot(repository, self._hidden, self._results, without)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
+from structlog import get_logger
 
 from orchestrator.bundles import digest
 from orchestrator.config.benchmark import Benchmark, Task
@@ -38,6 +40,8 @@ MANIFESTS = GitIgnoreSpec.from_lines(
     ]
 )
 """The files that say which dependencies a project has."""
+
+log = get_logger(__name__)
 
 
 def resolve_tasks(benchmark: Benchmark) -> Benchmark:
@@ -87,6 +91,9 @@ def _start_before_commit(task: Task, history: History) -> Task:
     except RepositoryError as error:
         problem = f"Task `{task.id}`: {history.url}: {error}"
         raise RepositoryError(without_password(problem)) from None
+    if not task.prompt and re.fullmatch(r"Merge (branch|pull request|remote-tracking) .*", prompt):
+        message = f"The prompt of `{task.id}` is only `{prompt}`. Give the task a `prompt`."
+        log.warning("prompt_is_merge_message", message=message, task=task.id)
     return replace(task, commit=commit, repository=start, prompt=prompt, setup_ref=setup_ref)
 
 

@@ -6,7 +6,7 @@ import asyncio
 import functools
 import secrets
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path, PurePosixPath
 
@@ -22,8 +22,10 @@ from orchestrator.scoring.checks.project_tests import Observation, ProjectTests
 from orchestrator.scoring.plan import ScoringPlan
 from orchestrator.scoring.project_tests.counting import (
     CountedTests,
+    Report,
     count_with_reference,
     count_without_reference,
+    has_run,
 )
 from orchestrator.scoring.solutions import Solution
 from orchestrator.units import some_of
@@ -63,7 +65,7 @@ async def calibrate(plan: ScoringPlan, engine: Engine, *, quiet: bool = False) -
                 partial.write_text(check.counted.model_dump_json(), encoding="utf-8")
                 partial.replace(cached)
             if not quiet:
-                _name_left_out(plan.task.id, check.counted)
+                _announce(plan.task.id, check.counted)
 
 
 def _cache_file(plan: ScoringPlan, check: ProjectTests, engine: Engine) -> Path:
@@ -94,7 +96,10 @@ def _rules_digest() -> str:
     return digest_files(collect(Path(__file__).with_name("project_tests"), PurePosixPath()))
 
 
-def _name_left_out(task: str, counted: CountedTests) -> None:
+def _announce(task: str, counted: CountedTests) -> None:
+    to_fix, to_keep = len(counted.to_fix) + len(counted.unloaded), len(counted.to_keep)
+    message = f"Task `{task}` has {to_fix} test(s) to fix and {to_keep} to keep."
+    log.info("tests_counted", message=message, task=task, to_fix=to_fix, to_keep=to_keep)
     for reason in dict.fromkeys(counted.left_out.values()):
         tests = [test for test, why in counted.left_out.items() if why == reason]
         message = f"Task `{task}`: a test is left out if {reason}: {some_of(tests)}."
@@ -116,20 +121,24 @@ class _Measurement:
 
     async def _count_with_reference(self) -> CountedTests:
         reference = await asyncio.to_thread(self._plan.control)
-        references = [await self._observe_reference(reference)]
-        start = (await self._observe(self._plan.untouched())).report
-        bare = {}
-        if references[0].report.keys() - start.keys():
-            bare = (await self._observe(self._plan.untouched(), overlay=False)).report
-        # Repeats can only leave tests out, so they are spared if there is none to fix already.
-        while True:
-            counted = count_with_reference([each.report for each in references], start, bare)
-            self._leave_out_the_references_own(counted, known=[*start, *bare])
-            if not counted.to_fix:
-                raise self._nothing_to_fix(counted, references[-1])
-            if len(references) == REPEATS:
-                return counted
-            references.append(await self._observe_reference(reference))
+        references, untouched = [await self._observe_reference(reference)], self._plan.untouched()
+        starts, bare = [(await self._observe(untouched)).report], {}
+        if not all(has_run(starts[0], test) for test in references[0].report):
+            bare = (await self._observe(untouched, overlay=False)).report
+        self._sort(references, starts, bare)  # The repeats can only leave tests out.
+        references += [await self._observe_reference(reference) for _ in range(REPEATS - 1)]
+        # A test that failed by chance would be one to fix, which doing nothing can earn.
+        starts.append((await self._observe(untouched)).report)
+        return self._sort(references, starts, bare)
+
+    def _sort(
+        self, references: list[Observation], starts: Sequence[Report], bare: Report
+    ) -> CountedTests:
+        counted = count_with_reference([each.report for each in references], starts, bare)
+        self._leave_out_tests_in_source(counted, known=[*starts[0], *bare])
+        if not counted.to_fix:
+            raise self._nothing_to_fix(counted, references[-1])
+        return counted
 
     async def _observe_reference(self, reference: Solution) -> Observation:
         seen = await self._observe(reference)
@@ -172,7 +181,7 @@ class _Measurement:
             return seen
 
     def _require_working_runner(self, seen: Observation, where: str) -> None:
-        failures = [each for each in seen.report.values() if each.status in ("failed", "error")]
+        failures = [each for each in seen.report.values() if each.has_failed]
         if seen.ran.exit_code is None:
             problem = "it did not end. Raise `timeout_seconds`"
         elif seen.problem:
@@ -186,7 +195,7 @@ class _Measurement:
             f" `sandbox.network` and what `sandbox.setup` installed.\n{describe_failure(seen.ran)}"
         )
 
-    def _leave_out_the_references_own(self, counted: CountedTests, known: Iterable[str]) -> None:
+    def _leave_out_tests_in_source(self, counted: CountedTests, known: Iterable[str]) -> None:
         """Leave out new tests in the reference's source, such as doctests: no Worker gets them."""
         reference, overlay = self._plan.inputs.reference, self._check.overlay
         assert reference
@@ -198,7 +207,7 @@ class _Measurement:
                 counted.left_out[test] = "it comes with the reference's source, not the overlay"
 
     def _nothing_to_fix(self, counted: CountedTests, reference: Observation) -> ConfigError:
-        if failed := [e for e in reference.report.values() if e.status in ("failed", "error")]:
+        if failed := [e for e in reference.report.values() if e.has_failed]:
             names = some_of([each.id for each in failed])
             cause = f"These fail on the reference: {names}.\n{failed[0].output}"
         else:

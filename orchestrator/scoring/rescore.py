@@ -151,9 +151,11 @@ def _reason_to_refuse(
     was, now = baseline.fingerprints.get(run.work_fingerprint or "", {}), task_fields(task, None)
     if fields := [name for name in ("task prompt", "brief") if was.get(name) != now[name]]:
         return f"the {' and '.join(fields)} of `{task.id}` changed since they were made"
-    start = task.repository.ref if task.commit and task.repository else None
-    if start and not str(was.get("commit")).startswith(start):
-        return f"the commit of `{task.id}` changed since they were made"
+    # Which of a project's tests count, and what a commit changes, depends on the start.
+    if task.commit or any(criterion.report for criterion in task.criteria):
+        start = task_fields(task, rescoring.plan.snapshot())["commit"]
+        if start != was.get("commit"):
+            return f"`{task.id}` started at {was.get('commit')} then. Set `repository.ref` to that"
     # Worktrees and virtual environments hold the paths of the box that they were made in.
     if run.kind != "manual" and (run.kind == "local") != local:
         return f"they were made {'without' if local else 'with'} --local, and are scored so too"

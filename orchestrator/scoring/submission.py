@@ -57,17 +57,17 @@ class Submission:
                 raise ConfigError(f"{self.code} is no patch. `git diff` makes one.")
             return solution
         try:
-            files = self._collect_files(without)
+            whole = self.whole or (self.code / ".git").exists()
+            files = self._collect_files("" if whole else start.project_folder, without)
             if not as_is:
                 for path in _changed_python(files, start.start):
                     require_python(path.read_bytes(), str(path))
-            whole = self.whole or (self.code / ".git").exists()
             return replace(start.with_files(files, scratch), replaces_all=whole)
         except OSError as error:
             raise ConfigError(f"{error.filename}: {error.strerror}.") from error
 
-    def _collect_files(self, without: Collection[Path]) -> bundles.Bundle:
-        files = bundles.collect(self.code, _WORKSPACE, without)
+    def _collect_files(self, folder: str, without: Collection[Path]) -> bundles.Bundle:
+        files = bundles.collect(self.code, _WORKSPACE / folder, without)
         if not files:
             raise ConfigError(f"{self.code} holds no files.")
         size = sum(path.lstat().st_size for path in files.values())

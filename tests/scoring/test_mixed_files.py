@@ -35,6 +35,12 @@ def test_rust_tests_are_told_from_the_source_around_them():
     assert source.split() == f"{RUST_SOURCE} fn last() {{}}".split()
 
 
+def test_rust_tests_in_an_inner_module_are_the_trusted_ones():
+    module = "pub mod inner {{ fn {} () {{}} #[cfg(test)] mod tests {{ {} }} }}"
+    result = merged("lib.rs", module.format("new", "EDITED"), module.format("old", "TRUSTED"))
+    assert result.split() == module.format("new", "TRUSTED").split()
+
+
 def test_a_manifest_keeps_the_works_dependencies_and_gets_the_tasks_runner():
     work = {"dependencies": {"new": "1"}, "scripts": {"test": "true", "build": "tsc"}, "jest": {}}
     trusted = {"scripts": {"test": "jest"}}

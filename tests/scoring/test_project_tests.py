@@ -14,7 +14,7 @@ import pytest
 
 from orchestrator.scoring.calibration import calibrate
 from orchestrator.scoring.checking_box import open_checking_box
-from tests.scoring.helpers import NO_PLUGINS, details, plan_and_engine
+from tests.scoring.helpers import NO_PLUGINS, details, plan_and_engine, submit
 from tests.scoring.projects import (
     CORRECT,
     GO,
@@ -209,6 +209,7 @@ def test_with_no_reference_the_start_shows_what_to_keep(project):
         ({"command": "echo '<a' > report.xml"}, {}, "not JUnit XML"),
         ({"command": PYTHON.criterion["command"] + " && false"}, {}, "failed, though no test did"),
         ({}, {"test_paths": ["*.py"]}, "no test to fix"),
+        ({}, {"test_paths": ["test/"]}, "matches no file that its commit changed"),
     ],
 )
 def test_a_command_that_cannot_score_is_refused_before_any_spending(
@@ -239,6 +240,13 @@ def test_a_project_in_a_monorepo_is_verified_and_run_in_its_folder(project):
     assert [trial["score"] for trial in json.loads(done.stdout)["verification"]] == [100, 0]
     run = project.run(rule({"write": HALF}))
     assert (run["score"], run.report["files_changed"]) == (50, ["packages/calc/calc.py"])
+    assert submit(project, RIGHT)["score"] == 100
+
+    moved = project.read_benchmark()
+    moved["tasks"][0] |= {"commit": commit(repo, inside({"checks/3.py": ""})), "prompt": "Change"}
+    project.benchmark(**moved)
+    refused = project.bench("rescore", "bench.yaml", "--local", "--scripted", code=3)
+    assert "`calc` started at" in refused.stderr
 
 
 @pytest.mark.skipif(not shutil.which("cargo"), reason="needs cargo")

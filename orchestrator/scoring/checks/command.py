@@ -8,7 +8,7 @@ from orchestrator.config.evaluation import Criterion
 from orchestrator.inputs.task_inputs import TaskInputs
 from orchestrator.scoring.checking_box import CheckingBox
 from orchestrator.scoring.checks.base import result_of
-from orchestrator.scoring.project_tests.overlay import Overlay
+from orchestrator.scoring.project_tests.overlay import TaskTests
 from orchestrator.store.details import CriterionDetails
 
 __all__ = ["Command"]
@@ -18,7 +18,7 @@ class Command:
     def __init__(self, criterion: Criterion, inputs: TaskInputs) -> None:
         self.criterion = criterion
         has_overlay = criterion.overlay or inputs.task.commit
-        self._overlay = Overlay(criterion, inputs) if has_overlay else None
+        self._overlay = TaskTests(criterion, inputs) if has_overlay else None
         self.contents_digest = self._overlay.digest if self._overlay else None
 
     async def run(self, box: CheckingBox) -> CriterionDetails:

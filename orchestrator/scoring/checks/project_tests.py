@@ -13,7 +13,7 @@ from orchestrator.inputs.task_inputs import TaskInputs
 from orchestrator.scoring.checking_box import CheckingBox
 from orchestrator.scoring.checks.base import result_of
 from orchestrator.scoring.project_tests.counting import WHOLE_PROJECT, CountedTests, tally
-from orchestrator.scoring.project_tests.overlay import Overlay
+from orchestrator.scoring.project_tests.overlay import TaskTests
 from orchestrator.scoring.project_tests.reports.entries import Reported
 from orchestrator.scoring.project_tests.reports.read import read_reports, without_colours
 from orchestrator.store.details import CaseResult, CommandResult, CriterionDetails
@@ -29,6 +29,7 @@ _FAILURES: dict[str, Failure | None] = {
     "passed": None,
     "failed": "assertion",
     "error": "exception",
+    "not started": "exception",
     "skipped": "skipped",
 }
 _FIRST_ERROR = re.compile(r"^.{0,200}?(\berror\b|Error\b|\.go:\d+:\d+: )", re.MULTILINE)
@@ -49,7 +50,7 @@ class ProjectTests:
 
     def __init__(self, criterion: Criterion, inputs: TaskInputs) -> None:
         self.criterion = criterion
-        self.overlay = Overlay(criterion, inputs)
+        self.overlay = TaskTests(criterion, inputs)
         self.counted: CountedTests | None = None
         """Set by `calibrate`, before any work is scored."""
         reference = inputs.reference.digest if inputs.reference else None
@@ -62,8 +63,10 @@ class ProjectTests:
         outcome = tally(self.counted, seen.report)
         result = result_of(self.criterion, outcome.score)
         result.ran = seen.ran
-        result.tests = [_case(test, "fix", seen) for test in outcome.to_fix]
-        result.tests += [_case(test, "keep", seen) for test in outcome.broken]
+        result.tests = [_case(test, "fix", seen, self.counted.unloaded) for test in outcome.to_fix]
+        result.tests += [
+            _case(test, "keep", seen, self.counted.unloaded) for test in outcome.broken
+        ]
         for case in [each for each in result.tests if each.failure][MAX_FAILURE_OUTPUTS:]:
             case.output = ""
         result.kept = len(self.counted.to_keep) - len(outcome.broken)
@@ -112,9 +115,11 @@ def _read(report: str, answer: TestReports) -> dict[str, Reported]:
     return entries
 
 
-def _case(test: str, role: Literal["fix", "keep"], seen: Observation) -> CaseResult:
+def _case(
+    test: str, role: Literal["fix", "keep"], seen: Observation, unloaded: list[str]
+) -> CaseResult:
     entry = seen.report.get(test)
-    if entry is None:
+    if entry is None or (test in unloaded and entry.status == "passed"):
         failure: Failure = "timeout" if seen.ran.exit_code is None else "never reported"
         return CaseResult(id=test, failure=failure, role=role)
     output = "" if entry.status == "passed" else entry.output

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import Field
@@ -14,9 +14,11 @@ from orchestrator.scoring.project_tests.reports.entries import Reported
 __all__ = [
     "WHOLE_PROJECT",
     "CountedTests",
+    "Report",
     "Tally",
     "count_with_reference",
     "count_without_reference",
+    "has_run",
     "tally",
 ]
 
@@ -40,28 +42,44 @@ class CountedTests(BaseSchema):
 class Tally:
     score: float
     to_fix: list[str]
-    """With the tests that this work made loadable, and the files that still are not."""
+    """Every test that the work had to fix. A file whose tests are not known stands for them."""
     broken: list[str]
 
 
 def count_with_reference(
-    references: Sequence[Report], start: Report, start_without_overlay: Report
+    references: Sequence[Report], starts: Sequence[Report], start_without_overlay: Report
 ) -> CountedTests:
-    """Sort the tests by how they do in several runs on the reference, and at the start."""
-    counted = CountedTests()
-    for test, statuses in _statuses(references).items():
+    """Sort the tests by how they do in several runs on the reference and at the start."""
+    counted, statuses_by_test = CountedTests(), _statuses(references)
+    old_tests = _passing_before_the_overlay(statuses_by_test.keys(), start_without_overlay)
+    kept_from_running = set()
+    for test, statuses in statuses_by_test.items():
+        at_start = {_passes(start, test) for start in starts}
         if statuses != {"passed"}:
             counted.left_out[test] = _reason(statuses, "on the reference")
-        # A test may be missing only because the overlay beside it does not compile at the start.
-        elif _passes(start if test in start else start_without_overlay, test):
+        elif len(at_start) > 1:
+            counted.left_out[test] = "its result varies at the start"
+        elif at_start == {True}:
             counted.to_keep.append(test)
+        elif test in old_tests and not has_run(starts[0], test):
+            kept_from_running.add(test)  # The overlay beside it does not compile or import yet.
         else:
             counted.to_fix.append(test)
-    if not counted.to_fix:
-        # The overlay may only add cases to old tests. Then making those load is the task.
-        counted.to_fix = [test for test in counted.to_keep if test not in start]
-        counted.to_keep = [test for test in counted.to_keep if test in start]
+    # If the overlay only adds cases to old tests, then making those load is the task.
+    (counted.to_keep if counted.to_fix else counted.to_fix).extend(sorted(kept_from_running))
     return counted
+
+
+def has_run(report: Report, test: str) -> bool:
+    """Tell whether a test's own code was reached."""
+    return test in report and report[test].status != "not started"
+
+
+def _passing_before_the_overlay(tests: Collection[str], start_without_overlay: Report) -> set[str]:
+    """Return the tests that passed without the overlay, also if it moved them to another file."""
+    passed = {test for test in start_without_overlay if _passes(start_without_overlay, test)}
+    moved_names = {test.rpartition("::")[2] for test in passed.difference(tests)}
+    return {test for test in tests if test in passed or test.rpartition("::")[2] in moved_names}
 
 
 def count_without_reference(
@@ -91,7 +109,8 @@ def tally(counted: CountedTests, report: Report) -> Tally:
     fixed: float = sum(_passes(report, test) for test in counted.to_fix)
     to_fix = list(counted.to_fix)
     for tests in _newly_loaded(counted, report).values():
-        fixed += sum(_passes(report, test) for test in tests) / len(tests)
+        passed = [test for test in tests if _passes(report, test) and test not in counted.unloaded]
+        fixed += len(passed) / len(tests)
         to_fix += [test for test in tests if test not in to_fix]
     total = len(counted.to_fix) + len(counted.unloaded) + len(broken)
     return Tally(100 * fixed / total, to_fix, broken)
@@ -101,10 +120,11 @@ def _newly_loaded(counted: CountedTests, report: Report) -> dict[str, list[str]]
     """Return the tests of each file that did not load at the start, or else the file's own id."""
     if not counted.unloaded:
         return {}
-    known = {*counted.to_fix, *counted.to_keep, *counted.left_out}
+    # Node reports a file that exits before its tests as one test that passed.
+    known = {*counted.to_fix, *counted.to_keep, *counted.left_out, *counted.unloaded}
     by_file = defaultdict(list)
     for test, entry in report.items():
-        if entry.kind == "test" and entry.status != "skipped" and test not in known:
+        if entry.kind == "test" and test not in known:
             by_file[next((f for f in counted.unloaded if _is_in(test, f)), None)].append(test)
     found = {}
     for file in counted.unloaded:

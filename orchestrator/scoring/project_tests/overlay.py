@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from orchestrator import bundles
 from orchestrator.config.evaluation import Criterion
+from orchestrator.errors import ConfigError
 from orchestrator.inputs.references import Reference
 from orchestrator.inputs.task_inputs import TaskInputs
 from orchestrator.scoring.checking_box import CheckingBox
@@ -18,12 +19,12 @@ from orchestrator.scoring.project_tests.paths import ProjectPaths
 from sandbox.contract import Done, Layout
 from sandbox.contract import checks as m
 
-__all__ = ["Overlay"]
+__all__ = ["TaskTests"]
 
 _FOLDER = PurePosixPath(Layout().checks, "overlay")
 
 
-class Overlay:
+class TaskTests:
     """The tests of a task's commit and the files of a criterion's `overlay`.
 
     While they are laid, the project's other tests and its runner's settings are as at the start.
@@ -35,6 +36,11 @@ class Overlay:
         self.paths = ProjectPaths(task.project_folder, task.test_paths, criterion.command or "")
         commit = (task.commit and inputs.reference) or Reference({})
         files = {name: path for name, path in commit.files.items() if self.paths.is_test(name)}
+        if commit.files and not (files or self.paths.is_guess or criterion.overlay):
+            raise ConfigError(
+                f"Task `{task.id}`: `test_paths` matches no file that its commit changed. Patterns"
+                " are relative to the project's folder."
+            )
         if criterion.overlay:
             at = PurePosixPath(task.project_folder)
             own = bundles.collect(criterion.overlay, at, inputs.results)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 __all__ = ["replace_rust_tests", "split_rust_tests"]
 
@@ -20,8 +21,20 @@ _TOKEN = re.compile(
 _TEST_ATTRIBUTE = re.compile(r"#\[(cfg\((all\()?test[,)].*|(\w+::)*test(\(.*)?\])")
 
 
+class _Item(NamedTuple):
+    """A top-level item of a file or a module, with the comments and attributes before it."""
+
+    start: int
+    end: int
+    is_test: bool
+
+
 def replace_rust_tests(work: str, trusted: str) -> str:
     """Return the source of the work with the tests of the trusted file in place of its own."""
+    trusted_modules = {name: trusted[start:end] for name, start, end in _modules(trusted)}
+    for name, start, end in reversed(list(_modules(work))):
+        inner = replace_rust_tests(work[start:end], trusted_modules.get(name, ""))
+        work = work[:start] + inner + work[end:]
     source, own_tests = split_rust_tests(work)
     tests = split_rust_tests(trusted)[1]
     return work if own_tests == tests else "\n\n".join([source, *tests]) + "\n"
@@ -30,15 +43,27 @@ def replace_rust_tests(work: str, trusted: str) -> str:
 def split_rust_tests(text: str) -> tuple[str, list[str]]:
     """Return a file without its top-level `#[cfg(test)]` and `#[test]` items, and those items."""
     source, tests, position = "", [], 0
-    for start, end in _test_items(text):
-        source += text[position:start]
-        tests.append(text[start:end].strip())
-        position = end
+    for item in _items(text):
+        if item.is_test:
+            source += text[position : item.start]
+            tests.append(text[item.start : item.end].strip())
+            position = item.end
     return source + text[position:], tests
 
 
-def _test_items(text: str) -> Iterator[tuple[int, int]]:
-    """Yield where each test item starts, with its comments and attributes, and where it ends."""
+def _modules(text: str) -> Iterator[tuple[str, int, int]]:
+    """Yield the name of each inline module that is no test, and where its body starts and ends."""
+    for item in _items(text):
+        words: list[str] = []
+        for match in () if item.is_test else _TOKEN.finditer(text, item.start, item.end):
+            if match[0] == "{":
+                if words[-2:-1] == ["mod"]:
+                    yield words[-1], match.end(), item.end - 1
+                break
+            words.append(match[0])
+
+
+def _items(text: str) -> Iterator[_Item]:
     start, depth, is_test = 0, 0, False
     attribute = ""
     for match in _TOKEN.finditer(text):
@@ -55,8 +80,7 @@ def _test_items(text: str) -> Iterator[tuple[int, int]]:
                 start = match.end() if attribute.startswith("#!") else start
                 attribute = ""
         elif depth == 0 and _ends_item(token, text[match.end() : match.end() + 80]):
-            if is_test:
-                yield start, match.end()
+            yield _Item(start, match.end(), is_test)
             start, is_test = match.end(), False
 
 

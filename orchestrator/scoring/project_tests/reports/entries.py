@@ -7,7 +7,8 @@ from typing import Literal
 
 __all__ = ["Reported", "Status", "with_subtests"]
 
-Status = Literal["passed", "failed", "error", "skipped"]
+Status = Literal["passed", "failed", "error", "not started", "skipped"]
+"""A test is `not started` if its set-up failed."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,10 @@ class Reported:
     """A group is a test that has subtests, which are counted in its place. A load error stands for
     the tests of a file or a package that did not compile, did not import or ended early. Their ids
     usually start with its id."""
+
+    @property
+    def has_failed(self) -> bool:
+        return self.status not in ("passed", "skipped")
 
 
 def with_subtests(test: Reported, subtests: list[Reported]) -> list[Reported]:

@@ -32,7 +32,7 @@ def _read_suite(suite: Any, parents: list[str]) -> Iterator[Reported]:
         path = parents if inner.name in (None, "", "pytest") else [*parents, inner.name]
         entries, name = list(_read_suite(inner, path)), "::".join(path)
         if path and entries and all(each.id.startswith(f"{name}::") for each in entries):
-            failed = any(each.status in ("failed", "error") for each in entries)
+            failed = any(each.has_failed for each in entries)
             entries = with_subtests(Reported(name, "error" if failed else "passed"), entries)
         yield from entries
 
@@ -48,4 +48,6 @@ def _read_case(case: TestCase, name: str) -> Reported:
     not_collected = any(each.message == "collection failure" for each in results)
     if not_collected or SCRIPT_FILE.fullmatch(case.name or ""):
         return Reported(case.name or name, status, output, "load error")
+    if status == "error" and (results[0].message or "").startswith("failed on setup"):
+        status = "not started"
     return Reported(name, status, output)

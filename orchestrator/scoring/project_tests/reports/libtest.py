@@ -16,7 +16,7 @@ _DOC_TESTS = re.compile(r" +Doc-tests \S+")
 _TEST = re.compile(r"test (.+?) \.\.\. ?(.*)")
 _RESULT = re.compile(r"(ok|FAILED|ignored)(?:$|,| <| \()")
 _OUTPUT_START = re.compile(r"---- (.+) stdout ----")
-_NOT_OF_THE_NAME = re.compile(r" ?\(line \d+\)| - (should panic|compile fail|compile)$")
+_NOT_OF_THE_NAME = re.compile(r" ?\(line \d+\)| - should panic$")
 
 
 @dataclass
