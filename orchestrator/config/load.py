@@ -105,7 +105,7 @@ class _Loader:
 
     def _judge(self) -> JudgeSettings:
         model = self._reader.model(("judge",), self._file.judge.model)
-        if self._prices.of(model) is None:
+        if not self._prices.covers(model):
             text = f"no price is known for `{model}`. {_PRICE_ADVICE}"
             self._reader.warn(("judge", "model"), text)
         return self._file.judge.model_copy(update={"model": model})
@@ -201,7 +201,7 @@ class _Loader:
         used = [settings.model]
         if self._file.developer.mode == "model":
             used.append(models.resolve(self._file.developer.model))
-        return [model for model in used if self._prices.of(model) is None]
+        return [model for model in used if not self._prices.covers(model)]
 
     def _phases(self, keys: Keys, section: schema.WorkflowSection) -> list[Phase]:
         if section.type != "multi_command":

@@ -7,9 +7,16 @@ import subprocess
 import pytest
 
 from orchestrator.agents.claude import bundled_claude
+from orchestrator.batch.readiness import require_prices
 from orchestrator.config import models
+from orchestrator.config.load import load_benchmark
 from orchestrator.config.models import Prices
+<<<<<<< ours
+from orchestrator.gateway.usage import Usage
+=======
+from orchestrator.errors import ConfigError
 from orchestrator.gateway.meter import Usage
+>>>>>>> theirs
 from sandbox.contract import CLAUDE_ENV
 from tests.support import ROOT, rule
 
@@ -54,3 +61,19 @@ def test_aliases_and_prices(endpoint, tmp_path):
             cost = usage.cost_usd(Prices().of(models.resolve(model)))
             assert cost == pytest.approx(result["total_cost_usd"] - spent), model
             spent = result["total_cost_usd"]
+
+
+@pytest.mark.parametrize("alias", ["opusplan", "best", "OpusPlan[1m]"])
+def test_an_alias_that_varies_is_known_and_priced_and_stays_as_written(project, alias):
+    project.benchmark(defaults={"model": alias, "max_budget_usd": 5})
+    benchmark = load_benchmark(project.folder / "bench.yaml")
+    require_prices(benchmark)
+    assert (benchmark.warnings, benchmark.unsupported) == ([], [])
+    assert benchmark.workflows[0].settings.model == alias
+
+
+def test_a_cap_needs_the_price_of_a_judge_that_only_a_weighted_rubric_uses(project):
+    evaluation = project.read_benchmark()["evaluation"] | {"rubrics": {"spec": {"weight": 0.5}}}
+    project.benchmark(evaluation=evaluation, judge={"model": "claude-new-9"})
+    with pytest.raises(ConfigError, match="no price is known for claude-new-9"):
+        require_prices(load_benchmark(project.folder / "bench.yaml"))
