@@ -1,7 +1,7 @@
 """Makes scripted runs in containers while breaking all that can break, and checks what is stored.
 
-The seed fixes the sequence of faults, the run at which each kill is due and its delay. What each
-one hits still depends on timing.
+The seed fixes the sequence of faults, the run at which each kill or pause is due and its delay.
+What each one hits still depends on timing.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ import argparse
 import json
 import os
 import random
+import signal
 import subprocess
 import sys
 import tempfile
@@ -27,7 +28,10 @@ from orchestrator.engines.docker import RUN_LABEL
 REQUEST_FAULTS = {429: 0.04, 500: 0.04, "cut": 0.04, None: 0.88}
 RUN_SECONDS = 4
 SPARE_RUNS = 6
-"""No kill is due in the last runs, or the batch could end before it."""
+"""No kill or pause is due in the last runs, or the batch could end before it."""
+TIME_LIMIT_SECONDS = 15
+PAUSE_SECONDS = {"pause": TIME_LIMIT_SECONDS + 1, "long pause": 150}
+"""Each pause is over the runs' time limit. The long one is also over the link's two minutes."""
 
 
 class Chaos:
@@ -35,6 +39,7 @@ class Chaos:
 
     def __init__(self, folder: Path, runs: int, seed: int) -> None:
         self.injected: Counter[str] = Counter()
+        self._ended_in_a_pause: set[str] = set()
         self._folder = folder
         self._results = folder / "results" / "trivial"
         self._runs = runs
@@ -52,13 +57,20 @@ class Chaos:
         return drawn
 
     def run(self, url: str) -> None:
-        """Start and resume the batch until it is done, with one kill for every two runs."""
+        """Start and resume the batch until it is done, with one kill for every two runs.
+
+        There is one pause for every ten runs, and a long one for every fifty.
+        """
         victims = ["container", "host"] * max(2, self._runs // 4)
+        pauses = ["pause"] * max(1, self._runs // 10) + ["long pause"] * (self._runs // 50)
+        for pause in pauses:
+            victims.insert(self._kills.randrange(len(victims)), pause)
         last = max(1, self._runs - SPARE_RUNS)
         kills = list(
             zip(sorted(self._kills.randint(1, last) for _ in victims), victims, strict=True)
         )
-        command = [BENCH, "run", str(trivial_benchmark(self._folder)), "--jobs=2"]
+        benchmark = trivial_benchmark(self._folder, timeout_seconds=TIME_LIMIT_SECONDS)
+        command = [BENCH, "run", str(benchmark), "--jobs=2"]
         for _ in range(len(kills) + 10):
             how = "--resume" if self._ids() else f"--runs={self._runs}"
             with (self._folder / "log").open("a") as log:
@@ -78,7 +90,9 @@ class Chaos:
                 time.sleep(0.2)
                 continue
             time.sleep(self._kills.uniform(0, min(RUN_SECONDS, self._runs / 4)))
-            if victim == "host":
+            if victim in PAUSE_SECONDS:
+                self._pause(process, PAUSE_SECONDS[victim])
+            elif victim == "host":
                 process.kill()
                 self.injected["host killed"] += process.wait() == -9
             else:
@@ -88,6 +102,18 @@ class Chaos:
                     continue
                 self.injected["container killed"] += 1
             kills.pop(0)
+
+    def _pause(self, process: subprocess.Popen[bytes], seconds: int) -> None:
+        """Stop bench as Ctrl-Z does, and note each container that does not wait for it."""
+        process.send_signal(signal.SIGSTOP)
+        try:
+            time.sleep(seconds / 2)  # By now Docker has done all that bench asked for.
+            waiting = set(self._containers(status="running"))
+            time.sleep(seconds / 2)
+            self._ended_in_a_pause |= waiting - set(self._containers(status="running"))
+        finally:
+            process.send_signal(signal.SIGCONT)
+        self.injected["host paused"] += process.poll() is None
 
     def problems(self) -> list[str]:
         """Return each promise that the finished batch breaks."""
@@ -103,10 +129,11 @@ class Chaos:
             "a run is stored twice": len({run["run_id"] for run in runs}) == len(runs),
             # The script always solves the task, so any other score is one for our failure.
             f"the endings are {dict(endings)}": set(endings) == {("completed", 100)},
+            "a container gave up during a pause": not self._ended_in_a_pause,
             "a container is left": not self._containers(),
             "a volume is left": not [v for v in volumes if v["Labels"][RUN_LABEL] in ids],
             "bench showed a traceback": "Traceback" not in self.log(),
-            "a kind of fault never struck": len(+self.injected) == 5,
+            "a kind of fault never struck": len(+self.injected) == 6,
         }
         return [problem for problem, holds in checks.items() if not holds]
 

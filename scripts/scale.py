@@ -46,7 +46,7 @@ __all__: list[str] = []
 
 MODEL = "claude-sonnet-4-5"
 INPUT_TOKENS = 1000
-_SENT = re.compile(rb'"text": "([\d.]+)"')
+_ENDED = re.compile(rb'"ended": ([\d.]+)')
 Read, Write = Callable[[], Awaitable[bytes]], Callable[[bytes], Awaitable[None]]
 
 
@@ -104,13 +104,13 @@ class PodWire:
 
 
 class World:
-    """The Workers and the model. Each piece of a reply holds the time at which it was sent."""
+    """The Workers and the model. A reply's last event holds the time at which it was sent."""
 
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
         self.pieces = round(options.seconds * options.rate)
         self.delays: list[float] = []
-        self.first_delays: list[float] = []
+        self.arrived = 0
         turn = {"role": "user", "content": [{"type": "text", "text": 'a "line" of code\n' * 55}]}
         request = {"model": MODEL, "stream": True, "messages": [turn] * options.request_kb}
         self._body = json.dumps(request).encode()
@@ -129,13 +129,13 @@ class World:
         await send("content_block_start", index=0, content_block={"type": "text", "text": ""})
         start = time.monotonic()
         for number in range(1, self.pieces + 1):
-            delta = {"type": "text_delta", "text": f"{time.monotonic():.6f}"}
+            delta = {"type": "text_delta", "text": "a few more words"}
             await send("content_block_delta", index=0, delta=delta)
             await asyncio.sleep(max(0, start + number / self.options.rate - time.monotonic()))
         await send("content_block_stop", index=0)
         stop = {"stop_reason": "end_turn"}
         await send("message_delta", delta=stop, usage={"output_tokens": self.pieces})
-        await send("message_stop")
+        await send("message_stop", ended=time.monotonic())
         return response
 
     async def work(self, read: Read, write: Write, key: str) -> None:
@@ -143,18 +143,14 @@ class World:
         head += f"Content-Type: application/json\r\nContent-Length: {len(self._body)}\r\n\r\n"
         await asyncio.sleep(random.uniform(0, self.options.seconds))
         for _ in range(self.options.turns):
-            asked, unread = time.monotonic(), b""
+            reply = b""
             await write(head.encode() + self._body)
-            while not unread.endswith(b"\r\n0\r\n\r\n"):
+            while not reply.endswith(b"\r\n0\r\n\r\n"):
                 if not (data := await read()):
                     raise ConnectionError("a reply was cut short")
-                unread, now, end = unread + data, time.monotonic(), 0
-                for found in _SENT.finditer(unread):
-                    self.delays.append(now - float(found[1]))
-                    if asked:
-                        self.first_delays.append(now - asked)
-                    asked, end = 0, found.end()
-                unread = unread[end:]
+                reply += data
+            self.delays += [time.monotonic() - float(ended) for ended in _ENDED.findall(reply)]
+            self.arrived += reply.count(b"text_delta")
 
     async def worker_in_a_pod(self, request: web.Request) -> web.WebSocketResponse:
         socket = web.WebSocketResponse()
@@ -175,16 +171,13 @@ class World:
         writer.close()
 
     def take_delays(self) -> list[float]:
-        """Return the median and the 99th percentile, of first pieces and of all, in ms."""
+        """Return the median and the 99th percentile of the delay of a reply's end, in ms."""
         expected = self.options.workers * self.options.turns * self.pieces
-        if len(self.delays) != expected:
-            sys.exit(f"{len(self.delays)} of {expected} pieces arrived.")
-        cuts = [
-            statistics.quantiles(each, n=100, method="inclusive")
-            for each in (self.first_delays, self.delays)
-        ]
-        self.delays, self.first_delays = [], []
-        return [1000 * each[percent - 1] for each in cuts for percent in (50, 99)]
+        if self.arrived != expected:
+            sys.exit(f"{self.arrived} of {expected} pieces arrived.")
+        cuts = statistics.quantiles(self.delays, n=100, method="inclusive")
+        self.delays, self.arrived = [], 0
+        return [1000 * cuts[percent - 1] for percent in (50, 99)]
 
 
 async def measure(options: argparse.Namespace) -> None:
@@ -227,7 +220,7 @@ async def measure(options: argparse.Namespace) -> None:
         f"\nHost memory: {used['idle'] >> 20} MiB idle, {used['peak'] >> 20} MiB at the peak."
         f"\n\n{'Delay in ms':28}{'direct':>8}{'relayed':>9}{'added':>8}"
     )
-    names = [f"{a}, {b}" for a in ("to the first piece", "of a piece") for b in ("median", "p99")]
+    names = ["of a reply's end, median", "of a reply's end, p99"]
     for name, before, after in zip(names, direct, relayed, strict=True):
         print(f"{name:28}{before:8.1f}{after:9.1f}{after - before:8.1f}")
 

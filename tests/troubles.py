@@ -36,7 +36,7 @@ def error_reply(status, kind, message, headers=None, **more):
 
 
 def broken_off(body, kind="overloaded_error"):
-    """Return a reply that thinks, begins a text and then sends an error."""
+    """Return a reply that thinks, says something and then sends an error."""
     thought = {"type": "thinking_delta", "thinking": "Hm."}
     events = [
         body.partition(b"\n\n")[0] + b"\n\n",
@@ -46,6 +46,7 @@ def broken_off(body, kind="overloaded_error"):
         event("content_block_stop", index=0),
         event("content_block_start", index=1, content_block={"type": "text", "text": ""}),
         event("content_block_delta", index=1, delta={"type": "text_delta", "text": "HALF-SAID"}),
+        event("content_block_stop", index=1),
         event("error", error={"type": kind, "message": "Overloaded"}),
     ]
     return web.Response(headers=STREAM, body=b"".join(events))

@@ -53,6 +53,8 @@ class BaselineRow(BaseSchema):
     """Runs left out because they were not scored in the same way as the newest."""
     failed_rescorings: int
     """Runs that count with an earlier scoring, because the last one failed."""
+    refusals: int
+    """Runs among those that count which ended because the model service's safeguards refused."""
     pass_rate: float | None
     """From 0 to 100."""
     pass_rate_ci_95: Interval | None

@@ -24,6 +24,7 @@ def summarise_baseline(side: ScoredBaseline, method: Method) -> BaselineRow:
     pass_rate = summarise(list(passes.values()))
     without_score = [run for run in baseline.runs if run.score is None]
     never_scored = sum(not any(scored_versions(run)) for run in without_score)
+    reasons = [run.termination_reason for group in measured.values() for run in group]
     return BaselineRow(
         workflow_name=side.key,
         model=baseline.model,
@@ -31,6 +32,7 @@ def summarise_baseline(side: ScoredBaseline, method: Method) -> BaselineRow:
         unscored=never_scored,
         scored_otherwise=len(baseline.runs) - never_scored - summary.n,
         failed_rescorings=len(without_score) - never_scored,
+        refusals=reasons.count("refusal"),
         pass_rate=pass_rate.mean,
         pass_rate_ci_95=pass_rate.ci_95,
         criteria={

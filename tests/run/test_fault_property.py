@@ -81,11 +81,12 @@ STEPS = [
     *((archives, "save", call) for call in (1, 2)),
     *((Results, "save", call) for call in (1, 2, 3)),
 ]
-QUICK_CASES = 5
+QUICK_CASES = 4
 
 
 def cases():
     """Give each step a seeded error. A seeded few run in CI, and the rest are marked as slow."""
+    yield pytest.param(Link, "ask", None, None, id="no fault")
     draw = random.Random(1)
     for number, (owner, name, call) in enumerate(draw.sample(STEPS, len(STEPS))):
         error = draw.choice(ERRORS)
@@ -123,6 +124,6 @@ def test_an_error_at_any_step_leaves_the_score_or_none(
     with suppress(Exception):  # Some faults stop the batch. What it stored is all that matters.
         bench.run(bench.load("bench.yaml"), runs=1, engine="local", model_script="script.yaml")
     (run,) = json.loads((project.results / "scripted/direct-v1.0.0.json").read_text())["runs"]
-    assert struck
-    assert run["score"] in (50, None)
+    assert bool(struck) == bool(error)
+    assert run["score"] in ((50, None) if error else (50,))
     assert run["score"] is None or run["termination_reason"] == "completed"
