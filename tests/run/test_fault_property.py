@@ -7,7 +7,6 @@ import tempfile
 from contextlib import suppress
 
 import pytest
-from structlog.contextvars import get_contextvars
 
 import claude_workflow_bench as bench
 from orchestrator.agents.developer import Developer
@@ -102,7 +101,8 @@ def test_an_error_at_any_step_leaves_the_score_or_none(
     original, calls, struck = getattr(owner, name), itertools.count(1), []
 
     def failing(*args, **options):
-        if "run_id" in get_contextvars() and next(calls) == call:
+        run_has_begun = any(project.results.glob("scripted/runs/direct-*"))
+        if run_has_begun and next(calls) == call:
             struck.append(True)
             raise error("Injected.")
         return original(*args, **options)
