@@ -11,12 +11,8 @@ from orchestrator.batch.readiness import require_prices
 from orchestrator.config import models
 from orchestrator.config.load import load_benchmark
 from orchestrator.config.models import Prices
-<<<<<<< ours
-from orchestrator.gateway.usage import Usage
-=======
 from orchestrator.errors import ConfigError
 from orchestrator.gateway.meter import Usage
->>>>>>> theirs
 from sandbox.contract import CLAUDE_ENV
 from tests.support import ROOT, rule
 
