@@ -1,0 +1,88 @@
+"""The free trial, which starts a workflow in a box that has no way to the model."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from orchestrator.errors import EngineError
+from orchestrator.gateway.credential import Credential
+from orchestrator.run import launch
+from orchestrator.run.cell import Cell
+from orchestrator.run.parts import refusal
+from sandbox import contract as c
+from sandbox.contract.parts import PartsChecked, PartStatus
+from sandbox.link import Channel, Link, LinkError
+
+__all__ = ["WorkflowTrial", "group_for_trials", "try_out"]
+
+_CLAUDE_FILE = re.compile(r"(^|/)(\.claude(/|$)|\.mcp\.json$)")
+
+
+@dataclass(frozen=True)
+class WorkflowTrial:
+    """The outcome of one trial, which holds for all of its cells."""
+
+    cells: list[Cell]
+    parts: list[PartStatus]
+    problem: str | None
+    """Why the workflow cannot run, and what to do."""
+
+
+def group_for_trials(cells: Iterable[Cell]) -> list[list[Cell]]:
+    """Return the cells that need a trial, grouped so that one trial speaks for each group."""
+    groups: dict[object, list[Cell]] = {}
+    for cell in filter(_declares_anything, cells):
+        task = cell.task
+        surroundings = (cell.engine, cell.start, task.project_folder, repr(task.sandbox))
+        groups.setdefault((cell.workflow.name, surroundings), []).append(cell)
+    return list(groups.values())
+
+
+def _declares_anything(cell: Cell) -> bool:
+    """Tell whether anything could fail to load. A plain prompt is spared the time of a trial."""
+    workflow = cell.workflow
+    if workflow.plugins or workflow.mcp_servers or workflow.setup or workflow.files:
+        return True
+    if any(phase.prompt.lstrip().startswith("/") for phase in workflow.phases):
+        return True
+    if any("claude" in command for command in cell.task.sandbox.setup):
+        return True
+    start = cell.scoring_plan.snapshot(workflow.without)
+    return start is not None and any(map(_CLAUDE_FILE.search, start.files))
+
+
+async def try_out(cells: list[Cell], credential: Credential) -> WorkflowTrial:
+    """Set a workflow up, start Claude Code, and see that all that is declared takes effect."""
+    cell, parts = cells[0], list[PartStatus]()
+    egress = launch.egress_for(cell)
+
+    async def answer(message: c.Message) -> c.Message:
+        if not isinstance(message, PartsChecked):
+            raise ValueError("a trial has nothing to ask")
+        parts.extend(message.parts)
+        return c.Done()
+
+    async def serve(name: str, channel: Channel) -> None:
+        if name == c.EGRESS_CHANNEL:
+            await egress.serve(channel)
+
+    order = launch.work_order(cell, credential.placeholder())
+    order.dry = True
+    try:
+        async with (
+            cell.engine.box(f"trial-{secrets.token_hex(6)}") as box,
+            Link(box.wire, answer, serve, host=True) as link,
+        ):
+            if not (failure := (await launch.set_up(link, cell, egress)).problem):
+                async with asyncio.timeout(launch.START_SECONDS):
+                    failure = (await link.ask(order, c.Finished)).detail
+    except (LinkError, TimeoutError) as error:
+        raise EngineError(f"`{cell.workflow.name}` could not be tried out: {error!r}") from error
+    problems = [*filter(None, [failure, refusal(parts, cell)])]
+    if problems and egress.advice:
+        problems.append(egress.advice)
+    return WorkflowTrial(cells, parts, "\n".join(problems) or None)
