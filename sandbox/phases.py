@@ -5,14 +5,15 @@ from __future__ import annotations
 import asyncio
 import difflib
 import json
-import re
-import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from sandbox import contract as c
+from sandbox.contract.parts import PartsChecked
 from sandbox.link import Link
+from sandbox.parts.check import check_parts
+from sandbox.parts.hooks import failure_in
 from sandbox.prompts import command_of, render, shell_lines
 from sandbox.recorder import Recorder
 from sandbox.sdk_import import load_sdk_worker
@@ -54,23 +55,40 @@ class PhaseRunner:
         self._index = -1
         self._mode = "default"
         self._approved_plan: str | None = None
-        self._loaded = asyncio.Event()
-        self._early_result: asyncio.Future[c.Finished] = asyncio.Future()
+        self._init: asyncio.Future[dict[str, Any]] = asyncio.Future()
+        self._parts_checked = asyncio.Event()
+        self._hook_reports: list[asyncio.Task[c.Done]] = []
 
     async def run(self) -> c.Finished:
         phases = asyncio.create_task(self._run_to_the_end())
+        checking = asyncio.create_task(self._check_parts())
         try:
-            await asyncio.wait([phases, self._early_result], return_when=asyncio.FIRST_COMPLETED)
-            return (self._early_result if self._early_result.done() else phases).result()
+            await asyncio.wait([phases, checking], return_when=asyncio.FIRST_COMPLETED)
+            if checking.done():
+                checking.result()  # A run must not go on unchecked.
+            finished = await phases
+            await asyncio.gather(*self._hook_reports)
+            return finished
         finally:
             phases.cancel()
+            checking.cancel()
 
     async def wait_until_loaded(self) -> None:
-        """Hold back a model request until the workflow has loaded. In a dry run, never return."""
-        with suppress(TimeoutError):  # A hook may ask the model before Claude Code says anything.
-            await asyncio.wait_for(self._loaded.wait(), _LOAD_REPORT_SECONDS)
-        if self._early_result.done() or self._work.dry:
+        """Hold back a model request until the parts are checked. In a dry run, never return."""
+        # A hook may ask the model before Claude Code says anything.
+        await asyncio.wait([self._init], timeout=_LOAD_REPORT_SECONDS)
+        if self._work.dry:
             await asyncio.Event().wait()
+        if self._init.done():
+            await self._parts_checked.wait()
+
+    async def _check_parts(self) -> None:
+        """Tell the host what became of each declared part. The host decides what follows."""
+        init = await asyncio.shield(self._init)
+        with suppress(WorkerDiedError):  # The turn that is under way reports this.
+            if parts := await check_parts(self._worker, self._launch, init, trial=self._work.dry):
+                await self._link.ask(PartsChecked(parts=parts), c.Done)
+            self._parts_checked.set()
 
     async def _run_to_the_end(self) -> c.Finished:
         try:
@@ -90,9 +108,11 @@ class PhaseRunner:
         return next(iter(self._work.phases[self._index + 1 :]), None)
 
     async def _run_phases(self) -> None:
-        self._verify_commands(await self._start_worker())
-        if self._work.dry:  # Claude Code tells what it loaded only once it has a prompt.
-            await self._worker.turn("Wait.")
+        commands = await self._start_worker()
+        if self._work.dry:
+            await self._wait_for_parts_check()
+        self._verify_commands(commands)
+        if self._work.dry:
             return
         result = ""
         while phase := self._next_phase:
@@ -103,6 +123,16 @@ class PhaseRunner:
             await self._set_mode(phase.permission_mode)
             result = await self._converse(render(phase.prompt, self._work.task, result))
         await self._worker.close()
+
+    async def _wait_for_parts_check(self) -> None:
+        """Send a prompt, since Claude Code tells what it loaded only once it has one."""
+        turn = asyncio.create_task(self._worker.turn("Wait."))
+        checked = asyncio.create_task(self._parts_checked.wait())
+        await asyncio.wait([turn, checked], return_when=asyncio.FIRST_COMPLETED)
+        if turn.done():  # Claude Code died, or a hook blocked the prompt.
+            turn.result()
+        await checked
+        turn.cancel()
 
     async def _start_worker(self) -> set[str]:
         """Start Claude Code, and return the names of its slash commands."""
@@ -190,34 +220,19 @@ class PhaseRunner:
             self._mode = message.get("permissionMode") or self._mode
             if message["subtype"] == "init":
                 self._on_init(message)
+            elif message["subtype"] == "hook_response":
+                self._on_hook_response(message)
 
     def _on_init(self, init: dict[str, Any]) -> None:
         if self._bypassing_for_shell_lines:  # The command's shell lines have run by now.
             self._bypassing_for_shell_lines = False
             self._restoring = asyncio.create_task(self._set_mode(self._phase.permission_mode))
-        if not self._loaded.is_set():
-            self._verify_loading(init)
-            self._loaded.set()
+        if not self._init.done():
+            self._init.set_result(init)
 
-    def _verify_loading(self, init: dict[str, Any]) -> None:
-        problems = [f"A plugin did not load: {e['message']}" for e in init.get("plugin_errors", ())]
-        for server in init.get("mcp_servers", ()):
-            name = server["name"]
-            is_the_workflows = name in self._work.mcp_servers or name.startswith("plugin:")
-            if is_the_workflows and server["status"] == "failed":
-                problems.append(f"The MCP server `{name}` did not start. {self._mcp_hint(name)}")
-        if problems:
-            self._early_result.set_result(
-                c.Finished(reason="setup_error", detail="\n".join(problems))
-            )
-        elif self._work.dry:
-            self._early_result.set_result(c.Finished(reason="completed"))
-
-    def _mcp_hint(self, server: str) -> str:
-        command = str(self._work.mcp_servers.get(server, {}).get("command", ""))
-        if re.fullmatch(r"[\w.+-]+", command) and not shutil.which(command):
-            return f"There is no command `{command}`. To install it, use `sandbox.setup`."
-        return "Does it need a network?"
+    def _on_hook_response(self, response: dict[str, Any]) -> None:
+        if not self._work.dry and (failure := failure_in(response)):
+            self._hook_reports.append(asyncio.create_task(self._link.ask(failure, c.Done)))
 
     async def decide(self, tool: str, tool_input: dict[str, Any]) -> Decision:
         if tool == "AskUserQuestion":

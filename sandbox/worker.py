@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import json
 import re
 from collections.abc import Awaitable, Callable
@@ -19,6 +20,7 @@ __all__ = [
     "TurnResult",
     "Worker",
     "WorkerDiedError",
+    "claude_binary",
     "is_read_only",
 ]
 
@@ -86,6 +88,9 @@ class Worker(Protocol):
 
     async def mcp_servers(self) -> list[Any]: ...
 
+    async def request(self, subtype: str) -> dict[str, Any]:
+        """Send a control request, and return Claude Code's response."""
+
     async def turn(self, prompt: str) -> None:
         """Send a prompt, and return once Claude Code and its background agents are idle."""
 
@@ -101,6 +106,9 @@ class Launch:
     """Flags without their dashes."""
     plugins: list[str]
     env: dict[str, str]
+    workspace: Path
+    mcp_servers: list[str]
+    """The names of the workflow's own MCP servers."""
 
     @classmethod
     def of(cls, work: Work, layout: Layout, cwd: Path, gateway_url: str) -> Launch:
@@ -120,6 +128,7 @@ class Launch:
             "setting-sources": ",".join(_SETTING_SOURCES),
             "permission-mode": "default",
             "allow-dangerously-skip-permissions": None,
+            "include-hook-events": None,
         }
         if work.mcp_servers:
             arguments["mcp-config"] = json.dumps({"mcpServers": work.mcp_servers})
@@ -136,7 +145,15 @@ class Launch:
             "ANTHROPIC_BASE_URL": gateway_url,
             "IS_SANDBOX": "1",  # Lets root bypass permissions.
         }
-        return cls(cwd, arguments, [str(layout.root / path) for path in work.plugins], env)
+        plugins = [str(layout.root / path) for path in work.plugins]
+        return cls(cwd, arguments, plugins, env, layout.workspace, list(work.mcp_servers))
+
+
+def claude_binary() -> Path:
+    """Return the Claude Code that comes with the SDK, without importing the SDK."""
+    sdk = importlib.util.find_spec("claude_agent_sdk")
+    assert sdk and sdk.origin
+    return Path(sdk.origin).with_name("_bundled") / "claude"
 
 
 async def is_read_only(tool: str, mcp_servers: Callable[[], Awaitable[list[Any]]]) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import importlib.util
 import itertools
 import json
 import os
@@ -11,11 +10,10 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from sandbox.contract import PermissionMode
-from sandbox.worker import MAX_LINE_BYTES, Launch, Listener, WorkerDiedError
+from sandbox.worker import MAX_LINE_BYTES, Launch, Listener, WorkerDiedError, claude_binary
 
 __all__ = ["CliWorker"]
 
@@ -41,10 +39,9 @@ class CliWorker:
         self._exit_cause: str | None = None
 
     async def start(self) -> list[dict[str, Any]]:
-        launch, sdk = self._launch, importlib.util.find_spec("claude_agent_sdk")
-        assert sdk and sdk.origin
+        launch = self._launch
         self._process = await asyncio.create_subprocess_exec(
-            Path(sdk.origin).with_name("_bundled") / "claude",
+            claude_binary(),
             *_FLAGS,
             *(f"--{k}" if v is None else f"--{k}={v}" for k, v in launch.arguments.items()),
             *(f"--plugin-dir={path}" for path in launch.plugins),
@@ -57,14 +54,14 @@ class CliWorker:
         )
         self._spawn(self._read())
         hooks = {"PostToolUse": [{"matcher": "ExitPlanMode", "hookCallbackIds": ["plan"]}]}
-        info = await self._request("initialize", hooks=hooks, forwardSubagentText=True)
+        info = await self.request("initialize", hooks=hooks, forwardSubagentText=True)
         return list(info["commands"])
 
     async def set_mode(self, mode: PermissionMode) -> None:
-        await self._request("set_permission_mode", mode=mode)
+        await self.request("set_permission_mode", mode=mode)
 
     async def mcp_servers(self) -> list[Any]:
-        return list((await self._request("mcp_status"))["mcpServers"])
+        return list((await self.request("mcp_status"))["mcpServers"])
 
     async def turn(self, prompt: str) -> None:
         self._answered = False
@@ -95,7 +92,7 @@ class CliWorker:
             stderr = self._stderr.read().decode(errors="replace")
             raise WorkerDiedError(f"Claude Code: {self._exit_cause}\n{stderr}".strip())
 
-    async def _request(self, subtype: str, **fields: object) -> dict[str, Any]:
+    async def request(self, subtype: str, **fields: object) -> dict[str, Any]:
         name = f"bench-{next(self._numbers)}"
         self._send(type="control_request", request_id=name, request={"subtype": subtype, **fields})
         await self._wait_until(lambda: name in self._responses)

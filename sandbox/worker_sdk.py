@@ -63,6 +63,11 @@ class SdkWorker:
     async def mcp_servers(self) -> list[Any]:
         return (await self._client.get_mcp_status())["mcpServers"]
 
+    async def request(self, subtype: str) -> dict[str, Any]:
+        assert self._client._query  # The SDK has no public way to send any request.
+        with self._as_worker_died():
+            return await self._client._query._send_control_request({"subtype": subtype})
+
     async def turn(self, prompt: str) -> None:
         with self._as_worker_died():
             await self._client.query(prompt)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from orchestrator.cli.output import print_line
+from orchestrator.cli.output import print_line, say
 
 __all__ = ["init"]
 
@@ -36,6 +36,8 @@ def init(folder: Path, plugin: str | None, force: bool) -> None:
 
     file = folder / _FILE
     starter = init(file, plugin, force=force)
+    for warning in starter.warnings:
+        say(warning, "warning")
     change_folder = "" if folder.samefile(".") else f"  cd {shlex.quote(str(folder))}\n"
     message = f"""\
 Wrote {file}, with these phases: {", ".join(starter.steps)}. Check their order.

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+
+from sandbox.parts.inventory import DeclaredPart
 
 __all__ = ["Command", "find_commands", "order_commands"]
 
@@ -51,26 +50,14 @@ class Command:
         return None
 
 
-def find_commands(folder: Path, manifest: Mapping[str, Any]) -> list[Command]:
-    """Return the slash commands that Claude Code offers for the plugin in `folder`."""
-    found: list[tuple[Command, Path | None]] = []
-    # A manifest's `commands` replace the usual folder, and its `skills` add to it.
-    commands = manifest.get("commands") or "commands"
-    if isinstance(commands, dict):
-        found += [(Command(name), None) for name in commands]
-    for place in _existing_paths(folder, commands):
-        found += _commands_in(place) if place.is_dir() else [(Command(place.stem), place)]
-    for place in _existing_paths(folder, "skills") + _existing_paths(
-        folder, manifest.get("skills")
-    ):
-        files = [*place.glob("SKILL.md")] or place.glob("*/SKILL.md")
-        found += [(Command(file.parent.name, is_skill=True), file) for file in files]
-    usable = {
-        command.name: command
-        for command, file in reversed(found)
-        if re.fullmatch(r"[\w.:-]+", command.name) and (file is None or _is_invocable(file))
-    }
-    return [usable[name] for name in sorted(usable)]
+def find_commands(parts: Iterable[DeclaredPart]) -> list[Command]:
+    """Return the slash commands that Claude Code offers for a plugin's parts."""
+    usable: dict[str, Command] = {}
+    for part in sorted(parts, key=lambda each: (each.name, each.kind)):
+        is_offered = part.kind in ("command", "skill") and part.is_invocable and not part.problem
+        if is_offered and re.fullmatch(r"[\w.:-]+", part.name):
+            usable.setdefault(part.name, Command(part.name, is_skill=part.kind == "skill"))
+    return list(usable.values())
 
 
 def order_commands(commands: list[Command]) -> list[Command]:
@@ -88,33 +75,3 @@ def order_commands(commands: list[Command]) -> list[Command]:
         return staged
     # Claude Code uses a skill by itself, but a command does nothing unless a phase sends it.
     return [c for c in commands if not c.is_skill and not _HOUSEKEEPING.search(c.name.lower())][:1]
-
-
-def _existing_paths(folder: Path, paths: Any) -> list[Path]:
-    """Return those of a manifest's paths that exist inside the plugin's folder."""
-    listed = paths if isinstance(paths, list) else [paths]
-    inside = [p for p in listed if isinstance(p, str) and not re.search(r"^/|\.\.|\0", p)]
-    return [folder / each for each in inside if (folder / each).exists()]
-
-
-def _commands_in(top: Path) -> Iterator[tuple[Command, Path]]:
-    for name, folders, files in os.walk(top):
-        here = Path(name)
-        above = here.relative_to(top).parts
-        if above and "SKILL.md" in files:
-            folders.clear()
-            yield Command(":".join(above), is_skill=True), here / "SKILL.md"
-        else:
-            for file in (here / each for each in files if each.endswith(".md")):
-                yield Command(":".join([*above, file.stem])), file
-
-
-def _is_invocable(file: Path) -> bool:
-    try:
-        text = file.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError:
-        return False
-    front_matter = re.match(r"---\n(.*?\n)---", text, re.DOTALL)
-    if not front_matter:
-        return True
-    return not re.search(r"^user-invocable:\s*['\"]?false", front_matter[1], re.MULTILINE)

@@ -11,10 +11,10 @@ from pydantic import BeforeValidator, model_validator
 
 from orchestrator.config.document import Section, suggest
 from orchestrator.config.fields import Text
+from sandbox.parts.inventory import MANIFEST
 
 __all__ = ["MANIFEST", "Plugin", "Plugins", "is_remote", "locate_plugin", "read_json_object"]
 
-MANIFEST = ".claude-plugin/plugin.json"
 _MARKETPLACE = ".claude-plugin/marketplace.json"
 _PLUGIN_PARTS = (MANIFEST, "commands", "skills", "agents", "hooks", ".mcp.json")
 
@@ -64,12 +64,22 @@ def locate_plugin(folder: Path, name: str | None) -> tuple[Path | Plugin, dict[s
     manifest = read_json_object(folder / MANIFEST)
     market = read_json_object(folder / _MARKETPLACE)
     is_the_plugin = manifest is not None and name in (None, manifest.get("name"))
+    if market is not None and is_the_plugin and _lists_its_own_folder(market):
+        is_the_plugin = False
     if market is not None and not is_the_plugin:
         entry = _marketplace_entry(folder, market, name)
         return _entry_location(folder, market, entry), entry
     if not any((folder / part).exists() for part in _PLUGIN_PARTS):
         raise ValueError(f"{folder} is not a plugin: it has none of {', '.join(_PLUGIN_PARTS)}.")
     return folder, None
+
+
+def _lists_its_own_folder(market: dict[str, Any]) -> bool:
+    """Tell whether a marketplace's only plugin is `.claude-plugin`, where its manifest lies too."""
+    match market:
+        case {"plugins": [{"source": str(source)}]}:
+            return Path(source) == Path(MANIFEST).parent
+    return False
 
 
 def read_json_object(path: Path) -> dict[str, Any] | None:

@@ -17,11 +17,19 @@ from orchestrator.config.load import SCHEMA_FILE
 from orchestrator.config.plugins import MANIFEST, locate_plugin, read_json_object
 from orchestrator.errors import ConfigError
 from orchestrator.templates import prompt
+from sandbox.parts.inventory import DeclaredPart, plugin_parts
 
 __all__ = ["Starter", "draft_benchmark"]
 
 _STAGES_BEFORE_BUILD = ("explore", "specify", "clarify", "design", "plan", "tasks", "analyze")
 _STAGES_AFTER_BUILD = ("test", "review")
+_ACTS_UNASKED = {
+    "hook": "hooks",
+    "skill": "skills (if the model picks one)",
+    "agent": "subagents (if the model picks one)",
+    "mcp": "MCP servers",
+    "lsp": "language servers",
+}
 
 
 @dataclass(frozen=True)
@@ -30,12 +38,14 @@ class Starter:
     text: str
     steps: list[str]
     """For each phase, its slash command, or its name if it has none."""
+    warnings: list[str]
 
 
 def draft_benchmark(folder: Path, plugin_name: str | None) -> Starter:
     """Return a benchmark file to put in the folder of a plugin or a marketplace."""
     plugin, home, manifest, entry = _find_plugin(folder.resolve(), plugin_name)
-    commands = find_commands(home, manifest)
+    parts = plugin_parts(home, plugin, manifest)
+    commands = find_commands(parts)
     chosen = order_commands(commands)
     phases = _phases(plugin, chosen)
     name = slug(plugin)
@@ -51,7 +61,26 @@ def draft_benchmark(folder: Path, plugin_name: str | None) -> Starter:
         unused=[f"/{plugin}:{each.name}" for each in commands if each not in chosen],
     )
     steps = [p["prompt"].split()[0] if p["prompt"][0] == "/" else p["name"] for p in phases]
-    return Starter(name, text, steps)
+    return Starter(name, text, steps, _warnings(parts, chosen))
+
+
+def _warnings(parts: list[DeclaredPart], chosen: list[Command]) -> list[str]:
+    """Return a warning for each part that cannot load, and one if no phase uses the plugin."""
+    warnings = [
+        f"{part.id} ({part.file.relative_to(part.root)}) will not load. {part.problem}"
+        for part in parts
+        if part.problem
+    ]
+    if not chosen:
+        kinds = {part.kind for part in parts if not part.problem}
+        unasked = [words for kind, words in _ACTS_UNASKED.items() if kind in kinds]
+        effect = (
+            f"It takes effect only through its {' and '.join(unasked)}."
+            if unasked
+            else "As it stands, the workflow uses nothing of it, and is the same as `direct`."
+        )
+        warnings.append(f"No phase sends a command of the plugin. {effect}")
+    return warnings
 
 
 def _find_plugin(

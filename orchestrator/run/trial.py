@@ -45,7 +45,9 @@ def group_for_trials(cells: Iterable[Cell]) -> list[list[Cell]]:
 def _declares_anything(cell: Cell) -> bool:
     """Tell whether anything could fail to load. A plain prompt is spared the time of a trial."""
     workflow = cell.workflow
-    if workflow.plugins or workflow.mcp_servers or workflow.setup or workflow.files:
+    if workflow.plugins or workflow.mcp_servers or workflow.setup:
+        return True
+    if any(_CLAUDE_FILE.search(name) or path.is_dir() for name, path in workflow.files.items()):
         return True
     if any(phase.prompt.lstrip().startswith("/") for phase in workflow.phases):
         return True

@@ -47,7 +47,7 @@ async def check_parts(
         trial: Whether the box will be thrown away, so that hooks and servers may be run in it.
     """
     declared = _declared_parts(launch, init)
-    if not (declared or init.get("mcp_servers") or "mcp-config" in launch.arguments):
+    if not (declared or init.get("mcp_servers") or launch.mcp_servers):
         return []
     loaded = await ask_what_loaded(worker, init, wait_for_servers=trial)
     return await _Check(launch, loaded, trial=trial).statuses(declared)

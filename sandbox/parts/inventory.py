@@ -204,7 +204,7 @@ class _Reader:
         """Return the parts that lie near a place where Claude Code looks, but not in it."""
         files = {part.file for part in placed}
         names = {(part.kind, part.name) for part in placed}
-        skill_folders = {part.file.parent for part in placed if part.kind == "skill"}
+        skill_folders = {part.file.parent for part in placed if part.file.name == _SKILL_FILE}
         skill_folders -= {self.folder, self.folder / "skills"}
         strays = [
             (part, place)

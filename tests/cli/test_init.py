@@ -132,3 +132,38 @@ def test_the_printed_rehearsal_works_and_leaves_the_plugins_fingerprint_alone(tm
     validate(report, json.loads(CliRunner().invoke(main, ["schema", "report"]).stdout))
     for name, *args in lines:
         main.commands[name].make_context(name, args)  # Refuses an option that does not exist.
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        (
+            {
+                ".claude-plugin/plugin.json": '{"name": "own", "skills": ["./skills/spec"]}',
+                ".claude-plugin/skills/plan/SKILL.md": BODY,
+            },
+            ["has no `./skills/spec`", "Move it to skills/plan/SKILL.md", "uses nothing of it"],
+        ),
+        ({"commands/help.md": BODY}, ["No phase sends a command", "uses nothing of it"]),
+        ({"skills/tone/SKILL.md": BODY}, ["only through its skills (if the model picks one)"]),
+        (PLUGIN, []),
+    ],
+)
+def test_parts_that_cannot_be_found_and_an_unused_plugin_are_warned_of(tmp_path, files, said):
+    write_files(tmp_path, files)
+    warnings = " ".join(init(tmp_path).stderr.split())
+    assert [words for words in said if words not in warnings] == []
+    assert bool(warnings) == bool(said)
+    assert (tmp_path / "bench.yaml").exists()
+
+
+def test_a_marketplace_that_lists_its_own_folder_as_the_plugin_is_followed(tmp_path):
+    market = {"plugins": [{"name": "own", "source": "./.claude-plugin"}]}
+    files = {
+        "marketplace.json": json.dumps(market),
+        "plugin.json": '{"name": "own", "skills": ["skills/own-spec"]}',
+        "skills/own-spec/SKILL.md": BODY,
+    }
+    write_files(tmp_path / ".claude-plugin", files)
+    assert init(tmp_path).stderr == ""
+    assert prompts(tmp_path)[0] == "/own:own-spec {{prompt}}"
