@@ -21,7 +21,7 @@ from typing import Any, Protocol, Self, TypeVar
 
 import msgspec
 
-from sandbox.contract import Failed, Message, checks  # noqa: F401  (it defines messages too)
+from sandbox.contract import Failed, Message, checks, parts  # noqa: F401  (they define messages)
 
 __all__ = [
     "CHUNK_BYTES",

@@ -66,7 +66,7 @@ class SdkWorker:
     async def request(self, subtype: str) -> dict[str, Any]:
         assert self._client._query  # The SDK has no public way to send any request.
         with self._as_worker_died():
-            return await self._client._query._send_control_request({"subtype": subtype})
+            return dict(await self._client._query._send_control_request({"subtype": subtype}))
 
     async def turn(self, prompt: str) -> None:
         with self._as_worker_died():

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from orchestrator.analysis.matching import MatchedRuns, ScoredBaseline
 from orchestrator.analysis.models import BaselineRow, ComparisonRow, Method
 from orchestrator.store.baseline import ByTask
-from orchestrator.units import counted, task_name
+from orchestrator.units import counted, some_of, task_name
 
 __all__ = ["SCRIPTED_NOTICE", "baseline_caveats", "pair_notes"]
 
@@ -26,6 +26,7 @@ def pair_notes(
     if not runs.candidate:
         return [f"{key} and {against} have no scored task in common."]
     notes = [*_mismatches(candidate, reference, runs), *_endpoint_notes(key, against, runs)]
+    notes += [*_part_notes(key, runs.candidate), *_part_notes(against, runs.reference)]
     if row.needs_more_runs:
         notes += _obstacles(key, against, runs)
     if row.looks and len(row.looks) > 1:
@@ -93,6 +94,19 @@ def _endpoint_notes(key: str, against: str, runs: MatchedRuns) -> Iterator[str]:
             f"The runs of {key} and {against} did not all use the same model endpoint:"
             f" {'; '.join(uses)}."
         )
+
+
+def _part_notes(key: str, runs: ByTask) -> Iterator[str]:
+    """Yield a note if parts of a workflow took no effect in these runs, and if its hooks failed."""
+    every = [run for group in runs.values() for run in group]
+    findings = {
+        "Parts of the workflow took no effect": [run.broken_parts for run in every],
+        "A hook failed": [list(run.failed_hooks) for run in every],
+    }
+    for finding, names_by_run in findings.items():
+        if affected := [names for names in names_by_run if names]:
+            names = some_of(sorted({name for each in affected for name in each}))
+            yield f"{finding} in {len(affected)} of {counted(len(every), 'run')} of {key}: {names}."
 
 
 def _known_endpoints(runs: ByTask) -> set[str]:

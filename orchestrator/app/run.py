@@ -30,7 +30,7 @@ from orchestrator.store.results import Results
 __all__ = ["DEMO_FILE", "FinishedBatch", "OneOffTask", "demo", "run"]
 
 DEMO_FILE = folders.bundled("benchmarks") / "demo" / "benchmark.yaml"
-_MAY_CHANGE_ON_RESUME = ("engine", "jobs", "retries", "max_cost", "baseline_limit")
+_MAY_CHANGE_ON_RESUME = ("engine", "jobs", "retries", "max_cost", "baseline_limit", "allow_broken")
 
 Watch = Callable[[Batch], AbstractContextManager[Watcher]]
 """Called just before a batch starts. The context lasts until the batch ends, however it ends."""

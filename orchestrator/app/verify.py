@@ -1,4 +1,4 @@
-"""Showing that each task's checks pass its reference and fail its wrong solutions."""
+"""Showing what each workflow loads, and that each task's checks tell right from wrong."""
 
 from __future__ import annotations
 
@@ -10,16 +10,30 @@ from structlog import get_logger
 
 from orchestrator import folders
 from orchestrator.app.engines import open_engines
+from orchestrator.batch.plan import plan_cells
+from orchestrator.batch.readiness import try_workflows
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.errors import ConfigError
 from orchestrator.interrupts import run_interruptibly
+from orchestrator.run.trial import WorkflowTrial
 from orchestrator.scoring.plan import plan_all_scoring
 from orchestrator.scoring.verify import Trial, plan_trials, run_trials
 from orchestrator.store.results import Results
 
-__all__ = ["verify"]
+__all__ = ["verify", "verify_workflows"]
 
 log = get_logger(__name__)
+
+
+def verify_workflows(benchmark: Benchmark, engine: str | None, jobs: int) -> list[WorkflowTrial]:
+    """Make the trials that a batch would make of the workflows. No model is called."""
+    engines = open_engines(benchmark, engine)
+    results = Results(Path("results"), benchmark.name, scripted=False)
+    trials: list[WorkflowTrial] = []
+    with folders.scratch("inputs") as scratch:
+        cells = plan_cells(benchmark, engines, results, scratch)
+        run_interruptibly(try_workflows(cells, jobs, trials.append))
+    return sorted(trials, key=lambda trial: cells.index(trial.cells[0]))
 
 
 def verify(

@@ -6,6 +6,7 @@ import asyncio
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from structlog import get_logger
 
@@ -87,13 +88,17 @@ class Batch:
                 cells = plan_cells(self.benchmark, self._engines, self.results, scratch)
             except OSError as error:
                 raise ConfigError(f"The benchmark's files could not be copied: {error}") from error
-            self._cells = {(cell.workflow.key, cell.task.id): cell for cell in cells}
+            allow_broken = self.journal.order.allow_broken
+            self._keep(replace(cell, allow_all_broken=allow_broken) for cell in cells)
             baselines = self.results.read_all()
             check_against_stored(cells, baselines, self.journal)
             self._load_progress(baselines)
             self.results.make_ready()
             with self.journal.held(self.results):
                 run_interruptibly(self._run(CostEstimates(baselines), watcher))
+
+    def _keep(self, cells: Iterable[Cell]) -> None:
+        self._cells = {(cell.workflow.key, cell.task.id): cell for cell in cells}
 
     def _load_progress(self, baselines: Mapping[str, Baseline]) -> None:
         """Count the runs that this batch completed before a resume, and the money that it spent."""
@@ -122,7 +127,7 @@ class Batch:
                     self._plan_runs(list(self._cells) * options.runs)
                 upcoming = [cell for cell, _ in self._remaining()]
             watcher.planned(estimates.forecast(upcoming, options.max_cost, at_most=bool(rounds)))
-            await run_free_trials(cells, self._gateway.upstream.credential, options.jobs)
+            self._keep(await run_free_trials(cells, self._gateway, options.jobs))
             await self._run_rounds(queue, rounds)
         finally:
             self.stopped = queue.stop_reason

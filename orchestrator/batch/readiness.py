@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from structlog import get_logger
 
 from orchestrator.config.benchmark import Benchmark
-from orchestrator.errors import BenchError, ConfigError
+from orchestrator.errors import BenchError, ConfigError, WorkflowError
 from orchestrator.gateway.credential import Credential
+from orchestrator.gateway.gateway import Gateway
 from orchestrator.run.cell import Cell
-from orchestrator.run.launch import try_out
+from orchestrator.run.trial import WorkflowTrial, group_for_trials, try_out
 from orchestrator.scoring.preflight import preflight
 from orchestrator.store.baseline import Baseline
 from orchestrator.store.batches import Journal
 from orchestrator.store.fields import Fingerprint, changed_fields
 from orchestrator.store.results import require_same_work
 
-__all__ = ["check_against_stored", "require_prices", "run_free_trials"]
+__all__ = ["check_against_stored", "require_prices", "run_free_trials", "try_workflows"]
 
 log = get_logger(__name__)
 
@@ -36,21 +38,56 @@ def require_prices(benchmark: Benchmark) -> None:
         raise ConfigError(f"{problem} Give it one under `prices`.")
 
 
-async def run_free_trials(cells: Sequence[Cell], credential: Credential, jobs: int) -> None:
-    """Check that each workflow starts, on its first task, and that each task can be scored."""
+async def run_free_trials(cells: Sequence[Cell], gateway: Gateway, jobs: int) -> list[Cell]:
+    """Check that each workflow takes effect as written, and that each task can be scored.
+
+    Returns:
+        The cells, each with the broken parts that its runs go on without.
+    """
+    trials: list[WorkflowTrial] = []
+    has_many_tasks = len({cell.task.id for cell in cells}) > 1
+
+    def accept(trial: WorkflowTrial) -> None:
+        if trial.problem:
+            place = f" on {trial.tasks}" if has_many_tasks else ""
+            opening = f"The workflow `{trial.workflow}` cannot run{place}, and nothing was spent."
+            raise WorkflowError(f"{opening}\n{trial.problem}")
+        trials.append(trial)
+
+    checks = _workflow_checks(cells, gateway.upstream.credential, accept)
+    for engine in dict.fromkeys(cell.engine for cell in cells):
+        plans = {cell.task.id: cell.scoring_plan for cell in cells if cell.engine is engine}
+        checks.append(partial(preflight, list(plans.values()), engine))
+    await _run_checks(checks, jobs)
+    for warning in dict.fromkeys(w for trial in trials for w in trial.warnings(gateway.prices)):
+        log.warning("workflow_part_doubtful", message=warning)
+    broken = {cell: trial.broken_parts for trial in trials for cell in trial.cells}
+    return [replace(cell, broken_parts=broken.get(cell, ())) for cell in cells]
+
+
+async def try_workflows(
+    cells: Sequence[Cell], jobs: int, on_trial: Callable[[WorkflowTrial], None]
+) -> None:
+    """Try every workflow that declares anything, and go on past those that cannot run."""
+    await _run_checks(_workflow_checks(cells, Credential.dummy(), on_trial), jobs)
+
+
+def _workflow_checks(
+    cells: Sequence[Cell], credential: Credential, on_trial: Callable[[WorkflowTrial], None]
+) -> list[Callable[[], Awaitable[None]]]:
+    async def check(group: list[Cell]) -> None:
+        on_trial(await try_out(group, credential))
+
+    return [partial(check, group) for group in group_for_trials(cells)]
+
+
+async def _run_checks(checks: Sequence[Callable[[], Awaitable[None]]], jobs: int) -> None:
     semaphore = asyncio.Semaphore(jobs)
 
     async def limited(check: Callable[[], Awaitable[None]]) -> None:
         async with semaphore:
             await check()
 
-    first_cells: dict[str, Cell] = {}
-    for cell in cells:
-        first_cells.setdefault(cell.workflow.name, cell)
-    checks = [partial(try_out, cell, credential) for cell in first_cells.values()]
-    for engine in dict.fromkeys(cell.engine for cell in cells):
-        plans = {cell.task.id: cell.scoring_plan for cell in cells if cell.engine is engine}
-        checks.append(partial(preflight, list(plans.values()), engine))
     try:
         async with asyncio.TaskGroup() as group:
             for check in checks:

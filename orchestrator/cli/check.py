@@ -18,10 +18,11 @@ from orchestrator.cli.output import (
     print_json,
     say,
 )
-from orchestrator.errors import ConfigError
+from orchestrator.errors import ConfigError, WorkflowError
 from orchestrator.units import points
 
 if TYPE_CHECKING:
+    from orchestrator.run.trial import WorkflowTrial
     from orchestrator.scoring.verify import Trial
 
 __all__ = ["check"]
@@ -29,7 +30,7 @@ __all__ = ["check"]
 
 @click.command()
 @click.argument("file", type=FILE)
-@click.option("--verify", is_flag=True, help="Run the tests and commands on known solutions.")
+@click.option("--verify", is_flag=True, help="Start the workflows, and try known solutions.")
 @task_option
 @tag_option
 @click.option(
@@ -48,8 +49,9 @@ def check(
 ) -> None:
     """Validate a benchmark file, without a model.
 
-    With --verify, also show that each task's reference passes, and that the untouched workspace
-    and each wrong solution fail. That fetches repositories, and still calls no model.
+    With --verify, also show what each workflow loads, that each task's reference passes, and that
+    the untouched workspace and each wrong solution fail. That fetches repositories, and still calls
+    no model.
 
     Example: bench check benchmark.yaml --verify --tag hard
     """
@@ -61,21 +63,33 @@ def check(
     workflows = [workflow.name for workflow in benchmark.workflows]
     listed = [{"id": task.id, "prompt": task.prompt} for task in benchmark.tasks]
     result: dict[str, object] = {"name": benchmark.name, "tasks": listed, "workflows": workflows}
-    trials = []
+    trials, started = [], []
     if verify:
         from orchestrator.app.verify import verify as verify_tasks
+        from orchestrator.app.verify import verify_workflows
+        from orchestrator.report.parts import trial_as_json, trial_lines
 
-        trials = verify_tasks(benchmark, engine, jobs, _print_trial)
+        started = verify_workflows(benchmark, engine, jobs)
+        say("\n".join(trial_lines(benchmark, started)))
+        result["loaded"] = [trial_as_json(each) for each in started]
+        if not started or any(task.evaluation.checks for task in benchmark.tasks):
+            trials = verify_tasks(benchmark, engine, jobs, _print_trial)
         result["verification"] = [_trial_as_json(trial) for trial in trials]
     if as_json:
         print_json(result)
-    if failed := [f"{trial.plan.task.id} ({trial.name})" for trial in trials if trial.problem]:
-        raise ConfigError(f"{len(failed)} of {len(trials)} trials failed: {', '.join(failed)}.")
+    _require_success(trials, started)
     if not as_json:
         click.echo(f"{benchmark.name} is valid: {len(listed)} task(s), for {', '.join(workflows)}.")
         if trials:
             right = sum(trial.should_pass for trial in trials)
             click.echo(f"Verified: {right} reference(s) pass, {len(trials) - right} other(s) fail.")
+
+
+def _require_success(trials: list[Trial], started: list[WorkflowTrial]) -> None:
+    if failed := [f"{trial.plan.task.id} ({trial.name})" for trial in trials if trial.problem]:
+        raise ConfigError(f"{len(failed)} of {len(trials)} trials failed: {', '.join(failed)}.")
+    if refused := dict.fromkeys(each.workflow for each in started if each.problem):
+        raise WorkflowError(f"These workflows cannot run as written: {', '.join(refused)}.")
 
 
 def _print_trial(trial: Trial) -> None:

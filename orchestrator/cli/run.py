@@ -78,6 +78,9 @@ def _require_finite(
     help="How long to wait for a rate limit to pass.",
 )
 @click.option("--baseline-limit", type=_COUNT, metavar="N", help="Afterwards, prune to N runs.")
+@click.option(
+    "--allow-broken", is_flag=True, help="Go on if parts of a workflow do not load or start."
+)
 @click.option("--prompt", help="Run this one task, once, in place of FILE.")
 @click.option("--model", help="With --prompt: the Worker's model.")
 @click.option("--criterion", "criteria", multiple=True, help="With --prompt: what to judge.")

@@ -9,7 +9,7 @@ import json
 import re
 import socket
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -74,6 +74,8 @@ class Relay:
         self.placeholder = gateway.upstream.credential.placeholder()
         self.phase = caller.phase
         self.faults = FaultTracker()
+        self.blames_workflow: Callable[[str, str], bool] = lambda agent, model: False
+        """Hears of each 404, and tells whether the workflow is at fault for naming that model."""
         self.halted: asyncio.Future[StopRequest] = asyncio.get_running_loop().create_future()
         self._gateway = gateway
         self._upstream = gateway.upstream
@@ -282,7 +284,11 @@ class Relay:
         # A reply that we cancelled says nothing about the service, unless it had long been silent.
         conclusive = stalled or not exchange.cancelled
         if conclusive and request.headers.get(_CLASS_HEADER) != "auxiliary":
-            self.faults.record(request.caller.agent, number, exchange.fault)
+            agent, fault = request.caller.agent, exchange.fault
+            is_not_found = fault is not None and fault.status == 404
+            if is_not_found and self.blames_workflow(agent, _label(request.parsed["model"])):
+                fault = None
+            self.faults.record(agent, number, fault)
 
     def _record(self, request: Request, exchange: Exchange) -> None:
         meter, model, caller = exchange.meter, _label(request.parsed["model"]), request.caller

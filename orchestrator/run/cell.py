@@ -27,6 +27,10 @@ class Cell:
     plugins: list[str]
     """The plugins' folders, relative to the box's root."""
     fingerprint: Fingerprint
+    allow_all_broken: bool = False
+    """Whether `--allow-broken` was given."""
+    broken_parts: tuple[str, ...] = ()
+    """The ids of the parts that the trial found broken, and that the user allowed."""
 
     @property
     def task(self) -> Task:

@@ -190,6 +190,8 @@ class ActiveRun:
         record.duration_seconds = (record.metrics.total_runtime_ms or 0) / 1000
         record.notes = [*self.session.notes(termination), *self.cell.engine.notes]
         record.refused_hosts = sorted(self.session.egress.refused)
+        record.broken_parts = list(self.session.parts.broken)
+        record.failed_hooks = dict(self.session.parts.failed_hooks)
         log.debug("termination_decided", reason=termination.reason, retryable=termination.retryable)
         self._batch.results.save(record)
         if termination.scored:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
+from orchestrator.config.models import possible_models, same_model
 from orchestrator.gateway.limits import StopRequest
 from orchestrator.run.cell import Cell
 from orchestrator.units import counted, some_of
@@ -35,7 +36,8 @@ _PYTHON_PACKAGES = {"yaml": "pyyaml", "dotenv": "python-dotenv"}
 
 def is_allowed(part_id: str, cell: Cell) -> bool:
     """Tell whether the user chose to go on without this part."""
-    return any(fnmatchcase(part_id, each) for each in cell.workflow.settings.allow_broken)
+    patterns: list[str] = []
+    return cell.allow_all_broken or any(fnmatchcase(part_id, each) for each in patterns)
 
 
 def refusal(parts: Sequence[PartStatus], cell: Cell) -> str | None:
@@ -100,6 +102,11 @@ class PartsWatch:
         self.broken |= dict.fromkeys(part.id for part in checked.parts if part.problem)
         return None
 
+    def chose_model(self, model: str) -> bool:
+        """Tell whether a part asked for this model, which is so if the Worker has another."""
+        own = possible_models(self._cell.workflow.settings.model)
+        return not any(same_model(model, each.partition("[")[0]) for each in own)
+
     def on_unknown_model(self, agent: str, model: str) -> StopRequest | None:
         """Return a reason to stop the run, now that a part asked for a model that is not served."""
         part_id = f"model:{model}"
@@ -122,7 +129,7 @@ class PartsWatch:
 
     def notes(self) -> Iterator[str]:
         if self.broken:
-            yield f"These parts took no effect, as `allow_broken` permits: {some_of([*self.broken])}."
+            yield f"Allowed to run although these took no effect: {some_of([*self.broken])}."
         for name, count in self.failed_hooks.items():
             detail = textwrap.shorten(self._first_failures[name], 400, placeholder=" ...")
             yield f"The hook {name} failed {counted(count, 'time')}. {detail}"

@@ -26,6 +26,7 @@ from orchestrator.interrupts import uncancellable
 from orchestrator.run import launch
 from orchestrator.run.cell import Cell
 from orchestrator.run.outputs import gather_work, save_outputs, save_start
+from orchestrator.run.parts import PartsWatch
 from orchestrator.run.tally import Tally, with_ledger_totals
 from orchestrator.run.termination import (
     MAX_WORK_BYTES,
@@ -39,6 +40,7 @@ from orchestrator.store.records import Metrics
 from orchestrator.store.run_folder import RunFolder
 from orchestrator.store.timeline import Event, clip
 from sandbox import contract as c
+from sandbox.contract.parts import HookFailed, PartsChecked
 from sandbox.link import Channel, Link, LinkError
 from sandbox.pauses import now, paused_since
 
@@ -68,6 +70,7 @@ class Session:
     ) -> None:
         self.ledger = Ledger(folder.ledger)
         self.egress = launch.egress_for(cell)
+        self.parts = PartsWatch(cell)
         self.observed = Observations(
             memory_limit=cell.task.sandbox.memory,
             work_dies_with_box=bool(cell.engine.workdir) and not cell.task.evaluation.verifier,
@@ -81,6 +84,7 @@ class Session:
         max_repeats = cell.workflow.settings.max_repeats
         self._activity = Activity(self._record_event, self._workspace_digest, max_repeats)
         self._relay = Relay(gateway, self.ledger, limits, caller, clock, self._activity)
+        self._relay.blames_workflow = self._blames_workflow
         agent = Agent(
             gateway,
             developer.model,
@@ -135,6 +139,7 @@ class Session:
     def notes(self, termination: Termination) -> list[str]:
         """Return the remarks that a reader of this attempt's result should see."""
         notes = [*self._developer.notes.values(), *termination.notes, self.egress.advice]
+        notes += self.parts.notes()
         if unpriced := ", ".join(sorted(self.ledger.unpriced_models)):
             notes.append(f"No price is known for {unpriced}, so the cost is unknown.")
         return [note for note in notes if note]
@@ -281,10 +286,23 @@ class Session:
                 text = clip(text, TEXT_CHARACTERS)
                 event = Event(phase=self.phase, agent="developer", kind="prompt", text=text)
                 self._record_event(event)
+            case PartsChecked():
+                if stop := self.parts.on_checked(message):
+                    self._relay.halt(stop)
+            case HookFailed():
+                self.parts.on_hook_failed(message)
             case _:
                 with bound_contextvars(phase=self.phase):
                     return await self._ask_developer(message)
         return c.Done()
+
+    def _blames_workflow(self, agent: str, model: str) -> bool:
+        """Tell whether a part chose a model that the service lacks, and if so act on that."""
+        if not self.parts.chose_model(model):
+            return False
+        if stop := self.parts.on_unknown_model(agent, model):
+            self._relay.halt(stop)
+        return True
 
     async def _ask_developer(self, message: c.Message) -> c.Message:
         log.debug("developer_asked", kind=type(message).__name__)

@@ -5,14 +5,16 @@ from __future__ import annotations
 import asyncio
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from orchestrator.config.models import Prices
 from orchestrator.errors import EngineError
 from orchestrator.gateway.credential import Credential
 from orchestrator.run import launch
 from orchestrator.run.cell import Cell
 from orchestrator.run.parts import refusal
+from orchestrator.units import some_of
 from sandbox import contract as c
 from sandbox.contract.parts import PartsChecked, PartStatus
 from sandbox.link import Channel, Link, LinkError
@@ -30,6 +32,29 @@ class WorkflowTrial:
     parts: list[PartStatus]
     problem: str | None
     """Why the workflow cannot run, and what to do."""
+
+    @property
+    def workflow(self) -> str:
+        return self.cells[0].workflow.name
+
+    @property
+    def tasks(self) -> str:
+        return some_of([cell.task.id for cell in self.cells])
+
+    @property
+    def broken_parts(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(part.id for part in self.parts if part.problem))
+
+    def warnings(self, prices: Prices) -> Iterator[str]:
+        """Yield what the user should know of a workflow that may run."""
+        if self.broken_parts and not self.problem:
+            yield f"`{self.workflow}` runs without {some_of(self.broken_parts)}, as you allowed."
+        for part in self.parts:
+            if part.model and part.model != "inherit" and not prices.covers(part.model):
+                yield (
+                    f"In `{self.workflow}`, {part.id} asks for the model `{part.model}`, which"
+                    " bench does not know. If the service lacks it, a run that uses it is stopped."
+                )
 
 
 def group_for_trials(cells: Iterable[Cell]) -> list[list[Cell]]:

@@ -46,6 +46,7 @@ class BatchOptions(Record):
     until_decided: bool = False
     max_cost: float | None = None
     baseline_limit: int | None = None
+    allow_broken: bool = False
 
 
 class PlannedRun(Record):

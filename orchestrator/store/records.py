@@ -96,6 +96,10 @@ class Run(Record):
     """The model service's host, with its port if one was given. None if scripted or manual."""
     notes: list[str] = Field(default_factory=list)
     refused_hosts: list[str] = Field(default_factory=list)
+    broken_parts: list[str] = Field(default_factory=list)
+    """The workflow's parts that took no effect, and that the user chose to go on without."""
+    failed_hooks: dict[str, int] = Field(default_factory=dict)
+    """How often each hook failed during the run."""
     attempts: list[Attempt] = Field(default_factory=list)
     work_fingerprint: str | None = None
     scorings: list[Scoring] = Field(default_factory=list)

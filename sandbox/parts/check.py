@@ -104,7 +104,9 @@ class _Check:
         """Tell whether a part is meant to load. Settings can switch a project's own parts off."""
         if part.kind == "mcp":
             is_disabled = self._server(part).get("status") == "disabled"
-            return not (is_disabled or part.name in self._settings.get("disabledMcpjsonServers", ()))
+            return not (
+                is_disabled or part.name in self._settings.get("disabledMcpjsonServers", ())
+            )
         if part.kind == "hook" and not part.plugin:
             return not self._settings.get("disableAllHooks")
         if part.kind == "plugin" and not part.plugin:
@@ -146,7 +148,7 @@ class _Check:
 
     async def _plugin_problem(self, part: DeclaredPart) -> str | None:
         if part.plugin is None:
-            return "The settings enable it, but it is not installed. Add it to the workflow's `plugins`."
+            return "It is enabled, but not installed. Add it to the workflow's `plugins`."
         errors = [
             error["message"]
             for error in self._loaded.init.get("plugin_errors", ())
@@ -173,7 +175,9 @@ class _Check:
         prefix = f"{part.plugin}:" if part.plugin else ""
         names = {comparable(f"{prefix}{name}") for name in (part.name, part.definition.get("name"))}
         # Claude Code lists neither a hidden command nor a skill that waits for certain files.
-        is_unlisted = "paths" in part.definition or (part.kind == "command" and not part.is_invocable)
+        is_unlisted = "paths" in part.definition or (
+            part.kind == "command" and not part.is_invocable
+        )
         if is_unlisted or names & self._command_names:
             return None
         return "Claude Code did not load it. Check the file's name and front matter."
@@ -193,7 +197,8 @@ class _Check:
             yield unreadable
         elif errors:
             for error in errors:
-                yield f"Claude Code rejects `{error['path'] or part.file.name}`: {error['message']}."
+                place = error["path"] or part.file.name
+                yield f"Claude Code rejects `{place}`: {error['message']}."
         else:
             kept = as_object(self._settings.get("permissions"))
             for key, rules in as_object(part.definition.get("permissions")).items():

@@ -98,7 +98,9 @@ def _variables(hook: DeclaredPart, cwd: Path) -> dict[str, str]:
         variables["CLAUDE_SKILL_DIR"] = str(hook.file.parent)
         variables["CLAUDE_PLUGIN_ROOT"] = str(hook.file.parent)
     if hook.plugin:
-        data = Path.home() / ".claude/plugins/data" / re.sub(r"[^\w-]", "-", f"{hook.plugin}@inline")
+        data = (
+            Path.home() / ".claude/plugins/data" / re.sub(r"[^\w-]", "-", f"{hook.plugin}@inline")
+        )
         data.mkdir(parents=True, exist_ok=True)
         variables |= {"CLAUDE_PLUGIN_ROOT": str(hook.root), "CLAUDE_PLUGIN_DATA": str(data)}
     return variables

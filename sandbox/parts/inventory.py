@@ -240,7 +240,9 @@ class _Reader:
         if "hook" not in kinds:
             home = "hooks/hooks.json" if self.plugin else "settings.json"
             for file in self._places(_STRAY_HOOK_FILES):
-                yield from ((each, home) for each in self._hooks(file, read_object(file).get("hooks")))
+                yield from (
+                    (each, home) for each in self._hooks(file, read_object(file).get("hooks"))
+                )
         if "mcp" not in kinds:
             for name in _STRAY_SERVER_FILES:
                 yield from ((each, ".mcp.json") for each in self.servers("mcp", name))
@@ -280,7 +282,7 @@ class _Reader:
     def _places(self, listed: Any) -> list[Path]:
         """Return those of the listed paths that exist inside the folder."""
         inside = [p for p in as_list(listed) if isinstance(p, str) and not _OUTSIDE.search(p)]
-        return [p for p in dict.fromkeys(self.folder / p for p in inside) if os.path.exists(p)]
+        return [p for p in dict.fromkeys(self.folder / p for p in inside) if p.exists()]
 
     def _absent(self, kind: Kind, listed: Any) -> Iterator[DeclaredPart]:
         for path in as_list(listed):

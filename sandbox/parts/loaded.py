@@ -36,7 +36,9 @@ def comparable(name: str) -> str:
     return re.sub(r"[^a-zA-Z0-9:]", "-", name)
 
 
-async def ask_what_loaded(worker: Worker, init: dict[str, Any], *, wait_for_servers: bool) -> Loaded:
+async def ask_what_loaded(
+    worker: Worker, init: dict[str, Any], *, wait_for_servers: bool
+) -> Loaded:
     skills, settings, hooks, servers = await asyncio.gather(
         worker.request("get_skills_dialog"),
         worker.request("get_settings"),

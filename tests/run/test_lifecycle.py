@@ -1,4 +1,3 @@
-import asyncio
 import json
 
 from structlog.contextvars import merge_contextvars
@@ -28,7 +27,6 @@ def test_logs_name_the_run_its_phase_and_its_attempt_and_keep_the_error(project,
             raise EngineError("The engine is away.")
         return await set_up(*args)
 
-    monkeypatch.setattr("orchestrator.batch.readiness.try_out", lambda *_: asyncio.sleep(0))
     monkeypatch.setattr(launch, "set_up", flaky)
     monkeypatch.chdir(project.folder)
     project.run_args(rule(SOLVE))
