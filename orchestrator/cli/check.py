@@ -63,17 +63,17 @@ def check(
     workflows = [workflow.name for workflow in benchmark.workflows]
     listed = [{"id": task.id, "prompt": task.prompt} for task in benchmark.tasks]
     result: dict[str, object] = {"name": benchmark.name, "tasks": listed, "workflows": workflows}
-    trials, started = [], []
+    trials: list[Trial] = []
+    started: list[WorkflowTrial] = []
     if verify:
-        from orchestrator.app.verify import verify as verify_tasks
-        from orchestrator.app.verify import verify_workflows
+        from orchestrator.app.verify import verify as verify_all
         from orchestrator.report.parts import trial_as_json, trial_lines
 
-        started = verify_workflows(benchmark, engine, jobs)
-        say("\n".join(trial_lines(benchmark, started)))
+        def print_workflows(found: list[WorkflowTrial]) -> None:
+            say("\n".join(trial_lines(benchmark, found)))
+
+        started, trials = verify_all(benchmark, engine, jobs, print_workflows, _print_trial)
         result["loaded"] = [trial_as_json(each) for each in started]
-        if not started or any(task.evaluation.checks for task in benchmark.tasks):
-            trials = verify_tasks(benchmark, engine, jobs, _print_trial)
         result["verification"] = [_trial_as_json(trial) for trial in trials]
     if as_json:
         print_json(result)

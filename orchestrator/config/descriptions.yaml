@@ -43,6 +43,7 @@ Settings:
   max_repeats: How often the Worker may repeat itself before the run ends as a loop.
   execution_mode: Whether Claude Code is driven through its SDK or its command line.
   allowed_tools: The only built-in tools that the Worker has, such as [Read, Edit, Bash].
+  allow_broken: Parts that may fail to load or start, such as ["hook:Notification"]. `*` matches any text.
 WorkflowSection:
   type: A preset, or `multi_command` for your own `phases`.
   version: Runs are stored by workflow and version. Raise it when the workflow changes.

@@ -122,6 +122,7 @@ class Settings(Section):
     max_repeats: Annotated[int, Field(ge=2)] | None = 8
     execution_mode: Literal["sdk", "cli"] = "sdk"
     allowed_tools: _Tools | None = None
+    allow_broken: Texts = Field(default_factory=list)
 
 
 class Answer(Section):

@@ -36,7 +36,7 @@ _PYTHON_PACKAGES = {"yaml": "pyyaml", "dotenv": "python-dotenv"}
 
 def is_allowed(part_id: str, cell: Cell) -> bool:
     """Tell whether the user chose to go on without this part."""
-    patterns: list[str] = []
+    patterns = cell.workflow.settings.allow_broken
     return cell.allow_all_broken or any(fnmatchcase(part_id, each) for each in patterns)
 
 
@@ -53,7 +53,7 @@ def refusal(parts: Sequence[PartStatus], cell: Cell) -> str | None:
 
 
 def describe_problem(part: PartStatus) -> str:
-    place = f" ({part.file})" if part.file else ""
+    place = f" ({part.file})" if part.file and not part.id.endswith(part.file) else ""
     return f"- {part.id}{place}: {textwrap.indent(part.problem or '', '    ').lstrip()}"
 
 

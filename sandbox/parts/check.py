@@ -12,13 +12,14 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from sandbox.contract.parts import PartStatus
 from sandbox.parts.hooks import failure_to_start, matcher_problem
 from sandbox.parts.inventory import (
     MANIFEST,
     DeclaredPart,
+    Kind,
     as_list,
     as_object,
     claude_folder_parts,
@@ -90,7 +91,8 @@ class _Check:
             if part.kind == "plugin" or part.plugin in (None, *self._plugin_names)
         ]
         found = await asyncio.gather(*map(self._status, filter(self._is_switched_on, parts)))
-        return [status for n, status in enumerate(found) if status not in found[:n]]
+        distinct = [status for n, status in enumerate(found) if status not in found[:n]]
+        return sorted(distinct, key=lambda status: get_args(Kind).index(status.id.split(":")[0]))
 
     def _other_servers(self, declared: list[DeclaredPart]) -> Iterator[DeclaredPart]:
         """Yield the servers that no listed file declares, such as the workflow's `mcp_servers`."""

@@ -29,7 +29,7 @@ __all__ = [
     "syntax_error",
 ]
 
-Kind = Literal["plugin", "skill", "command", "agent", "hook", "settings", "mcp", "lsp"]
+Kind = Literal["plugin", "settings", "skill", "command", "agent", "hook", "mcp", "lsp"]
 
 MANIFEST = ".claude-plugin/plugin.json"
 _SKILL_FILE = "SKILL.md"

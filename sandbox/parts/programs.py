@@ -27,6 +27,7 @@ _MISSING_PROGRAM = re.compile(
     r"|spawn(?:Sync)? ([\w.+-]+) ENOENT",
     re.MULTILINE,
 )
+_STACK_FRAME = re.compile(r"^(Traceback \(most.*|  File .*(\n    .*)*|    at .*)\n", re.MULTILINE)
 _MISSING_MODULE = re.compile(r"No module named '?(\w+)")
 _UNREADABLE_SCRIPT = re.compile(
     r"^\S*python[\d.]*: can't open file|^\S*sh: \d+: (cannot|Can't) open"
@@ -71,7 +72,7 @@ class Ending:
         return bool(is_own_error or _UNREADABLE_SCRIPT.search(self.stderr))
 
     def describe(self) -> str:
-        said = self.stderr.strip()[-_STDERR_CHARACTERS:]
+        said = _STACK_FRAME.sub("", self.stderr).strip()[-_STDERR_CHARACTERS:]
         return f"It exited with {self.exit_code}" + (f": {said}" if said else ".")
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support import SOLVE, commit, rule, tool
+from tests.support import JUDGED, SOLVE, commit, rule, tool
 
 SKILL = "---\ndescription: Reviews code\n---\nReview it.\n"
 MANIFEST = {"plugin/.claude-plugin/plugin.json": '{"name": "mine"}'}
@@ -92,7 +92,7 @@ BROKEN = {
     "plugin/.lsp.json": '{"go": {"command": "absent-tool", "extensionToLanguage": {".go": "go"}}}',
     "empty/.claude-plugin/plugin.json": '{"name": "empty"}',
     "empty/review/SKILL.md": SKILL,
-    "invalid/.claude-plugin/plugin.json": '{"name": "invalid", "author": "Me"}',
+    "invalid/.claude-plugin/plugin.json": '{"name": "invalid", "commands": "commands"}',
     "invalid/commands/go.md": SKILL,
     "start/.claude/agents/nameless.md": SKILL,
     "start/.claude/skills/flat.md": SKILL,
@@ -122,7 +122,7 @@ PROBLEMS = {
     "command:mine:inside": "Move it to commands/inside.md",
     "lsp:mine:go": "no command `absent-tool`",
     "plugin:empty": "Move review/SKILL.md to skills/review/SKILL.md",
-    "plugin:invalid": "author",
+    "plugin:invalid": "commands",
     "agent:nameless": "`name`",
     "skill:flat": "Move it to .claude/skills/flat/SKILL.md",
     "settings:.claude/settings.json": "drops `Bash(`",
@@ -141,7 +141,7 @@ def test_parts_are_checked_by_whatever_route_they_come(project, mode):
         "plugins": ["plugin", "empty", "invalid"],
         "setup": ["mkdir -p ~/.claude/agents", "cp .claude/agents/* ~/.claude/agents/x.md"],
     }
-    project.benchmark(workflows={"flow": workflow}, repository="start")
+    project.benchmark(workflows={"flow": workflow}, repository="start", evaluation=JUDGED)
     (trial,), _ = verified(project, code=2)
     problems = {part["id"]: part["problem"] for part in trial["parts"] if part["problem"]}
     expected = PROBLEMS | {"agent:x": "`name`"}
@@ -175,7 +175,7 @@ def test_unusual_parts_that_work_are_not_refused_and_verify_lists_them(project):
             "start/.mcp.json": '{"mcpServers": {"off": {"command": "absent-tool"}}}',
         }
     )
-    project.benchmark(workflows={"flow": WITH_PLUGIN}, repository="start")
+    project.benchmark(workflows={"flow": WITH_PLUGIN}, repository="start", evaluation=JUDGED)
     _, message = verified(project, code=0)
     assert "ok workflow flow:" in message
     assert "loaded skill: python, mine:a, mine:hidden" in message
@@ -189,8 +189,9 @@ def test_going_on_knowingly_and_a_hook_that_fails_later_are_noted(project):
     blocks = "grep -q forbidden && { echo refused >&2; exit 2; }; exit 0"
     declared = hooks(PostToolUse=later, PreToolUse=blocks, Notification="absent-tool")
     project.files(MANIFEST | {"plugin/hooks/hooks.json": declared})
-    project.benchmark(workflows={"direct": {"type": "direct"}, "flow": WITH_PLUGIN})
-    plain, run = project.run_all(rule({"bash": "forbidden"}, SOLVE), more=["--allow-broken"])
+    workflow = WITH_PLUGIN | {"allow_broken": "hook:*:Notification"}
+    project.benchmark(workflows={"direct": {"type": "direct"}, "flow": workflow})
+    plain, run = project.run_all(rule({"bash": "forbidden"}, SOLVE))
     assert (plain["notes"], run["score"]) == ([], 100)
     assert run["broken_parts"] == ["hook:mine:Notification"]
     assert run["failed_hooks"] == {"PostToolUse:Write": 1}
@@ -218,5 +219,6 @@ def test_a_model_that_a_subagent_names_and_the_service_lacks_is_the_workflows_fa
 
 
 def test_a_plain_workflow_gets_no_trial(project):
-    _, message = verified(project, code=0)
+    trials, message = verified(project, code=2)  # Its task has no reference.
+    assert trials == []
     assert "workflow direct: declares nothing to load" in message
