@@ -78,6 +78,7 @@ class _Check:
         self._trial = trial
         self._command_names = loaded.command_names
         self._plugin_names = {each["name"] for each in loaded.init["plugins"]}
+        self._plugin_errors = loaded.init.get("plugin_errors", [])
         self._settings = as_object(loaded.settings.get("effective"))
         own_env = {name: str(value) for name, value in as_object(self._settings.get("env")).items()}
         self._env = os.environ | launch.env | own_env
@@ -91,8 +92,17 @@ class _Check:
             if part.kind == "plugin" or part.plugin in (None, *self._plugin_names)
         ]
         found = await asyncio.gather(*map(self._status, filter(self._is_switched_on, parts)))
+        found += self._other_plugin_errors(declared)
         distinct = [status for n, status in enumerate(found) if status not in found[:n]]
         return sorted(distinct, key=lambda status: get_args(Kind).index(status.id.split(":")[0]))
+
+    def _other_plugin_errors(self, declared: list[DeclaredPart]) -> Iterator[PartStatus]:
+        """Yield the errors of plugins that have no known folder, such as a broken installed one."""
+        plugins = [part for part in declared if part.kind == "plugin"]
+        for error in self._plugin_errors:
+            if not any(_is_about(error, plugin) for plugin in plugins):
+                problem = f"A plugin did not load: {error['message']}"
+                yield PartStatus(id=f"plugin:{error.get('plugin')}", problem=problem)
 
     def _other_servers(self, declared: list[DeclaredPart]) -> Iterator[DeclaredPart]:
         """Yield the servers that no listed file declares, such as the workflow's `mcp_servers`."""
@@ -151,12 +161,7 @@ class _Check:
     async def _plugin_problem(self, part: DeclaredPart) -> str | None:
         if part.plugin is None:
             return "It is enabled, but not installed. Add it to the workflow's `plugins`."
-        errors = [
-            error["message"]
-            for error in self._loaded.init.get("plugin_errors", ())
-            if str(part.root) == error.get("path")
-            or part.name == str(error.get("plugin")).partition("@")[0]
-        ]
+        errors = [error["message"] for error in self._plugin_errors if _is_about(error, part)]
         if not errors and part.name in self._plugin_names:
             return None
         lines = [f"A plugin did not load: {'; '.join(errors) or 'Claude Code gave no reason.'}"]
@@ -283,6 +288,12 @@ class _Check:
 def _explain(status: PartStatus, summary: str, ending: Ending) -> None:
     status.problem = summary if ending.exit_code is None else f"{summary} {ending.describe()}"
     status.missing_program, status.missing_module = ending.missing_program, ending.missing_module
+
+
+def _is_about(error: dict[str, Any], plugin: DeclaredPart) -> bool:
+    """Tell whether an error is a plugin's. Claude Code gives its name, its folder's, or a path."""
+    name = str(error.get("plugin")).partition("@")[0]
+    return name in (plugin.name, plugin.root.name) or error.get("path") == str(plugin.root)
 
 
 def _server_name(part: DeclaredPart) -> str:
