@@ -16,6 +16,7 @@ __all__ = [
     "some_of",
     "span",
     "task_name",
+    "times",
 ]
 
 
@@ -44,6 +45,11 @@ def percent(share: float | None) -> str:
 
 def dollars(cost: float | None) -> str:
     return "-" if cost is None else f"${cost:.{2 if cost >= 1 else 3}f}"
+
+
+def times(ratio: float) -> str:
+    """Format a ratio, such as `1.40` or `12`."""
+    return f"{ratio:.2f}" if ratio < 10 else f"{ratio:.0f}"
 
 
 def duration(seconds: float | None) -> str:

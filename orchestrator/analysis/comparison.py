@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
+from orchestrator.analysis.cost_split import ReadCosts, split_cost
+from orchestrator.analysis.decision import command_for_pair
 from orchestrator.analysis.matching import ScoredBaseline, match_runs, scored_baselines
 from orchestrator.analysis.models import BaselineRow, Comparison, ComparisonRow, Method
 from orchestrator.analysis.notes import SCRIPTED_NOTICE, baseline_caveats, pair_notes
 from orchestrator.analysis.pair import compare_pair
+from orchestrator.analysis.scope import screening_notes
+from orchestrator.analysis.screening import screened
 from orchestrator.analysis.selection import select
 from orchestrator.analysis.summary import summarise_baseline
 from orchestrator.config.benchmark import Benchmark
@@ -28,6 +32,8 @@ def compare(
     tags: Sequence[str] = (),
     method: Method = "t",
     details: bool = True,
+    run_command: Sequence[str] = (),
+    read_costs: ReadCosts | None = None,
 ) -> Comparison:
     """Compare baselines with `against`: by default `direct`, else the oldest.
 
@@ -36,22 +42,30 @@ def compare(
         tasks: Use only these tasks and those with one of the `tags`. By default, all.
         method: How the baselines' own intervals are made. No verdict depends on it.
         details: Whether to work out the differences in pass rate, criteria, cost and time.
+        run_command: The `bench run` command that adds to these results, for the advice.
+        read_costs: If given, the leading pairs' differences in cost are split by cause.
     """
     sides = scored_baselines(benchmark, baselines, tasks, tags)
     selection = select(benchmark, sides, against, only)
     rows = [summarise_baseline(sides[key], method) for key in selection.keys]
-    pairs, notes = [], []
+    pairs, splits = [], {}
+    notes: list[str] = []
     for group in (selection.leading, selection.older):
-        matches = [match_runs(sides[pair.candidate], sides[pair.reference]) for pair in group]
+        chosen = [screened(sides[pair.candidate], sides[pair.reference]) for pair in group]
+        matches = [match_runs(pair.candidate, pair.reference) for pair in chosen]
         tested = max(1, sum(runs.comparable for runs in matches))
-        for pair, runs in zip(group, matches, strict=True):
-            candidate, reference = sides[pair.candidate], sides[pair.reference]
+        for pair, runs in zip(chosen, matches, strict=True):
+            candidate, reference, _ = pair
+            command = command_for_pair(run_command, benchmark, candidate.key, reference.key)
             row = compare_pair(
-                candidate, reference, runs, tested, benchmark.min_difference, details=details
+                pair, runs, tested, benchmark.min_difference, details=details, run_command=command
             )
             row.older = group is selection.older
             pairs.append(row)
+            notes += screening_notes(row, pair, benchmark.min_difference)
             notes += pair_notes(row, candidate, reference, runs)
+            if read_costs and not row.older and (split := split_cost(runs, read_costs)):
+                splits[candidate.key] = split
     if rows:
         first = sides[rows[0].workflow_name]
         _mark_frontier([row for row in rows if _means_comparable(sides[row.workflow_name], first)])
@@ -65,6 +79,7 @@ def compare(
         baselines=rows,
         comparisons=pairs,
         notes=notes,
+        cost_splits=splits,
         caveats=baseline_caveats(rows, method) + ([SCRIPTED_NOTICE] if scripted else []),
     )
 

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from statistics import fmean
 from typing import Literal
 
+from orchestrator.analysis.decision import command_for_pair
 from orchestrator.analysis.matching import MatchedRuns, ScoredBaseline, match_runs, require_key
 from orchestrator.analysis.models import ComparisonRow
 from orchestrator.analysis.notes import SCRIPTED_NOTICE, pair_notes
 from orchestrator.analysis.pair import compare_pair
+from orchestrator.analysis.scope import screening_notes
+from orchestrator.analysis.screening import screened
 from orchestrator.analysis.verdict import make_verdict
 from orchestrator.base_schema import BaseSchema
 from orchestrator.config.benchmark import Benchmark
@@ -20,13 +23,16 @@ from orchestrator.stats.bounds import lowest_difference
 from orchestrator.stats.differences import difference
 from orchestrator.stats.estimates import ALPHA
 from orchestrator.stats.evidence import Evidence
-from orchestrator.units import amount, counted, points, task_name
+from orchestrator.units import amount, counted, points, span, task_name, times
 
 __all__ = ["Gate", "choose_pair", "evaluate_gate"]
 
 Status = Literal["pass", "regression", "inconclusive"]
 
+_BY_SEVERITY = ["pass", "inconclusive", "regression"]
 _RUNS_TO_SHOW_A_BROKEN_TASK = 3
+_COULD_NOT_DECIDE = "The gate could not decide, so this is not a pass."
+_EXITS_WITH_0 = "It exits with 0 all the same, unless you add --fail-on-inconclusive."
 
 
 class Gate(BaseSchema):
@@ -35,7 +41,10 @@ class Gate(BaseSchema):
     benchmark: str
     scripted: bool
     tolerance: float
+    max_cost_ratio: float | None
     status: Status
+    cost_status: Status | None
+    """The part of the status that comes from `max_cost_ratio`."""
     failed: bool
     headline: str
     dropped: list[str | None]
@@ -78,6 +87,8 @@ def evaluate_gate(
     *,
     strict: bool,
     scripted: bool,
+    max_cost_ratio: float | None = None,
+    run_command: Sequence[str] = (),
 ) -> Gate:
     """Check a candidate against its reference. With `strict`, an inconclusive result fails too.
 
@@ -85,24 +96,44 @@ def evaluate_gate(
         ConfigError: If the two cannot be compared, so that a gate never passes by mistake.
     """
     tolerance = benchmark.min_difference if tolerance is None else tolerance
-    runs = match_runs(candidate, reference)
-    row = compare_pair(candidate, reference, runs, 1, tolerance or benchmark.min_difference)
+    pair = screened(candidate, reference)
+    candidate, reference, _ = pair
+    runs, size = match_runs(candidate, reference), tolerance or benchmark.min_difference
+    command = command_for_pair(run_command, benchmark, candidate.key, reference.key)
+    row = compare_pair(pair, runs, 1, size, run_command=command)
     if not row.comparable:
         raise ConfigError(f"{row.sentence} Make runs of the same tasks, or use `bench rescore`.")
-    missing = [task for task in reference.runs if task not in candidate.runs]
+    expected = dict.fromkeys([*reference.runs, *pair.left_out])
+    missing = [task for task in expected if task not in runs.candidate]
     evidence = make_verdict(candidate, reference, runs, 1).evidence
     status, reason = _status(row, runs, evidence, len(missing), tolerance)
     needs_runs = status == "inconclusive" and not missing and not evidence.rules_out_loss(tolerance)
     runs_to_pass = evidence.runs_to_rule_out_loss(tolerance) if needs_runs else None
-    notes = [*pair_notes(row, candidate, reference, runs), *_left_out_notes(candidate, reference)]
+    cost_status = None
+    if max_cost_ratio is not None:
+        cost_status, cost_reason = _cost_status(row, max_cost_ratio)
+        status, reason = (
+            max(status, cost_status, key=_BY_SEVERITY.index),
+            f"{reason}, and {cost_reason}",
+        )
+    headline = f"{status.capitalize()}: {candidate.key} {reason}."
+    if status == "inconclusive":
+        headline += f" {_COULD_NOT_DECIDE}" if strict else f" {_COULD_NOT_DECIDE} {_EXITS_WITH_0}"
+    notes = [
+        *screening_notes(row, pair, size),
+        *pair_notes(row, candidate, reference, runs),
+        *_left_out_notes(candidate, reference),
+    ]
     worst_first = sorted(row.tasks, key=lambda each: each.difference)
     return Gate(
         benchmark=benchmark.name,
         scripted=scripted,
         tolerance=tolerance,
+        max_cost_ratio=max_cost_ratio,
         status=status,
+        cost_status=cost_status,
         failed=status != "pass" if strict else status == "regression",
-        headline=f"{status.capitalize()}: {candidate.key} {reason}.",
+        headline=headline,
         dropped=[each.task for each in worst_first if _exceeds(each.difference, tolerance)],
         missing=missing,
         runs_to_pass=runs_to_pass,
@@ -136,6 +167,26 @@ def _status(
         return "inconclusive", f"has no score on {missing_tasks} of the tasks of {row.against}"
     where = f" on {broken}" if broken and len(runs.candidate) > 1 else ""
     return "inconclusive", f"may or may not be behind {row.against}{where} {by_too_much}"
+
+
+def _cost_status(row: ComparisonRow, limit: float) -> tuple[Status, str]:
+    """Return the status of the cost, and the reason as the rest of a sentence."""
+    if row.cost_ratio is None:
+        raise ConfigError(
+            f"--max-cost-ratio: the costs of {row.workflow_name} and {row.against} cannot be"
+            " compared, because some run's cost is unknown or the reference costs nothing. Give"
+            " the model a price under `prices` and run again, or leave the option out."
+        )
+    interval = f" ({span(row.cost_ratio_ci_95, times)})" if row.cost_ratio_ci_95 else ""
+    costs = f"costs {times(row.cost_ratio)} times as much{interval}"
+    if row.cost_ratio_ci_95:
+        low, high = row.cost_ratio_ci_95
+        # As with the score, the rise must be real, and its estimate must be beyond the limit.
+        if row.cost_ratio > limit and low > min(limit, 1):
+            return "regression", f"{costs}, which is over the limit of {limit:g}"
+        if high <= limit:
+            return "pass", f"{costs}, which is within the limit of {limit:g}"
+    return "inconclusive", f"{costs}, which may or may not be over the limit of {limit:g}"
 
 
 def _would_catch_total_failure(runs: MatchedRuns, correction: float) -> bool:

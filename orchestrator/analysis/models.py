@@ -8,19 +8,24 @@ from pydantic import Field
 
 from orchestrator.base_schema import BaseSchema
 from orchestrator.stats.differences import Verdict
+from orchestrator.stats.ratios import CostVerdict
 
 __all__ = [
     "BaselineRow",
     "Comparison",
     "ComparisonRow",
+    "CostSplit",
+    "Decision",
     "Gap",
     "Method",
+    "SimilarTasks",
     "Stats",
     "TaskGap",
     "TaskResult",
 ]
 
 Method = Literal["t", "bootstrap"]
+Decision = Literal["adopt", "keep", "undecided"]
 Interval = tuple[float, float]
 
 
@@ -62,12 +67,29 @@ class BaselineRow(BaseSchema):
     rubrics: dict[str, dict[str, float | None]]
     """Means from 1 to 5, by document and dimension. None if no run was rated."""
     mean_cost_usd: float | None
+    cost_per_pass_usd: float | None
+    """All that was spent, for each run that passed."""
     mean_seconds: float | None
     mean_tokens: float | None
     on_frontier: bool | None = None
     """Whether no other baseline is better on score and cost. None if it cannot be ranked."""
     tasks: list[TaskResult]
     updated_at: str | None
+
+    @property
+    def never_varied(self) -> bool:
+        """Whether runs were repeated, and the repeats of each task all scored the same."""
+        repeated = self.stats.std == 0 or all(task.n > 1 for task in self.tasks)
+        return self.stats.n > 1 and repeated and all(len(set(t.scores)) == 1 for t in self.tasks)
+
+    @property
+    def shown_interval(self) -> Interval | None:
+        """The mean's interval, unless it comes from no spread that the runs show.
+
+        Such an interval allows for unseen crashes, and a difference's interval does not. Side by
+        side, the two would contradict each other.
+        """
+        return None if self.never_varied else self.stats.ci_95
 
 
 class Gap(BaseSchema):
@@ -81,6 +103,28 @@ class TaskGap(Gap):
     task: str | None
     mean: float
     against_mean: float
+
+
+class SimilarTasks(Gap):
+    """The difference with the tasks as the sample, which speaks of other tasks like them."""
+
+    verdict: Verdict
+    needs_more_tasks: bool
+    """Whether more tasks would help to get a verdict, and more runs would not."""
+    sentence: str
+
+
+class CostSplit(BaseSchema):
+    """The candidate's mean cost minus the reference's, in dollars, by cause."""
+
+    parts: dict[str, float]
+    by_phase: dict[str, dict[str, float]]
+    standing_tokens: tuple[float, float]
+    """The mean size of a run's first request, for the candidate and the reference."""
+    turns: tuple[float, float]
+    same_models: bool
+    runs_without_ledger: int
+    """The compared runs that are left out, because a ledger is not here or holds no price."""
 
 
 class ComparisonRow(BaseSchema):
@@ -98,6 +142,15 @@ class ComparisonRow(BaseSchema):
     verdict: Verdict = "inconclusive"
     ruled_out: bool = False
     """Whether a difference that matters is ruled out both ways, for any shape of scores."""
+    no_worse: bool = False
+    """Whether a loss that matters is ruled out."""
+    no_better: bool = False
+    """Whether a gain of `gain_that_matters` is ruled out."""
+    gain_that_matters: float | None = None
+    similar_tasks: SimilarTasks | None = None
+    task_count: int = 0
+    left_out_tasks: list[str] = Field(default_factory=list)
+    """The tasks that `--informative` left out, of which the comparison says nothing."""
     n: int = 0
     against_n: int = 0
     unscored: int = 0
@@ -114,6 +167,14 @@ class ComparisonRow(BaseSchema):
     criteria: dict[str, Gap] = Field(default_factory=dict)
     cost_usd: Gap | None = None
     cost_ratio: float | None = None
+    cost_ratio_ci_95: Interval | None = None
+    cost_verdict: CostVerdict = "inconclusive"
+    mean_cost_usd: float | None = None
+    against_mean_cost_usd: float | None = None
+    cost_per_pass_usd: float | None = None
+    against_cost_per_pass_usd: float | None = None
+    cost_per_point_usd: float | None = None
+    """What each point of gain adds to a run, if the candidate is better and dearer."""
     seconds: Gap | None = None
     tasks: list[TaskGap] = Field(default_factory=list)
     more_runs: int | None = None
@@ -122,6 +183,13 @@ class ComparisonRow(BaseSchema):
     """The number of runs of each task that each side would then have."""
     more_cost_usd: float | None = None
     sentence: str = ""
+    decision: Decision = "undecided"
+    rests_on: Literal["these_tasks", "similar_tasks"] | None = None
+    """Which of the two statements an `adopt` rests on."""
+    reason: str = ""
+    """The decision and its reason, in one sentence."""
+    command: str | None = None
+    """The command that would decide an undecided comparison."""
 
     @property
     def comparable(self) -> bool:
@@ -148,6 +216,8 @@ class Comparison(BaseSchema):
     """Notes on the single comparisons."""
     caveats: list[str]
     """Notes on the baselines' own figures."""
+    cost_splits: dict[str, CostSplit] = Field(default_factory=dict)
+    """Where the difference in cost comes from, by the candidate's key."""
 
     @property
     def leading(self) -> list[ComparisonRow]:

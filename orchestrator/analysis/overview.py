@@ -8,6 +8,7 @@ from functools import cached_property
 
 from orchestrator.analysis import wording
 from orchestrator.analysis.comparison import compare
+from orchestrator.analysis.cost_split import cost_reader
 from orchestrator.analysis.matching import ScoredBaseline, scored_baselines
 from orchestrator.analysis.models import Comparison
 from orchestrator.analysis.notes import SCRIPTED_NOTICE
@@ -100,15 +101,23 @@ def build_overview(
     tasks: Sequence[str] = (),
     tags: Sequence[str] = (),
     only: Sequence[str] = (),
+    run_command: Sequence[str] = (),
 ) -> Overview:
-    """Build the overview of what is stored. The last four arguments are as in `compare`."""
+    """Build the overview of what is stored. The arguments from `against` on are as in `compare`."""
     comparison = compare(
-        benchmark, baselines, against, scripted=results.scripted, only=only, tasks=tasks, tags=tags
+        benchmark,
+        baselines,
+        against,
+        scripted=results.scripted,
+        only=only,
+        tasks=tasks,
+        tags=tags,
+        run_command=run_command,
+        read_costs=cost_reader(results, benchmark.prices),
     )
     by_key = scored_baselines(benchmark, baselines, tasks, tags)
     sides = [by_key[row.workflow_name] for row in comparison.baselines]
-    # Baselines come through git from anyone, so an id is looked up, never followed as a path.
-    folders = {path.name for path in results.folder.glob("runs/*/") if not path.is_symlink()}
+    folders = results.run_ids_with_folders()
     return Overview(
         comparison=comparison,
         trends=trends(read_history(results, baselines), _TREND_BATCHES),

@@ -6,13 +6,18 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from orchestrator.analysis import measures
-from orchestrator.analysis.matching import MatchedRuns, ScoredBaseline
+from orchestrator.analysis.cost import cost_per_pass, cost_ratio, cost_verdict
+from orchestrator.analysis.decision import add_decision
+from orchestrator.analysis.matching import MatchedRuns
 from orchestrator.analysis.models import ComparisonRow, Gap, TaskGap
+from orchestrator.analysis.scope import similar_tasks
+from orchestrator.analysis.screening import ScreenedPair
 from orchestrator.analysis.verdict import VerdictResult, make_verdict
 from orchestrator.analysis.wording import verdict_sentence
 from orchestrator.stats.differences import difference
 from orchestrator.stats.estimates import ALPHA
 from orchestrator.stats.evidence import Evidence
+from orchestrator.stats.sequential import gain_that_matters
 
 __all__ = ["compare_pair"]
 
@@ -20,44 +25,74 @@ _ValuesByTask = Mapping[str | None, Sequence[float]]
 
 
 def compare_pair(
-    candidate: ScoredBaseline,
-    reference: ScoredBaseline,
+    pair: ScreenedPair,
     runs: MatchedRuns,
     comparisons: int,
     min_difference: float,
     *,
     details: bool = True,
+    run_command: Sequence[str] = (),
 ) -> ComparisonRow:
     """Return the pair's row. Its p-value is corrected for the number of `comparisons`."""
+    candidate, reference, _ = pair
     row = ComparisonRow(
-        workflow_name=candidate.key, against=reference.key, unlike=sorted(runs.unlike)
+        workflow_name=candidate.key,
+        against=reference.key,
+        unlike=sorted(runs.unlike),
+        task_count=len(runs.candidate),
+        left_out_tasks=pair.left_out,
     )
     if runs.candidate:
         decision = make_verdict(candidate, reference, runs, comparisons)
-        _add_score_and_cost(row, decision)
+        _add_score(row, decision)
         if details:
             _add_details(row, decision)
         if runs.comparable:
             _add_verdict(row, decision, min_difference)
+            _add_gain(row, pair, decision, min_difference)
+        _add_cost(row, decision)
         if row.needs_more_runs and not row.withheld:
             _add_runs_needed(row, runs, decision.evidence, min_difference)
     row.sentence = verdict_sentence(row, min_difference, len(runs.candidate))
+    add_decision(row, min_difference, run_command)
     return row
 
 
-def _add_score_and_cost(row: ComparisonRow, decision: VerdictResult) -> None:
+def _add_score(row: ComparisonRow, decision: VerdictResult) -> None:
     runs = decision.runs
     row.difference = decision.evidence.found.points
     row.unscored = sum(decision.evidence.candidate.missing)
     row.against_unscored = sum(decision.evidence.reference.missing)
     row.n, row.against_n = (sum(map(len, side.values())) for side in runs.sides)
-    cost, reference_cost = (measures.mean(side, measures.cost) for side in runs.sides)
-    if cost is not None and reference_cost:
-        row.cost_ratio = cost / reference_cost
+
+
+def _add_cost(row: ComparisonRow, decision: VerdictResult) -> None:
+    runs, correction = decision.runs, decision.evidence.correction
+    ours, theirs = (measures.mean(side, measures.cost) for side in runs.sides)
+    row.mean_cost_usd, row.against_mean_cost_usd = ours, theirs
+    row.cost_per_pass_usd, row.against_cost_per_pass_usd = map(cost_per_pass, runs.sides)
+    if ours is None or theirs is None or not (found := cost_ratio(runs, correction)):
+        return
+    row.cost_ratio = found.value
+    if runs.comparable:
+        row.cost_ratio_ci_95 = found.interval
+        row.cost_verdict = cost_verdict(runs, found, correction)
+    if row.verdict == "better" and row.cost_verdict == "dearer":
+        row.cost_per_point_usd = (ours - theirs) / decision.evidence.found.points
+
+
+def _add_gain(
+    row: ComparisonRow, pair: ScreenedPair, decision: VerdictResult, min_difference: float
+) -> None:
+    """Add the gain that matters on the compared tasks, and whether it is ruled out."""
+    all_the_chosen = pair.screening and decision.runs.candidate.keys() == set(pair.screening.tasks)
+    left_out = len(pair.left_out) if all_the_chosen else 0
+    row.gain_that_matters = gain_that_matters(min_difference, row.task_count, left_out)
+    row.no_better = decision.evidence.rules_out_gain(row.gain_that_matters)
 
 
 def _add_details(row: ComparisonRow, decision: VerdictResult) -> None:
-    """Add the differences that get no verdict: pass rate, cost, time, criteria and tasks."""
+    """Add the differences in pass rate, cost, time, criteria and tasks."""
     runs = decision.runs
 
     def gap(candidate: _ValuesByTask, reference: _ValuesByTask, *, scores: bool) -> Gap | None:
@@ -90,6 +125,8 @@ def _add_verdict(row: ComparisonRow, decision: VerdictResult, min_difference: fl
     row.ci_95, row.p_value, row.verdict = result.interval, result.p_value, evidence.verdict
     row.withheld = evidence.verdict != result.verdict
     row.ruled_out = evidence.is_within(min_difference)
+    row.no_worse = evidence.rules_out_loss(min_difference)
+    row.similar_tasks = similar_tasks(row.workflow_name, evidence)
     if decision.schedule:
         row.look, row.looks = decision.look, decision.schedule.looks
     if result.p_value is not None and not row.withheld:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from statistics import fmean
 
 from orchestrator.analysis import measures
+from orchestrator.analysis.cost import cost_per_pass
 from orchestrator.analysis.matching import ScoredBaseline
 from orchestrator.analysis.models import BaselineRow, Method, Stats, TaskResult
 from orchestrator.stats.estimates import bootstrap, summarise
@@ -41,6 +42,7 @@ def summarise_baseline(side: ScoredBaseline, method: Method) -> BaselineRow:
         },
         rubrics=rubric_means(each.rubrics for each in _under_newest_rubrics(measured)),
         mean_cost_usd=measures.mean(measured, measures.cost),
+        cost_per_pass_usd=cost_per_pass(side.runs),
         mean_seconds=measures.mean(measured, measures.seconds),
         mean_tokens=measures.mean(measured, measures.tokens),
         tasks=[

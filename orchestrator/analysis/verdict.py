@@ -106,7 +106,7 @@ def _replay(
         tested = _runs_at_look(runs, schedule, size)
         evidence = _evidence(candidate, reference, tested, correction)
         decision = VerdictResult(tested, evidence, schedule, number)
-        if ends_comparison(evidence, schedule.min_difference):
+        if ends_comparison(evidence, schedule.min_difference, schedule.question):
             break
     # The reference keeps running for the other comparisons, but only up to the last look.
     planned = _runs_at_look(runs, schedule, schedule.looks[-1])

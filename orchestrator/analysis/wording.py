@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from orchestrator.analysis.models import Comparison, ComparisonRow
-from orchestrator.units import amount, counted, dollars, points, signed, span
+from orchestrator.units import amount, counted, dollars, points, signed, span, times
 
-__all__ = ["OLDER_VERSIONS", "headline", "verdict_label", "verdict_sentence"]
+__all__ = ["OLDER_VERSIONS", "headline", "progress_sentence", "verdict_label", "verdict_sentence"]
 
 OLDER_VERSIONS = "Older versions and other baselines, corrected as a group of their own"
 _DIRECTIONS = {"better": "higher", "worse": "lower"}
@@ -26,6 +26,24 @@ def headline(comparison: Comparison) -> str:
     if not any(row.comparable for row in rows):
         return f"Nothing can be judged against {against}."
     return f"No difference from {against} is established."
+
+
+def progress_sentence(row: ComparisonRow, min_difference: float) -> str:
+    """Say what is known about a comparison after a look."""
+    look = f"Look {row.look} of {len(row.looks)}" if row.look and row.looks else "So far"
+    interval = f" ({span(row.ci_95)})" if row.ci_95 else ""
+    facts = [f"{signed(row.difference)} points{interval}"]
+    if row.verdict != "inconclusive":
+        facts.append(row.verdict)
+    if row.no_worse:
+        facts.append(f"a loss of {amount(min_difference)} is ruled out")
+    if row.no_better:
+        facts.append(f"a gain of {amount(round(row.gain_that_matters or 0, 1))} is ruled out")
+    if row.cost_ratio is not None:
+        verdict = "" if row.cost_verdict == "inconclusive" else f" ({row.cost_verdict})"
+        facts.append(f"{times(row.cost_ratio)} times the cost{verdict}")
+    pair = f"{row.workflow_name} against {row.against}, {row.n} runs against {row.against_n}"
+    return f"{look}, {pair}: {', '.join(facts)}."
 
 
 def verdict_label(row: ComparisonRow) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from orchestrator.analysis import comparison
+from orchestrator.analysis.cost_split import cost_reader
 from orchestrator.analysis.models import Comparison, Method
 from orchestrator.app.stored import StoredResults
 
@@ -45,4 +46,6 @@ def compare(
         tags=tags,
         method=method,
         details=details,
+        run_command=stored.run_command,
+        read_costs=cost_reader(stored.results, stored.benchmark.prices) if details else None,
     )

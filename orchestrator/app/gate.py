@@ -21,6 +21,7 @@ def gate(
     *,
     tolerance: float | None,
     strict: bool,
+    max_cost_ratio: float | None = None,
     tasks: Sequence[str] = (),
     tags: Sequence[str] = (),
 ) -> Gate:
@@ -30,7 +31,13 @@ def gate(
     sides = scored_baselines(benchmark, stored.baselines, tasks, tags)
     pair = choose_pair(benchmark, sides, candidate, against)
     return evaluate_gate(
-        benchmark, *pair, tolerance, strict=strict, scripted=stored.results.scripted
+        benchmark,
+        *pair,
+        tolerance,
+        strict=strict,
+        scripted=stored.results.scripted,
+        max_cost_ratio=max_cost_ratio,
+        run_command=stored.run_command,
     )
 
 

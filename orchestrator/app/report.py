@@ -21,7 +21,14 @@ def report(
     """Return the comparison, the trends and every run, ready to be rendered in any format."""
     stored.require_baselines()
     return build_overview(
-        stored.benchmark, stored.results, stored.baselines, against, tasks, tags, only
+        stored.benchmark,
+        stored.results,
+        stored.baselines,
+        against,
+        tasks,
+        tags,
+        only,
+        stored.run_command,
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +27,18 @@ class StoredResults:
     benchmark: Benchmark
     results: Results
     baselines: dict[str, Baseline]
+    file: Path | None = None
+    """The benchmark file, as the user named it. A one-off task has none."""
+
+    @property
+    def run_command(self) -> list[str]:
+        """The `bench run` command that adds to these results, or nothing if there is no file."""
+        if self.file is None:
+            return []
+        command, folder = ["bench", "run", str(self.file)], self.results.places[0]
+        if folder != Path("results").resolve():
+            command += ["--results-dir", os.path.relpath(folder)]
+        return [*command, "--model-script", "SCRIPT"] if self.results.scripted else command
 
     def require_baselines(self) -> None:
         if not self.baselines:
@@ -58,4 +71,4 @@ def open_stored(
                 "reading_scripted_runs",
                 message="There are no runs of a real model, so these are the scripted ones.",
             )
-    return StoredResults(benchmark, results, baselines)
+    return StoredResults(benchmark, results, baselines, file)

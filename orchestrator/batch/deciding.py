@@ -12,13 +12,22 @@ from orchestrator.analysis.matching import (
     require_key,
     scored_baselines,
 )
+from orchestrator.analysis.pair import compare_pair
+from orchestrator.analysis.screening import ScreenedPair, screened
 from orchestrator.analysis.verdict import is_replayable, make_verdict
+from orchestrator.analysis.wording import progress_sentence
 from orchestrator.bundles import digest
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.errors import ConfigError
 from orchestrator.run.cell import Cell
-from orchestrator.stats.sequential import ends_comparison, level_per_look, plan_looks
-from orchestrator.store.baseline import Baseline, Schedule, scored_versions
+from orchestrator.stats.sequential import (
+    Question,
+    ends_comparison,
+    gain_that_matters,
+    level_per_look,
+    plan_looks,
+)
+from orchestrator.store.baseline import Baseline, Schedule, Screening, scored_versions
 from orchestrator.store.fields import TASK_FIELDS
 from orchestrator.store.records import Run
 from orchestrator.store.results import Results
@@ -43,6 +52,8 @@ class UntilDecided:
         against: The reference's key. By default, the one that `compare` takes.
         cells: The batch's cells. They reveal, before any spending, stored runs whose task or
             scoring has changed.
+        question: Stop once this one direction is settled. By default, both must be.
+        screening: The choice of `--informative`. The runs that made it do not count.
 
     Raises:
         ConfigError: If there is nothing to compare.
@@ -56,7 +67,10 @@ class UntilDecided:
         *,
         against: str | None = None,
         cells: Sequence[Cell] = (),
+        question: Question | None = None,
+        screening: Screening | None = None,
     ) -> None:
+        self._question, self._screening = question, screening
         self._benchmark, self._results, self._cap = benchmark, results, cap
         self._workflows = {workflow.key: workflow for workflow in benchmark.workflows}
         self._scorings = {cell.task.id: digest(cell.scoring_plan.fingerprint) for cell in cells}
@@ -88,6 +102,18 @@ class UntilDecided:
         positions = [(i / count, pair) for pair, count in needed.items() for i in range(count)]
         return [pair for _, pair in sorted(positions, key=lambda position: position[0])]
 
+    def known_so_far(self) -> list[str]:
+        """Return a sentence on each comparison that has had a look."""
+        baselines, sentences = self._results.read_all(), []
+        for key, schedule in self._schedules.items():
+            pair = self._pair(key, baselines, list(schedule.stored))
+            runs = match_runs(pair.candidate, pair.reference)
+            size = self._benchmark.min_difference
+            row = compare_pair(pair, runs, 1, size, details=False)
+            if row.comparable:
+                sentences.append(progress_sentence(row, size))
+        return sentences
+
     def most_runs(self) -> int:
         """Return the most runs that this and all later rounds could ask for. It stores nothing."""
         return sum(self._runs_needed(until_last_look=True).values())
@@ -108,7 +134,8 @@ class UntilDecided:
     ) -> Schedule:
         """Plan the looks at one candidate, continuing an earlier schedule where possible."""
         fixed, tasks = self._reference_is_fixed, self._common_tasks(key, baselines)
-        ours, theirs = self._side(key, baselines, tasks), self._side(self.against, baselines, tasks)
+        ours, theirs, _ = self._pair(key, baselines, tasks)
+        often = self._question is not None
         stored = {task: (_scored(ours, task), _scored(theirs, task)) for task in tasks}
         most_pairs = min(self._cap, _scored(theirs, tasks[0])) if fixed else self._cap
         if len(tasks) == 1 and most_pairs < 2:
@@ -119,20 +146,31 @@ class UntilDecided:
         old = ours.baseline.schedules.get(self.against)
         if old and old.stored.keys() == stored.keys() and is_replayable(old, ours, theirs):
             # Looks already taken stay in the count. A higher cap adds more, and all get stricter.
-            looks = sorted({*old.looks, *plan_looks(self._cap, len(tasks), old.looks[-1])})
+            looks = sorted(
+                {*old.looks, *plan_looks(self._cap, len(tasks), old.looks[-1], often=often)}
+            )
             created_at, stored = old.created_at, old.stored
             comparisons = max(comparisons, old.comparisons)
         else:
             reached = min(counts[0] if fixed else min(counts) for counts in stored.values())
-            looks, created_at = plan_looks(self._cap, len(tasks), reached), datetime.now(UTC)
+            looks, created_at = (
+                plan_looks(self._cap, len(tasks), reached, often=often),
+                datetime.now(UTC),
+            )
+        size = self._benchmark.min_difference
+        if self._screening and self._question == "better":
+            size = gain_that_matters(
+                size, len(self._screening.tasks), len(self._screening.left_out)
+            )
         return Schedule(
             created_at=created_at,
             looks=looks,
             level=level_per_look(looks),
             comparisons=comparisons,
-            min_difference=self._benchmark.min_difference,
+            min_difference=size,
             stored=stored,
             fixed_reference=fixed,
+            question=self._question,
         )
 
     def _common_tasks(self, key: str, baselines: Mapping[str, Baseline]) -> list[str]:
@@ -171,7 +209,7 @@ class UntilDecided:
     ) -> tuple[dict[_Pair, int], list[int]]:
         """Return a comparison's numbers of scored runs, and the looks that it has left."""
         tasks = list(schedule.stored)
-        ours, theirs = self._side(key, baselines, tasks), self._side(self.against, baselines, tasks)
+        ours, theirs, _ = self._pair(key, baselines, tasks)
         ours.baseline.schedules = {self.against: schedule}
         growing = [ours] if schedule.fixed_reference else [theirs, ours]
         counts = {(side.key, task): _scored(side, task) for task in tasks for side in growing}
@@ -193,6 +231,15 @@ class UntilDecided:
             return _scored(side, task)
         return max(_scored(side, task), self._cap - len(failed))
 
+    def _pair(
+        self, key: str, baselines: Mapping[str, Baseline], tasks: Sequence[str]
+    ) -> ScreenedPair:
+        """Return a candidate and the reference, with the runs that count on these tasks."""
+        sides = [self._side(each, baselines, tasks) for each in (key, self.against)]
+        if self._screening:  # It is not stored until the first run is about to start.
+            sides[0].baseline.screening = self._screening
+        return screened(*sides)
+
     def _side(
         self, key: str, baselines: Mapping[str, Baseline], tasks: Sequence[str] = ()
     ) -> ScoredBaseline:
@@ -200,17 +247,17 @@ class UntilDecided:
         baseline = baselines.get(key) or Baseline(workflow_name=key, runs=[])
         baseline = scored_baselines(self._benchmark, {key: baseline}, tasks)[key].baseline
         if self._scorings:
-            runs = [self._under_present_scoring(run) for run in baseline.runs]
+            runs = list(filter(None, map(self._under_present_scoring, baseline.runs)))
             baseline = baseline.model_copy(update={"runs": runs})
         return ScoredBaseline(key, baseline)
 
-    def _under_present_scoring(self, run: Run) -> Run:
-        """Return the run with its score under this batch's scoring, or else with no score."""
+    def _under_present_scoring(self, run: Run) -> Run | None:
+        """Return the run under this batch's scoring, or None if it was only scored another way."""
         present = self._scorings.get(run.task or "")
         for reading in scored_versions(run):
             if not present or reading.scoring_fingerprint in (present, None):
                 return reading
-        return run.model_copy(update={"score": None, "scorings": []})
+        return run if run.score is None else None
 
 
 def _scored(side: ScoredBaseline, task: str) -> int:
@@ -221,7 +268,8 @@ def _is_settled(ours: ScoredBaseline, theirs: ScoredBaseline, schedule: Schedule
     runs = match_runs(ours, theirs)
     if runs.unlike:
         raise _not_comparable(theirs.key, runs.unlike)
-    return ends_comparison(make_verdict(ours, theirs, runs, 1).evidence, schedule.min_difference)
+    evidence = make_verdict(ours, theirs, runs, 1).evidence
+    return ends_comparison(evidence, schedule.min_difference, schedule.question)
 
 
 def _require_same_tasks(reference: ScoredBaseline, cells: Sequence[Cell]) -> None:

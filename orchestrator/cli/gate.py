@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
 
 import click
@@ -10,6 +9,7 @@ import click
 from orchestrator.cli.options import (
     FILE,
     json_option,
+    require_finite,
     results_dir_option,
     scripted_option,
     tag_option,
@@ -31,8 +31,16 @@ __all__ = ["gate"]
 @click.option(
     "--tolerance",
     type=click.FloatRange(0, 100),
+    callback=require_finite,
     metavar="POINTS",
     help="The drop to allow. Default: the file's min_difference.",
+)
+@click.option(
+    "--max-cost-ratio",
+    type=click.FloatRange(min=0, min_open=True),
+    callback=require_finite,
+    metavar="R",
+    help="Also fail if it costs more than R times the reference.",
 )
 @click.option("--fail-on-inconclusive", "strict", is_flag=True, help="Exit 1 unless it passes.")
 @click.option("--markdown", type=FILE, help="Write a summary for a pull request to this file.")
@@ -47,6 +55,7 @@ def gate(
     candidate: str | None,
     against: str | None,
     tolerance: float | None,
+    max_cost_ratio: float | None,
     strict: bool,
     markdown: Path | None,
     junit: Path | None,
@@ -63,11 +72,16 @@ def gate(
     from orchestrator.app.gate import gate, write_summaries
     from orchestrator.report.gate_formats import print_gate
 
-    if tolerance is not None and math.isnan(tolerance):
-        raise click.BadParameter("give a number from 0 to 100.", param_hint="--tolerance")
     stored = read_stored(file, results_dir, scripted)
     result = gate(
-        stored, candidate, against, tolerance=tolerance, strict=strict, tasks=tasks, tags=tags
+        stored,
+        candidate,
+        against,
+        tolerance=tolerance,
+        strict=strict,
+        max_cost_ratio=max_cost_ratio,
+        tasks=tasks,
+        tags=tags,
     )
     if as_json:
         print_json(result.model_dump())

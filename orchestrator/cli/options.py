@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ __all__ = [
     "json_option",
     "model_script_option",
     "only_option",
+    "require_finite",
     "results_dir_option",
     "scripted_option",
     "tag_option",
@@ -64,3 +66,11 @@ def engine_options(command: Callable[..., None]) -> Callable[..., None]:
         command(engine=engine, **options)
 
     return with_engine
+
+
+def require_finite(
+    context: click.Context, option: click.Parameter, value: float | None
+) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise click.BadParameter(f"{value} is not a number.")
+    return value

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import NamedTuple
 
 from orchestrator.stats.bounds import lowest_difference, runs_to_rule_out
 from orchestrator.stats.differences import Difference, Verdict, difference, runs_needed
-from orchestrator.stats.estimates import ALPHA, Groups, mean_difference
+from orchestrator.stats.estimates import ALPHA, NO_SPREAD, Groups, mean_difference, variance
 
 __all__ = ["Evidence", "Side"]
 
@@ -69,6 +70,44 @@ class Evidence:
         """Return whether the candidate is shown to be less than `size` points behind."""
         return mean_difference(*self._worst_case) > -size and self.lowest > -size
 
+    def rules_out_gain(self, size: float) -> bool:
+        """Return whether the candidate is shown to be less than `size` points ahead.
+
+        This is not corrected for comparisons or looks. A mistake here only keeps what is in use,
+        and the correction would nearly double the runs that equal workflows take.
+        """
+        return self._reversed_uncorrected.rules_out_loss(size)
+
+    @cached_property
+    def on_similar_tasks(self) -> Difference | None:
+        """The difference with the tasks as the sample. None on a single task.
+
+        It never claims more than is known about these tasks themselves.
+        """
+        ours, theirs = ([[fmean(group)] for group in side] for side in self._scored)
+        if len(ours) < 2:
+            return None
+        here, similar = self.found, difference(ours, theirs, self.correction)
+        if not (here.interval and similar.interval):
+            return Difference(here.points)
+        ends = [*here.interval, *similar.interval]
+        p_value = max(here.p_value or 0, similar.p_value or 0)
+        if self.verdict == "inconclusive":
+            ends, p_value = [*ends, 0.0], 1.0
+        return Difference(here.points, (min(ends), max(ends)), p_value)
+
+    @property
+    def tasks_disagree(self) -> bool:
+        """Whether the difference varies more from task to task than the runs' noise explains.
+
+        Then most of the doubt about similar tasks would remain after any number of runs.
+        """
+        pairs = list(zip(*self._scored, strict=True))
+        if len(pairs) < 2 or any(len(group) < 2 for pair in pairs for group in pair):
+            return False
+        noise = fmean(sum(variance(group) / len(group) for group in pair) for pair in pairs)
+        return variance([fmean(a) - fmean(b) for a, b in pairs]) > 2 * noise + NO_SPREAD
+
     def is_within(self, size: float) -> bool:
         """Return whether a difference of this size is ruled out both ways."""
         return (
@@ -92,6 +131,10 @@ class Evidence:
             return to_find
         # There is no such difference to find, so all that is left is to rule out unseen crashes.
         return max(side.runs_to_rule_out_loss(size) or to_find for side in (self, self.swapped))
+
+    @cached_property
+    def _reversed_uncorrected(self) -> Evidence:
+        return Evidence(self.reference, self.candidate)
 
     @cached_property
     def _scored(self) -> tuple[Groups, Groups]:

@@ -10,24 +10,48 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 from statistics import NormalDist
+from typing import Literal
 
 from orchestrator.stats.differences import FEW_RUNS
 from orchestrator.stats.estimates import ALPHA
 from orchestrator.stats.evidence import Evidence
 
-__all__ = ["ends_comparison", "level_per_look", "plan_looks"]
+__all__ = [
+    "Question",
+    "default_cap",
+    "ends_comparison",
+    "gain_that_matters",
+    "level_per_look",
+    "plan_looks",
+]
+
+Question = Literal["better", "no-worse"]
 
 _GROWTH = 1.4
+_GROWTH_FOR_A_QUESTION = 1.2
 _GRID_POINTS = 200
+_USUAL_CAP = 20
+_RUNS_FOR_A_QUESTION = 200
 
 
-def plan_looks(cap: int, tasks: int = 1, stored: int = 0) -> list[int]:
+def default_cap(tasks: int) -> int:
+    """Return the most runs of each task for a question. Few tasks need many runs each."""
+    return max(_USUAL_CAP, math.ceil(_RUNS_FOR_A_QUESTION / tasks))
+
+
+def plan_looks(cap: int, tasks: int = 1, stored: int = 0, *, often: bool = False) -> list[int]:
     """Return the runs per task at each look, from the `stored` that both sides have up to `cap`."""
+    growth = _GROWTH_FOR_A_QUESTION if often else _GROWTH
     looks, runs = [], max(2, math.ceil(FEW_RUNS / tasks), stored)
-    while runs * math.sqrt(_GROWTH) < cap:
+    while runs * math.sqrt(growth) < cap:
         looks.append(runs)
-        runs = max(runs + 1, round(runs * _GROWTH))
+        runs = max(runs + 1, round(runs * growth))
     return [*looks, max(cap, stored)]
+
+
+def gain_that_matters(min_difference: float, tasks: int, left_out: int) -> float:
+    """Return the gain on some tasks that makes `min_difference` on all, if the others stay put."""
+    return min(100.0, min_difference * (tasks + left_out) / tasks)
 
 
 def level_per_look(looks: Sequence[int]) -> float:
@@ -35,9 +59,21 @@ def level_per_look(looks: Sequence[int]) -> float:
     return _pocock_level(tuple(looks)) if len(looks) > 1 else ALPHA
 
 
-def ends_comparison(evidence: Evidence, min_difference: float) -> bool:
-    """Return whether a look ends its comparison, by finding a difference or ruling one out."""
-    return evidence.verdict != "inconclusive" or evidence.is_within(min_difference)
+def ends_comparison(evidence: Evidence, size: float, question: Question | None = None) -> bool:
+    """Return whether a look ends its comparison, by finding a difference or ruling one out.
+
+    Args:
+        size: The difference that matters.
+        question: The one direction that is asked about. By default, both are.
+    """
+    verdict, points = evidence.verdict, evidence.found.points
+    if question == "better":
+        found = verdict == "better" and points >= size
+        return found or verdict == "worse" or evidence.rules_out_gain(size)
+    if question == "no-worse":
+        found = verdict == "worse" and points <= -size
+        return found or evidence.rules_out_loss(size)
+    return verdict != "inconclusive" or evidence.is_within(size)
 
 
 @cache

@@ -8,10 +8,19 @@ from typing import Literal
 from pydantic import Field, JsonValue, PositiveInt
 
 from orchestrator.stats.estimates import ALPHA
+from orchestrator.stats.sequential import Question
 from orchestrator.store.fields import Fingerprint, Record, Time
 from orchestrator.store.records import Run
 
-__all__ = ["Baseline", "ByTask", "Schedule", "scored_versions", "scores_of", "workflow_of"]
+__all__ = [
+    "Baseline",
+    "ByTask",
+    "Schedule",
+    "Screening",
+    "scored_versions",
+    "scores_of",
+    "workflow_of",
+]
 
 ByTask = dict[str | None, list[Run]]
 
@@ -29,6 +38,18 @@ class Schedule(Record):
     """For each task, the runs that this baseline and its reference began with."""
     fixed_reference: bool
     """Whether the reference gets no new runs."""
+    question: Question | None = None
+    """The one direction that the looks ask about. None asks about both."""
+
+
+class Screening(Record):
+    """The tasks that `--informative` chose for a batch, and the stored runs that chose them."""
+
+    keys: list[str]
+    """The baselines that the batch compares."""
+    tasks: list[str]
+    left_out: list[str]
+    run_ids: list[str]
 
 
 class Baseline(Record):
@@ -47,6 +68,8 @@ class Baseline(Record):
     """The fields behind the digests that runs and scorings carry."""
     schedules: dict[str, Schedule] = Field(default_factory=dict)
     """The schedules of `--until-decided`, by the key of the reference."""
+    screening: Screening | None = None
+    """The choice of tasks for this baseline's newest `--informative` batch."""
 
     def by_scoring(self) -> dict[str | None, dict[str | None, list[Run]]]:
         """Return the scored runs, oldest first, by task and by scoring fingerprint.

@@ -84,6 +84,13 @@ class Results:
     def run_folder(self, run_id: str) -> RunFolder:
         return RunFolder(self._runs / run_id)
 
+    def run_ids_with_folders(self) -> set[str]:
+        """Return the ids of the runs whose folders are here.
+
+        Baselines come through git from anyone, so an id is looked up, never followed as a path.
+        """
+        return {path.name for path in self._runs.glob("*/") if not path.is_symlink()}
+
     def make_ready(self) -> None:
         """Make the folders, which also shows before any spending that they can be written."""
         with as_storage_error(self._runs):

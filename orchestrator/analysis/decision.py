@@ -1,0 +1,128 @@
+"""Turns the verdicts on score and cost into one decision: adopt, keep or undecided."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+
+from orchestrator.analysis.models import ComparisonRow, Decision
+from orchestrator.config.benchmark import Benchmark
+from orchestrator.stats.sequential import Question, default_cap
+from orchestrator.units import amount, counted, dollars, points, signed, span, times
+
+__all__ = ["add_decision", "command_for_pair"]
+
+_ABOUT_THE_SAME_COST = 0.95
+
+
+def add_decision(row: ComparisonRow, min_difference: float, run_command: Sequence[str]) -> None:
+    """Add the decision to a row, with the sentence that gives its reason.
+
+    Args:
+        run_command: The `bench run` command that adds runs to this pair. Empty if there is none.
+    """
+    row.decision = _decide(row)
+    if row.decision == "adopt":
+        similar = row.similar_tasks is not None and row.similar_tasks.verdict == "better"
+        row.rests_on = "similar_tasks" if similar else "these_tasks"
+        row.reason = f"Adopt {row.workflow_name}: {_why_adopt(row, min_difference)}."
+    elif row.decision == "keep":
+        row.reason = f"Keep {row.against}: {row.workflow_name} {_why_keep(row)}."
+    else:
+        why, options = _why_undecided(row)
+        if options is not None and run_command:
+            row.command = shlex.join([*run_command, *options])
+            why += f"; to decide, run `{row.command}`"
+        elif options is not None:
+            why += "; more runs of both would decide"
+        row.reason = f"Undecided on {row.workflow_name}: {why}."
+
+
+def command_for_pair(
+    run_command: Sequence[str], benchmark: Benchmark, candidate: str, reference: str
+) -> list[str]:
+    """Narrow the benchmark's `bench run` command to a pair. Empty if it cannot run that pair."""
+    names = {workflow.key: workflow.name for workflow in benchmark.workflows}
+    if not run_command or candidate not in names:
+        return []
+    if names.keys() <= {candidate, reference}:
+        return [*run_command]
+    pair = [names[key] for key in (reference, candidate) if key in names]
+    return [*run_command, *(word for name in pair for word in ("--workflow", name))]
+
+
+def _decide(row: ComparisonRow) -> Decision:
+    if row.verdict == "better" or (row.no_worse and row.cost_verdict == "cheaper"):
+        return "adopt"
+    if row.verdict == "worse" or (row.no_better and row.cost_verdict == "dearer"):
+        return "keep"
+    return "undecided"
+
+
+def _why_adopt(row: ComparisonRow, min_difference: float) -> str:
+    if row.verdict != "better":
+        return (
+            f"it {_costs(row)}, and is no worse than {row.against} on {_tasks(row)}, where a loss"
+            f" of {amount(min_difference)} is ruled out"
+        )
+    gain = f"it scores {points(row.difference)} points higher than {row.against} on {_tasks(row)}"
+    if row.rests_on == "similar_tasks":
+        gain += ", which holds for tasks like them too"
+    else:
+        gain += ", which is not shown for other tasks"
+    if row.cost_verdict == "dearer":
+        price = f"each point adds {dollars(row.cost_per_point_usd)} to a run"
+        return f"{gain}; it {_costs(row)}, so {price}"
+    return f"{gain}, and it {_costs(row)}" if row.cost_verdict == "cheaper" else gain
+
+
+def _why_keep(row: ComparisonRow) -> str:
+    if row.verdict == "worse":
+        loss = f"scores {points(abs(row.difference or 0))} points lower on {_tasks(row)}"
+        if row.cost_verdict == "inconclusive":
+            return loss
+        return f"{loss}, {'and' if row.cost_verdict == 'dearer' else 'though it'} {_costs(row)}"
+    gain = amount(round(row.gain_that_matters or 0, 1))
+    return f"{_costs(row)}, and is no better on {_tasks(row)}, where a gain of {gain} is ruled out"
+
+
+def _why_undecided(row: ComparisonRow) -> tuple[str, list[str] | None]:
+    """Return what stands in the way of a decision, and the options of `bench run` that help."""
+    if not row.comparable:
+        return f"its runs cannot be compared with those of {row.against}", None
+    if row.withheld:
+        return "runs without a score could turn the result round", ["--resume"]
+    known = f"it is {signed(row.difference)} points from {row.against} so far"
+    if row.cost_ratio is not None:
+        known += f" and {_costs(row)}"
+    looks_cheaper = row.cost_ratio is not None and row.cost_ratio < _ABOUT_THE_SAME_COST
+    if (looks_cheaper or row.cost_verdict == "cheaper") and not row.no_worse:
+        return f"{known}, but a loss is not ruled out", _asking("no-worse", row)
+    if not row.no_better and not (looks_cheaper and row.no_worse):
+        return f"{known}, but a gain is neither found nor ruled out", _asking("better", row)
+    settled = f"it is no {'worse' if looks_cheaper else 'better'} than {row.against}"
+    if row.cost_ratio is None:
+        return f"{settled}, and what it costs is unknown", None
+    interval = f" ({span(row.cost_ratio_ci_95, times)})" if row.cost_ratio_ci_95 else ""
+    cost = f"{times(row.cost_ratio)} times as much{interval}"
+    return f"{settled}, so only the cost can decide, and at {cost} that is still open", []
+
+
+def _asking(question: Question, row: ComparisonRow) -> list[str]:
+    options = ["--question", question, *(["--informative"] if row.left_out_tasks else [])]
+    runs_per_task = min(row.n, row.against_n) // row.task_count
+    if runs_per_task >= default_cap(row.task_count):
+        options += ["--runs", str(2 * runs_per_task)]
+    return options
+
+
+def _costs(row: ComparisonRow) -> str:
+    ours, theirs = dollars(row.mean_cost_usd), dollars(row.against_mean_cost_usd)
+    return f"costs {times(row.cost_ratio or 0)} times as much ({ours} a run against {theirs})"
+
+
+def _tasks(row: ComparisonRow) -> str:
+    if row.left_out_tasks:
+        total = row.task_count + len(row.left_out_tasks)
+        return f"the {counted(row.task_count, 'informative task')} of {total}"
+    return "this task" if row.task_count == 1 else f"these {row.task_count} tasks"
