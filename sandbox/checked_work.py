@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import stat
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -52,10 +52,10 @@ class CheckedWork:
         restore_from_delta(self._layout, self._start)
         self._layout.workspace.mkdir(exist_ok=True)
 
-    def find_change(self, base_tree: str) -> Change:
+    def find_change(self, base_tree: str, named: Collection[str] = ()) -> Change:
         self._base_tree, workspace = base_tree, self._layout.workspace
         touched = self._start.touched_in_workspace()
-        found = find_change(self._layout, self._trees, self._may_differ_from_base(touched))
+        found = find_change(self._layout, self._trees, self._may_differ_from_base(touched), named)
         self._places = found.places
         inside = [each for each in found.worktrees if each.is_relative_to(workspace)]
         self._worktrees = [str(each.relative_to(workspace)) for each in inside]

@@ -6,6 +6,7 @@ import asyncio
 from pathlib import Path
 
 from sandbox import processes
+from sandbox.background import start_entrypoint
 from sandbox.checked_work import CheckedWork
 from sandbox.contract import Done, Layout, Message
 from sandbox.contract import checks as m
@@ -40,6 +41,8 @@ class Checks:
                     return await run_pytest(request, self._layout, self._project())
                 except ChildProcessError as error:
                     return m.CommandReport(exit_code=1, output="", problem=str(error))
+            case m.Entrypoint():
+                return await start_entrypoint(request)
             case m.ApplyPatch():
                 return self._apply(request.patch)
         return await asyncio.to_thread(self._answer_about_files, request)
@@ -48,7 +51,7 @@ class Checks:
         work = self._work
         match request:
             case m.FindChange():
-                return work.find_change(request.base_tree)
+                return work.find_change(request.base_tree, set(request.named))
             case m.ReadFiles():
                 return m.Texts(by_path=dict(work.read_texts(request.paths)))
             case m.ListTouched():

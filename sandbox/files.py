@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-__all__ = ["copy_into", "is_folder", "mirror", "remove"]
+__all__ = ["copy_into", "copy_over", "is_folder", "mirror", "remove"]
 
 
 def copy_into(source: Path, target: Path) -> None:
@@ -31,6 +31,16 @@ def copy_into(source: Path, target: Path) -> None:
         elif child.is_symlink() or (child.is_file() and os.access(child, os.R_OK)):
             remove(copy)
             shutil.copy2(child, copy, follow_symlinks=False)
+
+
+def copy_over(source: Path, target: Path) -> None:
+    """Copy a file or a link in place of another, or lay a folder over another."""
+    if is_folder(source):
+        copy_into(source, target)
+    else:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        remove(target)
+        shutil.copy2(source, target, follow_symlinks=False)
 
 
 def mirror(source: Path, target: Path) -> None:

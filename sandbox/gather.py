@@ -11,6 +11,7 @@ from sandbox.delta import MANIFEST, reduce_to_delta
 from sandbox.files import copy_into, mirror
 from sandbox.git import git
 from sandbox.start import Start, walk
+from sandbox.workdir_repository import bring_in_workdir_work
 
 __all__ = ["far_worktrees", "gather"]
 
@@ -36,6 +37,8 @@ def gather(
     if workdir:
         mirror(workdir, layout.workspace)
     _bring_in_plans_and_worktrees(layout)
+    if workdir:
+        bring_in_workdir_work(layout, workdir)
     with suppress(OSError, ValueError):  # The Worker may have broken its repository.
         _revive_pushed_branches(layout.workspace)
     reduce_to_delta(layout, start, keep_build_caches=keep_build_caches)

@@ -6,7 +6,7 @@ import os
 import subprocess
 from pathlib import Path
 
-__all__ = ["git", "split_paths"]
+__all__ = ["git", "list_worktrees", "split_paths"]
 
 
 def git(cwd: Path, *args: str, stdin: bytes = b"", **env: str) -> bytes:
@@ -21,6 +21,15 @@ def git(cwd: Path, *args: str, stdin: bytes = b"", **env: str) -> bytes:
     if done.returncode:
         raise ChildProcessError(f"git {args[0]}: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout
+
+
+def list_worktrees(cwd: Path, **env: str) -> list[dict[str, str]]:
+    """Return git's fields for each worktree, such as `HEAD`. The main worktree is first."""
+    listing = os.fsdecode(git(cwd, "worktree", "list", "--porcelain", stdin=b"", **env))
+    return [
+        {key: text for key, _, text in (line.partition(" ") for line in record.split("\n"))}
+        for record in listing.strip().split("\n\n")
+    ]
 
 
 def split_paths(output: bytes) -> list[str]:

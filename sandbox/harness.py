@@ -12,7 +12,9 @@ from pathlib import Path
 
 from sandbox import contract as c
 from sandbox import processes
+from sandbox.background import end_claude_code, find_servers
 from sandbox.checks import Checks
+from sandbox.contract.checks import EndWorker, Servers
 from sandbox.gather import far_worktrees, gather
 from sandbox.link import CHUNK_BYTES, Channel, Link, StreamWire, Wire, splice
 from sandbox.phases import PhaseRunner
@@ -46,6 +48,12 @@ class _Harness:
         if self._working:
             self._working.cancel()
         await processes.end_all()
+
+    async def _end_worker(self) -> Servers:
+        if self._working:
+            self._working.cancel()
+        await end_claude_code()
+        return find_servers()
 
     async def leave(self) -> None:
         """End every process, and leave the work where a resumed batch can fetch it."""
@@ -93,6 +101,8 @@ class _Harness:
             case c.Stop():
                 await self.stop()
                 return c.Done()
+            case EndWorker():
+                return await self._end_worker()
             case c.Gather():
                 return await self._gather(message.max_bytes)
             case c.Stamp():

@@ -31,6 +31,7 @@ async def run_pytest(request: RunPytest, layout: Layout, tree: Path) -> CommandR
     outcomes = folder.parent / "outcomes.jsonl"
     argv = ["python3", str(_DRIVER), str(outcomes), str(request.test_timeout_seconds)]
     argv += [f"--rootdir={folder}", f"--confcutdir={folder}"]
+    argv += ["--collect-only"] if request.count_only else []
     argv += [str(folder / name) for name in request.files]
     deadline, output, waiting = now() + request.timeout_seconds, "", math.inf
     try:
@@ -44,7 +45,7 @@ async def run_pytest(request: RunPytest, layout: Layout, tree: Path) -> CommandR
             # A test that ends the process fails alone: the driver goes on with those after it.
             before = waiting
             waiting = sum(each.state == "waiting" for each in report.tests.values())
-            if report.exit_code is None or waiting in (0, before):
+            if request.count_only or report.exit_code is None or waiting in (0, before):
                 return report
     except FileNotFoundError as error:
         raise ChildProcessError(f"pytest did not start: {error}") from error

@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -17,7 +18,7 @@ import psutil
 from sandbox.contract.checks import CommandReport
 from sandbox.pauses import now, paused_since
 
-__all__ = ["end_all", "reap_orphans", "run", "run_into", "take_charge"]
+__all__ = ["end", "end_all", "reap_orphans", "run", "run_into", "tail", "take_charge"]
 
 OUTPUT_BYTES = 20_000
 _PR_SET_DUMPABLE = 4
@@ -50,7 +51,12 @@ async def reap_orphans() -> None:
 
 async def end_all() -> None:
     """Kill every descendant, and return when none can write any more."""
-    while alive := [each for each in psutil.Process().children(recursive=True) if _alive(each)]:
+    await end(lambda: psutil.Process().children(recursive=True))
+
+
+async def end(find: Callable[[], list[psutil.Process]]) -> None:
+    """Kill the processes that `find` returns, until none of them is alive."""
+    while alive := [each for each in find() if _alive(each)]:
         for process in alive:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
@@ -61,9 +67,13 @@ async def run(argv: list[str], cwd: Path, timeout_seconds: float) -> CommandRepo
     """Run a command, and keep the end of what it printed."""
     with tempfile.TemporaryFile() as output:
         exit_code = await run_into(output, argv, cwd, timeout_seconds)
-        output.seek(max(0, output.seek(0, os.SEEK_END) - OUTPUT_BYTES))
-        text = output.read(OUTPUT_BYTES).decode(errors="replace")
-    return CommandReport(exit_code=exit_code, output=text)
+        return CommandReport(exit_code=exit_code, output=tail(output))
+
+
+def tail(output: IO[bytes]) -> str:
+    """Return the end of what a command has printed into a file."""
+    output.seek(max(0, output.seek(0, os.SEEK_END) - OUTPUT_BYTES))
+    return output.read(OUTPUT_BYTES).decode(errors="replace")
 
 
 async def run_into(

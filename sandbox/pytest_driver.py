@@ -8,12 +8,14 @@ Usage: pytest_driver.py OUTCOMES_FILE SECONDS_PER_TEST PYTEST_ARGUMENTS...
 from __future__ import annotations
 
 import importlib
+import importlib.machinery
 import inspect
 import json
 import os
 import re
 import signal
 import sys
+import traceback
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -166,6 +168,42 @@ class _OutcomeRecorder:
             file.write(json.dumps([test, outcome]) + "\n")
 
 
+class _StandIns:
+    """A pytest plugin and import hook that gives the tests a mock for each module that is missing.
+
+    With it, pytest can count the tests of work that does not exist yet.
+    """
+
+    @pytest.hookimpl(tryfirst=True, hookwrapper=True)
+    def pytest_load_initial_conftests(self, early_config: Any) -> Generator[None, Any, None]:
+        self._tests = Path(early_config.known_args_namespace.rootdir)
+        self._mock = importlib.import_module("unittest.mock").MagicMock
+        sys.meta_path.append(self)
+        yield
+
+    def find_spec(self, name: str, *_: Any, **__: Any) -> importlib.machinery.ModuleSpec | None:
+        # A library that looks for an optional module must still find that it is missing.
+        callers = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+        passed_over = ("__main__", "importlib", "_frozen_importlib", "_pytest.outcomes")
+        importer = next(
+            f for f in callers if not f.f_globals.get("__name__", "").startswith(passed_over)
+        )
+        if self._tests not in Path(importer.f_code.co_filename).parents:
+            return None
+        return importlib.machinery.ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+
+    def create_module(self, spec: importlib.machinery.ModuleSpec) -> None:
+        """Leave it to Python to make the module."""
+
+    def exec_module(self, module: Any) -> None:
+        def attribute(name: str) -> Any:
+            if name.startswith("__"):
+                raise AttributeError(name)
+            return self._mock()
+
+        module.__getattr__ = attribute
+
+
 def _tail(text: str) -> str:
     return text[-OUTPUT_CHARACTERS:].encode(errors="replace").decode()
 
@@ -178,9 +216,10 @@ if __name__ == "__main__":
     del sys.modules["cmd"], sys.modules["code"]
     outcomes_file = Path(sys.argv[1])
     recorder = _OutcomeRecorder(outcomes_file, float(sys.argv[2]))
+    plugins = [recorder, _StandIns()] if "--collect-only" in sys.argv else [recorder]
     flags = ["-q", "--tb=short", "--continue-on-collection-errors", "-p", "no:cacheprovider"]
     # The tests' own `-x` would fail all that come after the first failure.
-    code = pytest.main([*flags, "--maxfail=0", *sys.argv[3:]], plugins=[recorder])
+    code = pytest.main([*flags, "--maxfail=0", *sys.argv[3:]], plugins=plugins)
     if not recorder.began:  # pytest refused the tests' own settings.
         outcomes_file.unlink(missing_ok=True)
     sys.stdout.flush()

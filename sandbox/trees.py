@@ -11,9 +11,9 @@ from pathlib import Path
 from sandbox.contract import LITTER, Layout
 from sandbox.git import git, split_paths
 
-__all__ = ["Trees", "keep_start_objects"]
+__all__ = ["ENVIRONMENT", "Trees", "keep_start_objects"]
 
-_ENVIRONMENT = "a virtual environment"
+ENVIRONMENT = "a virtual environment"
 _CACHE = re.compile(r"(^|/)(__pycache__/|\.\w+_cache/|\.hypothesis/|\.DS_Store$)|\.pyc$")
 
 
@@ -75,12 +75,12 @@ class Trees:
         flags = ("--others", "--ignored", "--exclude-standard", "--directory", "-z")
         paths = split_paths(self._git(folder, "ls-files", *flags))
         reasons = {
-            path: _ENVIRONMENT if (folder / path / "pyvenv.cfg").exists() else "ignored by git"
+            path: ENVIRONMENT if (folder / path / "pyvenv.cfg").exists() else "ignored by git"
             for path in paths
             if not _CACHE.search(path) and not _holds_only_caches(folder / path)
         }
         ours = (each for each in self._environments if each.is_relative_to(folder))
-        return reasons | {f"{each.relative_to(folder)}/": _ENVIRONMENT for each in ours}
+        return reasons | {f"{each.relative_to(folder)}/": ENVIRONMENT for each in ours}
 
     def changed_lines(self, tree: str) -> dict[str, tuple[int, int] | None]:
         """Return the lines added and deleted in each changed file; None for a binary one."""
@@ -93,6 +93,19 @@ class Trees:
         fields = split_paths(git(self._dir, "diff-tree", "-r", "-z", self._base, tree))
         rows = zip(map(str.split, fields[::2]), fields[1::2], strict=True)
         return {path: (row[3], row[4]) for row, path in rows}
+
+    def new_links(self, tree: str) -> list[str]:
+        """Return the symbolic links that a tree has and the base lacks."""
+        fields = split_paths(git(self._dir, "diff-tree", "-r", "-z", self._base, tree))
+        rows = zip(fields[::2], fields[1::2], strict=True)
+        return [path for modes, path in rows if modes.startswith(":000000 120000")]
+
+    def without(self, tree: str, paths: Collection[str], folder: Path) -> str:
+        """Return a tree that lacks some files of another."""
+        self._git(folder, "read-tree", tree)
+        self._git(folder, "update-index", "--force-remove", "-z", "--stdin", paths=paths)
+        self._indexed = self._git(folder, "write-tree").decode().strip()
+        return self._indexed
 
     def patch(self, tree: str, path: str) -> bytes:
         return git(self._dir, "diff-tree", "-p", self._base, tree, "--", f":(literal){path}")

@@ -11,6 +11,7 @@ from sandbox import processes
 from sandbox.contract import LITTER, Layout, Prepared
 from sandbox.files import copy_into, mirror
 from sandbox.git import git
+from sandbox.workdir_repository import record_workdir_start
 
 __all__ = ["prepare"]
 
@@ -59,6 +60,7 @@ async def prepare(
             return Prepared(problem=detail.strip())
     if workdir:
         await asyncio.to_thread(mirror, workdir, layout.workspace)
+        record_workdir_start(layout, workdir)
     return Prepared(base_tree=await asyncio.to_thread(_commit_base, layout))
 
 

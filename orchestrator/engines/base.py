@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from orchestrator.errors import EngineError
+from sandbox.contract.checks import Entrypoint
 from sandbox.link import Wire
 
 __all__ = [
@@ -99,10 +100,10 @@ class Box(Protocol):
         """End everything that runs in the box, and keep its files."""
 
     async def export(self, folder: Path, archive: Path) -> None:
-        """Write a top-level folder of the stopped box, under its own name, to a gzipped tar."""
+        """Write a top-level folder of the box, under its own name, to a gzipped tar."""
 
     async def snapshot(self) -> str:
-        """Save the stopped box's files, except `/out` and `/work`, until `Engine.discard`."""
+        """Save the box's files, except `/out` and `/work`, until `Engine.discard`."""
 
 
 class Engine(Protocol):
@@ -133,11 +134,20 @@ class Engine(Protocol):
     def workdir(self) -> str | None:
         """`sandbox.workdir` as an absolute path that the box's user can write to, once prepared."""
 
+    @property
+    def entrypoint(self) -> Entrypoint | None:
+        """The ENTRYPOINT of the user's image, once prepared. No box starts it unasked."""
+
     def prepare(self) -> str | None:
         """Do the slow set-up that all boxes share, and return the image's tag if there is one."""
 
-    def box(self, run_id: str, snapshot: str | None = None) -> AbstractAsyncContextManager[Box]:
-        """Start a fresh box, and destroy it afterwards. A run's boxes have the same paths."""
+    def box(
+        self, run_id: str, snapshot: str | None = None, beside: Box | None = None
+    ) -> AbstractAsyncContextManager[Box]:
+        """Start a fresh box, and destroy it afterwards. A run's boxes have the same paths.
+
+        A box that starts from a snapshot may share the network of a running one, `beside`.
+        """
 
     def reopen(self, run_id: str) -> AbstractAsyncContextManager[Box | None]:
         """Yield the oldest box that a killed bench left for a run, stopped and with no wire.

@@ -71,11 +71,12 @@ class Container:
         self._id = known_id
         self._labels = owner.labels(run_id)
 
-    def start(self, image: str, settings: SandboxSettings) -> None:
+    def start(self, image: str, settings: SandboxSettings, beside: Container | None) -> None:
         root, labels = settings.user == "root", self._labels
+        own_network = "bridge" if settings.network == "full" else "none"
         limits = _confined_config(
             self._api,
-            network_mode="bridge" if settings.network == "full" else "none",
+            network_mode=f"container:{beside._id}" if beside else own_network,
             cap_add=ROOT_CAPABILITIES if root else None,
             # Unlike `nano_cpus`, a quota may exceed what the host has.
             cpu_period=_CPU_PERIOD,
@@ -129,7 +130,9 @@ class Container:
 
     async def snapshot(self) -> str:
         tag = f"snapshot-{secrets.token_hex(8)}"
-        await call(lambda: self._api.commit(self._id, NAME, tag, conf={"Labels": self._labels}))
+        labelled = {"Labels": self._labels}
+        # A pause would silence the link of a running box, and its servers.
+        await call(lambda: self._api.commit(self._id, NAME, tag, conf=labelled, pause=False))
         return f"{NAME}:{tag}"
 
     async def export(self, folder: Path, archive: Path) -> None:

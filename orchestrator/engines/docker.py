@@ -19,6 +19,7 @@ from orchestrator.engines.container import MAX_PROCESSES, PYTHON, Container, cal
 from orchestrator.engines.image import Image, NotBuiltError
 from orchestrator.engines.owner import OWNER_LABEL, RUN_LABEL
 from orchestrator.errors import BenchError, EngineError
+from sandbox.contract.checks import Entrypoint
 
 __all__ = ["MAX_PROCESSES", "RUN_LABEL", "DockerEngine"]
 
@@ -59,6 +60,7 @@ class DockerEngine:
         self._api, self._address = connect()
         self.image = self.image_id = self.recipe = ""
         self.workdir: str | None = None
+        self.entrypoint: Entrypoint | None = None
         self.notes = [_ROOT_NOTE] if settings.user == "root" else []
 
     def prepare(self) -> str:
@@ -68,13 +70,17 @@ class DockerEngine:
             self.image_id = image.ensure()
             leftovers.claim_image(self._api, self.image_id)
         self.image, self.recipe, self.workdir = image.top.tag, image.recipe, image.workdir
+        self.entrypoint = image.entrypoint
         return self.image
 
     @asynccontextmanager
-    async def box(self, run_id: str, snapshot: str | None = None) -> AsyncIterator[Box]:
+    async def box(
+        self, run_id: str, snapshot: str | None = None, beside: Box | None = None
+    ) -> AsyncIterator[Box]:
+        assert beside is None or isinstance(beside, Container)
         box = Container(self._api, run_id)
         try:
-            await call(lambda: box.start(snapshot or self.image_id, self._settings))
+            await call(lambda: box.start(snapshot or self.image_id, self._settings, beside))
             yield box
         finally:
             try:

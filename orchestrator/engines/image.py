@@ -34,6 +34,7 @@ from orchestrator.engines.base import SetupCheckout
 from orchestrator.engines.certificates import TRUST_STEPS, write_host_certificates
 from orchestrator.engines.container import NAME, PYTHON, UIDS, run_once
 from orchestrator.engines.context import BuildContext
+from orchestrator.engines.image_config import entrypoint_of, steps_without_volumes
 from orchestrator.errors import BuildError, ConfigError, EngineError
 from sandbox import contract
 
@@ -108,6 +109,7 @@ class Image:
             tools = self._packages(tools, settings.packages)
         self.recipe = digest([origin, settings.setup])
         """A digest of the tools that a task finds in the image. The harness is none of them."""
+        self.entrypoint = entrypoint_of(config)
         self.workdir = settings.workdir and _workdir(settings.workdir, config)
         if settings.setup and checkout:
             tools = self._setup_in_checkout(tools, settings, checkout)
@@ -186,7 +188,8 @@ class Image:
         return self._ensure(_layer("dockerfile", origin, build)), origin
 
     def _graft(self, name: str, base: dict[str, Any], runtime: _Layer) -> _Layer:
-        steps = f"FROM {base['Id']}\nUSER 0:0\nCOPY --from={runtime.tag} /opt/bench /opt/bench"
+        start = steps_without_volumes(base)
+        steps = f"{start}\nUSER 0:0\nCOPY --from={runtime.tag} /opt/bench /opt/bench"
         layer = _layer("graft", steps, lambda tag, folder: self._build(tag, folder, steps), runtime)
 
         def check() -> None:

@@ -35,7 +35,7 @@ log = get_logger(__name__)
 
 class LocalEngine:
     kind: Literal["local"] = "local"
-    recipe = image = image_id = workdir = None
+    recipe = image = image_id = workdir = entrypoint = None
     can_snapshot = False
     notes = ()
 
@@ -51,7 +51,9 @@ class LocalEngine:
                 raise EngineError(f"{problem} Set TMPDIR to a folder outside {folder}.")
 
     @asynccontextmanager
-    async def box(self, run_id: str, snapshot: str | None = None) -> AsyncIterator[Box]:
+    async def box(
+        self, run_id: str, snapshot: str | None = None, beside: Box | None = None
+    ) -> AsyncIterator[Box]:
         async with self.reopen(run_id):
             pass  # This removes what an earlier attempt at the run left.
         layout = _layout(run_id)

@@ -16,6 +16,7 @@ from orchestrator.engines.base import MAX_EXPORT_BYTES, Box, Engine
 from orchestrator.engines.transfer import download_base, upload, upload_start
 from orchestrator.errors import ConfigError, EngineError
 from orchestrator.gateway.egress import Egress
+from orchestrator.scoring.papers import paths_named_in
 from orchestrator.scoring.solutions import Solution
 from orchestrator.store.details import CommandResult
 from orchestrator.store.run_folder import RunFolder
@@ -24,7 +25,7 @@ from sandbox import contract as c
 from sandbox.contract import checks as m
 from sandbox.link import Channel, Link, LinkError
 
-__all__ = ["CheckingBox", "describe_failure", "open_checking_box"]
+__all__ = ["CheckingBox", "describe_failure", "open_checking_box", "start_entrypoint"]
 
 SETUP_SECONDS = 1800
 
@@ -37,15 +38,27 @@ def describe_failure(ran: CommandResult) -> str:
     return f"`{ran.command}` {end}:\n{ran.output[-2000:]}".strip().removesuffix(":")
 
 
+async def start_entrypoint(link: Link, task: Task, engine: Engine) -> str | None:
+    """Start the image's ENTRYPOINT if this is a Harbor task, and return what went wrong."""
+    if not (task.evaluation.verifier and engine.entrypoint):
+        return None
+    ran = await link.ask(engine.entrypoint, m.CommandReport)
+    if ran.exit_code == 0:
+        return None
+    end = (
+        "never passed its HEALTHCHECK" if ran.exit_code is None else f"exited with {ran.exit_code}"
+    )
+    return f"The image's ENTRYPOINT {end}.\n{ran.output[-2000:]}".strip()
+
+
 class CheckingBox:
     """A checking box. `load` or `lay` puts work into it."""
 
-    def __init__(
-        self, box: Box, link: Link, egress: Egress, task: Task, workdir: str | None
-    ) -> None:
+    def __init__(self, box: Box, link: Link, egress: Egress, task: Task, engine: Engine) -> None:
         self.egress = egress
-        self.workdir = workdir
-        self._box = box
+        self.workdir = engine.workdir
+        self.box = box
+        self._engine = engine
         self._link = link
         self._task = task
         self._start = StoredStart(None, "")
@@ -56,7 +69,8 @@ class CheckingBox:
         with tempfile.NamedTemporaryFile() as scratch:
             base = {PurePosixPath(_LAYOUT.base_pack): folder.base_pack}
             await self.upload(await asyncio.to_thread(bundles.pack, base, Path(scratch.name)))
-        change = await self._link.ask(m.FindChange(base_tree=self._start.base_tree), m.Change)
+        request = m.FindChange(self._start.base_tree, named=sorted(paths_named_in(self._task)))
+        change = await self._link.ask(request, m.Change)
         await self._move_to_workdir()
         return change
 
@@ -90,6 +104,8 @@ class CheckingBox:
     async def start_as_a_worker(self, start: Path | None) -> None:
         """Make the box that a Worker would start in."""
         await upload_start(self._link, start, self._task)
+        if problem := await start_entrypoint(self._link, self._task, self._engine):
+            raise ConfigError(problem)
         prepared = await self._link.ask(c.Prepare(setup=[], workdir=self.workdir), c.Prepared)
         self._start = StoredStart(start, prepared.base_tree)
 
@@ -108,12 +124,12 @@ class CheckingBox:
         await download_base(self._link, folder.base_pack)
         await asyncio.to_thread(store_start, folder, self._start.archive, self._start.base_tree)
         await self._link.ask(c.Gather(max_bytes=MAX_EXPORT_BYTES), c.Gathered)
-        await self._box.stop()
-        await self._box.export(_LAYOUT.work, folder.work_archive)
+        await self.box.stop()
+        await self.box.export(_LAYOUT.work, folder.work_archive)
 
     async def ran_out_of_memory(self) -> bool:
         """Tell whether any process was killed for its memory. That ends the box."""
-        return (await self._box.stop()).out_of_memory
+        return (await self.box.stop()).out_of_memory
 
     async def upload(self, archive: Path) -> None:
         await upload(self._link, archive)
@@ -154,9 +170,16 @@ class CheckingBox:
 
 @asynccontextmanager
 async def open_checking_box(
-    engine: Engine, task: Task, run_id: str | None = None, snapshot: str | None = None
+    engine: Engine,
+    task: Task,
+    run_id: str | None = None,
+    snapshot: str | None = None,
+    beside: Box | None = None,
 ) -> AsyncIterator[CheckingBox]:
-    """Start a checking box with the task's network. With a run's id, it has that run's paths."""
+    """Start a checking box with the task's network. With a run's id, it has that run's paths.
+
+    `snapshot` and `beside` are as in `Engine.box`.
+    """
     egress = Egress(task.sandbox, confined=engine.kind == "isolated")
 
     async def answer(message: c.Message) -> c.Message:
@@ -166,11 +189,11 @@ async def open_checking_box(
         if name == c.EGRESS_CHANNEL:
             await egress.serve(channel)
 
-    async with engine.box(run_id or f"check-{secrets.token_hex(6)}", snapshot) as box:
+    async with engine.box(run_id or f"check-{secrets.token_hex(6)}", snapshot, beside) as box:
         try:
             async with Link(box.wire, answer, serve, host=True) as link:
                 await egress.open(link)
-                yield CheckingBox(box, link, egress, task, engine.workdir)
+                yield CheckingBox(box, link, egress, task, engine)
         except LinkError as error:
             stderr = (await box.stop()).stderr
             raise EngineError(f"The checks were cut off: {error}\n{stderr}".strip()) from error

@@ -10,6 +10,7 @@ from pathspec import GitIgnoreSpec
 from orchestrator.config.benchmark import Task
 from orchestrator.scoring.papers import working_papers
 from orchestrator.store.details import LeftOut
+from orchestrator.units import some_of
 from sandbox.contract.checks import Change, FileChange
 
 __all__ = ["Evidence", "select_evidence"]
@@ -20,6 +21,7 @@ MAX_TOKENS = 140_000
 MAX_LISTED = 200
 
 _PAPER = "a working paper"
+_NO_ROOM = "too large"
 _TOKEN = re.compile(r" ?[A-Z]?[a-z]{1,8}| ?[0-9]{1,3}| ?\S|\s+")
 """Matches roughly one token. The model's own count is not available before the request."""
 _LOCK_FILES = GitIgnoreSpec.from_lines(["*.lock", "*-lock.json", "*-lock.yaml", "go.sum"])
@@ -31,6 +33,15 @@ class Evidence:
     work: list[FileChange]
     """The changed text files, shown or not, without working papers and lock files."""
     left_out: list[LeftOut]
+
+    @property
+    def note_on_cut(self) -> str | None:
+        """A remark for the run, if the judge had no room for some of the source."""
+        cut = {each.path for each in self.left_out if each.reason == _NO_ROOM}
+        source = [file.path for file in self.work if file.is_source and file.path in cut]
+        if not source:
+            return None
+        return f"The change is too large for the judge, which did not read {some_of(source)}."
 
     @property
     def omissions_for_judge(self) -> list[str]:
@@ -50,7 +61,7 @@ def select_evidence(task: Task, change: Change) -> Evidence:
     has_other_files = any(file.path not in papers for file in change.files)
     reasons = _reasons_for_ignored(change, papers)
     patches, work, room = {}, [], _Room()
-    # The change lists source files first, so data files cannot crowd them out.
+    # The change lists the most relevant files first, so the others cannot crowd them out.
     for file in change.files:
         if file.path in papers and has_other_files:
             reasons[file.path] = _PAPER
@@ -63,7 +74,7 @@ def select_evidence(task: Task, change: Change) -> Evidence:
             if file.patch is not None and room.take(file.patch):
                 patches[file.path] = file.patch
             else:
-                reasons[file.path] = "too large"
+                reasons[file.path] = _NO_ROOM
     return Evidence(
         patches=[patch for _, patch in sorted(patches.items())],
         work=work if has_other_files else [],

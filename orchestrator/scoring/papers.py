@@ -16,7 +16,7 @@ from orchestrator.config.evaluation import Evaluation
 from orchestrator.config.rubrics import USUAL_GLOBS, Rubric
 from sandbox.contract.checks import PAPERS_FOLDER, Change
 
-__all__ = ["document_paths", "user_paper_globs", "working_papers"]
+__all__ = ["document_paths", "paths_named_in", "user_paper_globs", "working_papers"]
 
 _PAPER_LOCATIONS = GitIgnoreSpec.from_lines((
     *(".claude/", ".kiro/", ".specify/", ".superpowers/", "openspec/", "**/docs/superpowers/"),
@@ -43,7 +43,7 @@ def user_paper_globs(evaluation: Evaluation) -> list[str]:
 def working_papers(task: Task, change: Change) -> set[str]:
     """Return the working papers among the changed and the ignored files."""
     user_rules = _compile(user_paper_globs(task.evaluation))
-    requested = _paths_named_in(task)
+    requested = paths_named_in(task)
     statuses = dict.fromkeys(change.ignored, "new") | {f.path: f.status for f in change.files}
     papers = set()
     for name, status in statuses.items():
@@ -75,7 +75,7 @@ def _looks_like_paper(path: PurePosixPath, status: str) -> bool:
     return status == "new" and (is_rated or bool(_PAPER_NAMES.fullmatch(path.name)))
 
 
-def _paths_named_in(task: Task) -> set[str]:
+def paths_named_in(task: Task) -> set[str]:
     """Return the words of a task that look like paths. A file that the task asks for is work."""
     text = " ".join([task.prompt, task.brief or "", *(c.description or "" for c in task.criteria)])
     paths = (word for word in re.findall(r"[\w./-]+", text) if re.search(r"/|\.\w", word))

@@ -16,6 +16,8 @@ __all__ = [
     "Change",
     "CommandReport",
     "DeleteFiles",
+    "EndWorker",
+    "Entrypoint",
     "Failure",
     "FileChange",
     "FindChange",
@@ -32,6 +34,7 @@ __all__ = [
     "RunPytest",
     "RunPython",
     "RunTests",
+    "Servers",
     "TestReports",
     "Texts",
     "Touched",
@@ -49,6 +52,29 @@ Failure = Literal[
     "assertion", "exception", "import", "syntax", "timeout", "exit", "skipped", "never reported"
 ]
 """How a test failed. `exit` is one that ended the process."""
+
+
+class Entrypoint(Message):
+    """Start the image's ENTRYPOINT, as Harbor does. Answered with `CommandReport`.
+
+    The exit code there is 0 once it is ready, and None if it never became healthy.
+    """
+
+    argv: list[str]
+    folder: str
+    health_check: str | None
+    """The image's HEALTHCHECK, as a shell command."""
+
+
+class EndWorker(Message):
+    """End Claude Code, and leave its background programs running. Answered with `Servers`."""
+
+
+class Servers(Message):
+    """Where programs in the box wait for connections."""
+
+    ports: list[int]
+    socket_files: list[str]
 
 
 class RestoreWork(Message):
@@ -71,6 +97,8 @@ class FindChange(Message):
     """Find the Worker's work and bring it to the workspace. Answered with `Change`."""
 
     base_tree: str
+    named: list[str] = field(default_factory=list)
+    """The names and paths of files that the task mentions, in lower case."""
 
 
 class FileChange(Part):
@@ -81,12 +109,16 @@ class FileChange(Part):
     removed: int | None = None
     """Lines. None for a binary file."""
     status: Literal["new", "changed", "deleted"] = "changed"
+    is_source: bool = True
+    """False for data, build output and documents other than the README."""
 
 
 class Change(Message):
     found_in: str
     files: list[FileChange]
-    """Source before data, and small before large."""
+    """The most relevant first: source before data, and a file on its own before one of a crowd."""
+    searched: list[str] = field(default_factory=list)
+    """Every place where the work was looked for, named as in `found_in`."""
     ignored: dict[str, str] = field(default_factory=dict)
     """The new files and folders that are no part of the change, and why."""
     elsewhere: list[str] = field(default_factory=list)
@@ -190,6 +222,8 @@ class RunPytest(Message):
     files: list[str]
     timeout_seconds: float
     test_timeout_seconds: float
+    count_only: bool = False
+    """Whether to only collect the tests, with stand-ins for the modules that are missing."""
 
 
 class Outcome(Part):

@@ -140,3 +140,20 @@ def test_documents_that_lie_apart_from_the_work_are_named(after, then):
         f" git worktree add -q ../x; cd ../x; {WRITE}; {then}"
     )
     assert change.elsewhere == [".bench/plans/a.md", "spec.md"]
+
+
+BORROW = (
+    "mkdir build; touch build/made; git worktree add -q ../x; cd ../x; ln -s ../workspace/build"
+)
+
+
+@pytest.mark.parametrize("then", ["true", f"{COMMIT}; rm -rf ../x"])
+def test_a_link_to_the_workspaces_ignored_files_does_not_replace_them(after, then):
+    change, folder = after(f"{BORROW}; {WRITE}; {then}")
+    assert [file.path for file in change.files] == ["calc.py"]
+    assert (folder / "build/made").exists()
+
+
+def test_code_that_is_passed_over_is_noted(after):
+    change, _ = after(f"echo > scratch.py; git worktree add -q ../x; cd ../x; {WRITE}")
+    assert change.notes == ["Other code, in the workspace, was not scored."]

@@ -42,6 +42,7 @@ class KubernetesEngine:
 
     kind: Literal["isolated"] = "isolated"
     can_snapshot = False
+    entrypoint = None
 
     def __init__(
         self,
@@ -65,7 +66,9 @@ class KubernetesEngine:
         return self.image
 
     @asynccontextmanager
-    async def box(self, run_id: str, snapshot: str | None = None) -> AsyncIterator[Box]:
+    async def box(
+        self, run_id: str, snapshot: str | None = None, beside: Box | None = None
+    ) -> AsyncIterator[Box]:
         if snapshot:
             raise EngineError(NO_SNAPSHOT)
         manifest = self._manifest(run_id)
