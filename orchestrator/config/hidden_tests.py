@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from orchestrator.bundles import collect
+from orchestrator.config.plain_tests import are_plain
 
 __all__ = ["HiddenTests", "leftover_solution", "read_hidden_tests"]
 
@@ -31,6 +32,8 @@ class HiddenTests:
     """For each file, by its path below the tests' folder: each test and its number of cases."""
     imports: frozenset[str] = frozenset()
     """The top-level modules that the tests need, apart from those in their own folder."""
+    are_plain: bool = True
+    """Whether the source settles which cases there are, and shows that none is skipped."""
 
     @property
     def cases_by_file(self) -> dict[str, int]:
@@ -62,7 +65,7 @@ def read_hidden_tests(path: Path) -> HiddenTests:
     own_modules = {part.removesuffix(".py") for name in files for part in name.parts}
     if (path / "__init__.py").exists():
         own_modules.add(path.name)
-    return HiddenTests(path, expected, frozenset(imports - own_modules))
+    return HiddenTests(path, expected, frozenset(imports - own_modules), are_plain(files))
 
 
 def leftover_solution(tests: HiddenTests, task: str) -> Path | None:

@@ -1,24 +1,23 @@
-"""Measuring which of a project's tests count for a task, once and before anything is spent."""
+"""Measuring which tests count for a task, once and before anything is spent."""
 
 from __future__ import annotations
 
 import asyncio
-import functools
-import secrets
-import sys
-from collections.abc import Iterable, Sequence
-from contextlib import AsyncExitStack, suppress
-from pathlib import Path, PurePosixPath
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from pathlib import PurePosixPath
 
-from pydantic import ValidationError
 from structlog import get_logger
 
-from orchestrator import folders
-from orchestrator.bundles import collect, digest, digest_files
 from orchestrator.engines.base import Engine
-from orchestrator.errors import ConfigError
-from orchestrator.scoring.checking_box import describe_failure, open_checking_box
+from orchestrator.errors import ConfigError, ScoringError
+from orchestrator.scoring.checking_box import CheckingBox, describe_failure, open_checking_box
+from orchestrator.scoring.checks.base import Check
+from orchestrator.scoring.checks.hidden_pytest import HiddenPytest
 from orchestrator.scoring.checks.project_tests import Observation, ProjectTests
+from orchestrator.scoring.checks.pytest_outcomes import MeasuredCases, measure_cases
+from orchestrator.scoring.measured import measured_once
 from orchestrator.scoring.plan import ScoringPlan
 from orchestrator.scoring.project_tests.counting import (
     CountedTests,
@@ -43,67 +42,83 @@ class NothingToFixError(ConfigError):
 
 
 async def calibrate(plan: ScoringPlan, engine: Engine, *, quiet: bool = False) -> None:
-    """Tell each check of a project's tests which tests count. The answer is cached by content.
+    """Tell each check that runs tests which of them count. The answer is cached by content.
 
     Args:
         quiet: Whether to keep from the user what is measured, and which tests are left out.
 
     Raises:
-        ConfigError: If the test command does not work, or there is no test to fix.
+        ConfigError: If the tests do not work, or none of them counts.
     """
+    task = plan.task.id
+    announcement = None if quiet else f"Measuring which tests count for `{task}`"
     for check in plan.checks:
         if isinstance(check, ProjectTests) and not check.counted:
-            cached = await asyncio.to_thread(_cache_file, plan, check, engine)
-            with suppress(OSError, ValidationError):
-                check.counted = CountedTests.model_validate_json(cached.read_bytes())
-            if not check.counted:
-                if not quiet:
-                    message = f"Measuring which tests count for `{plan.task.id}`"
-                    log.info("tests_measured", message=message, task=plan.task.id)
-                check.counted = await _Measurement(plan, check, engine).count()
-                partial = cached.with_name(secrets.token_hex())
-                partial.write_text(check.counted.model_dump_json(), encoding="utf-8")
-                partial.replace(cached)
+            count = _Measurement(plan, check, engine).count
+            check.counted = await measured_once(
+                plan, check, engine, CountedTests, count, announcement
+            )
             if not quiet:
-                _announce(plan.task.id, check.counted)
-
-
-def _cache_file(plan: ScoringPlan, check: ProjectTests, engine: Engine) -> Path:
-    task, start = plan.task, plan.snapshot()
-    inputs = [
-        _rules_digest(),
-        engine.image_id or sys.prefix,
-        task.sandbox.model_dump(),
-        start.archive.name if start else None,
-        task.project_folder,
-        task.evaluation.setup,
-        [
-            [
-                c.criterion.command,
-                c.criterion.report,
-                c.criterion.timeout_seconds,
-                c.contents_digest,
-            ]
-            for c in plan.checks[: plan.checks.index(check) + 1]
-        ],
-    ]
-    return folders.cache("counted-tests") / f"{digest(inputs)}.json"
-
-
-@functools.cache
-def _rules_digest() -> str:
-    """Return a digest of the code that names and sorts tests, which another release may change."""
-    return digest_files(collect(Path(__file__).with_name("project_tests"), PurePosixPath()))
+                _announce(task, check.counted)
+        elif isinstance(check, HiddenPytest) and check.needs_measuring:
+            measure = partial(_measure_hidden_tests, plan, check, engine)
+            check.measured = await measured_once(
+                plan, check, engine, MeasuredCases, measure, announcement
+            )
+            if not quiet:
+                _warn_of_tests(task, check.measured.left_out, check.measured.failed)
 
 
 def _announce(task: str, counted: CountedTests) -> None:
     to_fix, to_keep = len(counted.to_fix) + len(counted.unloaded), len(counted.to_keep)
     message = f"Task `{task}` has {to_fix} test(s) to fix and {to_keep} to keep."
     log.info("tests_counted", message=message, task=task, to_fix=to_fix, to_keep=to_keep)
-    for reason in dict.fromkeys(counted.left_out.values()):
-        tests = [test for test, why in counted.left_out.items() if why == reason]
+    _warn_of_tests(task, counted.left_out, failed=[])
+
+
+def _warn_of_tests(task: str, left_out: dict[str, str], failed: list[str]) -> None:
+    for reason in dict.fromkeys(left_out.values()):
+        tests = [test for test, why in left_out.items() if why == reason]
         message = f"Task `{task}`: a test is left out if {reason}: {some_of(tests)}."
         log.warning("tests_left_out", message=message, task=task, count=len(tests))
+    if failed:
+        message = f"Task `{task}`: these tests count, but fail on the reference: {some_of(failed)}."
+        log.warning("reference_fails", message=message, task=task, count=len(failed))
+
+
+@asynccontextmanager
+async def _box_ready_for(
+    plan: ScoringPlan, check: Check, engine: Engine, solution: Solution
+) -> AsyncIterator[CheckingBox]:
+    """Yield a fresh box that holds a solution, as a check would find it in a run's scoring."""
+    async with open_checking_box(engine, plan.task) as box:
+        await box.lay(solution)
+        await box.set_up(plan.task.evaluation.setup)
+        for earlier in plan.checks[: plan.checks.index(check)]:  # It may build what this needs.
+            if earlier.criterion.command and not earlier.criterion.report:
+                await earlier.run(box)
+                await box.end_processes()
+        yield box
+
+
+async def _measure_hidden_tests(
+    plan: ScoringPlan, check: HiddenPytest, engine: Engine
+) -> MeasuredCases:
+    """Run hidden tests on the reference. With none, only count their cases."""
+    on_reference = plan.inputs.reference is not None
+    async with _box_ready_for(plan, check, engine, await asyncio.to_thread(plan.control)) as box:
+        try:
+            report = await check.observe(box, count_only=not on_reference)
+        except ScoringError as error:
+            if on_reference:
+                raise ConfigError(str(error)) from error
+            return MeasuredCases()  # A `conftest.py` may need more of the work than a stand-in.
+    measured = measure_cases(report, on_reference=on_reference)
+    if measured.left_out and not (measured.failed or any(measured.by_file.values())):
+        reason = report.tests[next(iter(measured.left_out))].output
+        name = check.criterion.name
+        raise ConfigError(f"Every test of `{name}` is skipped on the reference.\n{reason}")
+    return measured
 
 
 class _Measurement:
@@ -165,14 +180,8 @@ class _Measurement:
         return counted
 
     async def _observe(self, solution: Solution, *, overlay: bool = True) -> Observation:
-        plan, check = self._plan, self._check
-        async with open_checking_box(self._engine, plan.task) as box:
-            await box.lay(solution)
-            await box.set_up(plan.task.evaluation.setup)
-            for earlier in plan.checks[: plan.checks.index(check)]:  # It may build what this needs.
-                if earlier.criterion.command and not earlier.criterion.report:
-                    await earlier.run(box)
-                    await box.end_processes()
+        check = self._check
+        async with _box_ready_for(self._plan, check, self._engine, solution) as box:
             async with AsyncExitStack() as stack:
                 if overlay:
                     await stack.enter_async_context(check.overlay.laid(box))

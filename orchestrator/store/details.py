@@ -74,7 +74,9 @@ class CriterionDetails(CriterionScore):
     kept: int | None = None
     """How many of the project's tests still pass. They are too many to list in `tests`."""
     left_out: dict[str, str] = Field(default_factory=dict)
-    """The project's tests that do not count, with the reason for each."""
+    """The tests that do not count, with the reason for each."""
+    rewards: dict[str, float] = Field(default_factory=dict)
+    """What a Harbor task's tests wrote, by name."""
     notes: list[str] = Field(default_factory=list, exclude=True)
     """A check's remarks on their way to the scoring's `notes`."""
     samples: list[Sample] = Field(default_factory=list)

@@ -22,6 +22,8 @@ class RunFolder:
         self.decisions = path / "decisions.jsonl"
         self.events = path / "events.jsonl"
         self.snapshot = path / "snapshot"
+        self.live_check = path / "live-check.json"
+        """The result of a Harbor task's tests, if they ran while the Worker's servers were up."""
         self.attempts = path / "attempts"
         self.scoring = path / "scoring.json"
         self.patch = path / "change.patch"

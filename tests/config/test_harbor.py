@@ -4,7 +4,7 @@ import pytest
 
 from orchestrator.config.load import load_benchmark
 from orchestrator.errors import ConfigError, ScoringError
-from orchestrator.scoring.checks.harbor_reward import _reward
+from orchestrator.scoring.checks.harbor_reward import _read_rewards, _reward
 from tests.config.samples import HARBOR_SOLUTION, HARBOR_TASK, HARBOR_TEST
 from tests.support import rule, write_files
 
@@ -78,15 +78,16 @@ def test_what_is_not_supported_is_refused_by_name(load, files, said):
 
 
 def test_rewards():
-    assert [_reward(text) for text in ("1\n", ".5", '{"a": 0}', '{"reward": 1, "b": 7}')] == [
-        1,
-        0.5,
-        0,
-        1,
-    ]
-    for text in ("", "nan", "7", '{"a": 1, "b": 0}', "{"):
+    texts = ("1\n", ".5", '{"a": 0}', '{"reward": 1, "b": 7}', '{"a": 1, "b": 0}')
+    assert [_reward(_read_rewards(text)) for text in texts] == [1, 0.5, 0, 1, 0.5]
+    for text in ("", "nan", "7", '{"a": 1, "b": 7}', '{"a": 1, "b": "x"}', "{}", "{"):
         with pytest.raises(ScoringError):
-            _reward(text)
+            _read_rewards(text)
+
+
+def test_a_named_reward_that_is_missing_counts_as_0():
+    assert _reward({"a": 1}, expected_names=["a", "b"]) == 0.5
+    assert _reward({"other": 1}, expected_names=["a"]) == 1
 
 
 @pytest.mark.timeout(400)

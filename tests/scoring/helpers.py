@@ -10,6 +10,7 @@ import yaml
 from orchestrator.config.load import load_benchmark
 from orchestrator.engines.choice import Engines
 from orchestrator.inputs.resolve import resolve_tasks
+from orchestrator.scoring.calibration import calibrate
 from orchestrator.scoring.checking_box import open_checking_box
 from orchestrator.scoring.plan import plan_all_scoring
 from orchestrator.store.details import read_details
@@ -52,6 +53,7 @@ def check_each(project, works):
 
     async def run():
         results = []
+        await calibrate(plan, engine)
         async with open_checking_box(engine, plan.task) as checker:
             for number, files in enumerate(works):
                 write_files(work := plan.scratch / f"work-{number}", files)

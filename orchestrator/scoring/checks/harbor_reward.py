@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import json
+import math
 import shlex
+from collections.abc import Sequence
 from pathlib import PurePosixPath
+from statistics import fmean
 
 from orchestrator import bundles
 from orchestrator.config.evaluation import Criterion
@@ -13,6 +16,7 @@ from orchestrator.inputs.task_inputs import TaskInputs
 from orchestrator.scoring.checking_box import CheckingBox
 from orchestrator.scoring.checks.base import result_of
 from orchestrator.store.details import CriterionDetails
+from orchestrator.units import some_of
 
 __all__ = ["HarborReward"]
 
@@ -27,6 +31,8 @@ class HarborReward:
     def __init__(self, criterion: Criterion, inputs: TaskInputs) -> None:
         assert criterion.verifier
         self.criterion = criterion
+        self.reward_names: Sequence[str] = ()
+        """The rewards that the task wrote in its trial. Work that lacks one gets 0 for it."""
         self._env = criterion.verifier.env
         files = bundles.collect(criterion.verifier.folder, PurePosixPath("tests"), inputs.results)
         self.contents_digest: str | None = bundles.digest_files(files)
@@ -48,18 +54,36 @@ class HarborReward:
             written = await box.run(_READ)
             if written.exit_code != 0:
                 raise ScoringError(f"tests/test.sh wrote no reward. It said:\n{ran.output[-2000:]}")
-            result.score = 100 * _reward(written.output)
+            result.rewards = _read_rewards(written.output)
+            result.score = 100 * _reward(result.rewards, self.reward_names)
+            if len(result.rewards) > 1:
+                named = [f"{name} {value:g}" for name, value in result.rewards.items()]
+                result.notes = [f"the rewards are {some_of(named, most=20)}."]
         return result
 
 
-def _reward(text: str) -> float:
+def _read_rewards(text: str) -> dict[str, float]:
+    """Return the rewards by name. As under Harbor, a bare number is named `reward`."""
     try:
-        reward = json.loads(text) if text.lstrip().startswith("{") else float(text)
+        written = json.loads(text) if text.lstrip().startswith("{") else {"reward": float(text)}
     except ValueError:
-        reward = None
-    if isinstance(reward, dict):
-        reward = next(iter(reward.values())) if len(reward) == 1 else reward.get("reward")
-    if not (isinstance(reward, int | float) and 0 <= reward <= 1):
-        wanted = "one number from 0 to 1, alone or under the key `reward`"
+        written = {}
+    rewards = {
+        name: float(n)
+        for name, n in written.items()
+        if isinstance(n, int | float) and math.isfinite(n)
+    }
+    counting = ["reward"] if "reward" in written else list(written)
+    if not (counting and all(name in rewards and 0 <= rewards[name] <= 1 for name in counting)):
+        wanted = "a number from 0 to 1, or several such numbers by name, or have one named `reward`"
         raise ScoringError(f"The reward must be {wanted}, and is: {text[:200].strip()}")
-    return float(reward)
+    return rewards
+
+
+def _reward(rewards: dict[str, float], expected_names: Sequence[str] = ()) -> float:
+    """Return the reward named `reward`, or else the mean of all."""
+    if "reward" in rewards:
+        return rewards["reward"]
+    # With a single reward, Harbor does not look at its name.
+    names = {*rewards, *expected_names} - {"reward"} if len(expected_names) > 1 else rewards
+    return fmean(rewards.get(name, 0) for name in names)
