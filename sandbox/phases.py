@@ -58,17 +58,19 @@ class PhaseRunner:
         self._init: asyncio.Future[dict[str, Any]] = asyncio.Future()
         self._parts_checked = asyncio.Event()
         self._hook_reports: list[asyncio.Task[c.Done]] = []
+        self._failure: asyncio.Future[None] = asyncio.Future()
 
     async def run(self) -> c.Finished:
         phases = asyncio.create_task(self._run_to_the_end())
         checking = asyncio.create_task(self._check_parts())
         try:
-            await asyncio.wait([phases, checking], return_when=asyncio.FIRST_COMPLETED)
-            if checking.done():
-                checking.result()  # A run must not go on unchecked.
-            finished = await phases
+            under_way: set[asyncio.Future[Any]] = {phases, checking, self._failure}
+            while phases in under_way:
+                done, under_way = await asyncio.wait(under_way, return_when=asyncio.FIRST_COMPLETED)
+                for each in done:
+                    each.result()  # A run must not go on unchecked, or after a failure of ours.
             await asyncio.gather(*self._hook_reports)
-            return finished
+            return phases.result()
         finally:
             phases.cancel()
             checking.cancel()
@@ -235,6 +237,17 @@ class PhaseRunner:
             self._hook_reports.append(asyncio.create_task(self._link.ask(failure, c.Done)))
 
     async def decide(self, tool: str, tool_input: dict[str, Any]) -> Decision:
+        try:
+            return await self._decide(tool, tool_input)
+        except WorkerDiedError:
+            raise  # The turn that is under way reports this.
+        except Exception as error:
+            # Claude Code would take this for the tool's own error, and go on.
+            if not self._failure.done():
+                self._failure.set_exception(error)
+            raise
+
+    async def _decide(self, tool: str, tool_input: dict[str, Any]) -> Decision:
         if tool == "AskUserQuestion":
             return await self._ask_questions(tool_input)
         if tool == "ExitPlanMode":

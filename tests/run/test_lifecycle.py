@@ -41,5 +41,5 @@ def test_logs_name_the_run_its_phase_and_its_attempt_and_keep_the_error(project,
         ("scoring", 2),
         ("storing", 2),
     ]
-    assert events["attempt_raised"]["exc_info"]
+    assert "EngineError: The engine is away." in events["attempt_raised"]["exception"]
     assert "The engine is away." in events["retrying"]["message"]

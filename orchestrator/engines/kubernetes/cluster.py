@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import math
 import resource
-import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, asynccontextmanager, suppress
@@ -21,6 +20,7 @@ from orchestrator.engines.kubernetes.status import Obstacle
 from orchestrator.engines.owner import RUN_LABEL
 from orchestrator.errors import EngineError
 from orchestrator.interrupts import uncancellable
+from sandbox import pauses
 
 __all__ = ["Cluster", "PodPendingError", "blocking"]
 
@@ -99,7 +99,7 @@ class Cluster:
                 yield pod
             finally:
                 self._running -= 1
-                self._last_running = time.monotonic()
+                self._last_running = pauses.now()
         finally:
             try:
                 if not keep():
@@ -120,13 +120,13 @@ class Cluster:
                 raise
 
     async def _start(self, manifest: Json, patience: float | None) -> Json:
-        name, since, pause = manifest["metadata"]["name"], time.monotonic(), 0.5
+        name, since, pause = manifest["metadata"]["name"], pauses.now(), 0.5
         last: Obstacle | None = None
 
         def check_wait(obstacle: Obstacle) -> None:
             nonlocal last, since
             if not obstacle.is_like(last):
-                since = time.monotonic()
+                since = pauses.now()
             last = obstacle
             self._check_wait(obstacle, since, patience)
 
@@ -160,7 +160,7 @@ class Cluster:
         text = obstacle.text or "The pod has not started."
         if not obstacle.seconds:
             raise EngineError(f"{text}\n{obstacle.advice}")
-        now, in_queue = time.monotonic(), obstacle.queued and not patience
+        now, in_queue = pauses.now(), obstacle.queued and not patience
         limit = min(patience or math.inf, self.settings.pending_seconds, obstacle.seconds)
         if in_queue:
             # The queue will move when one of our own pods ends, so time behind them is not counted.
