@@ -133,8 +133,10 @@ class PhaseRunner:
         await asyncio.wait([turn, checked], return_when=asyncio.FIRST_COMPLETED)
         if turn.done():  # Claude Code died, or a hook blocked the prompt.
             turn.result()
-        await checked
+        if self._init.done():
+            await checked
         turn.cancel()
+        checked.cancel()
 
     async def _start_worker(self) -> set[str]:
         """Start Claude Code, and return the names of its slash commands."""

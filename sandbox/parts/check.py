@@ -287,7 +287,9 @@ class _Check:
 
 def _explain(status: PartStatus, summary: str, ending: Ending) -> None:
     status.problem = summary if ending.exit_code is None else f"{summary} {ending.describe()}"
-    status.missing_program, status.missing_module = ending.missing_program, ending.missing_module
+    if ending.advice:
+        status.problem += f"\n{ending.advice}"
+    status.missing_program, status.missing_module = ending.installable, ending.missing_module
 
 
 def _is_about(error: dict[str, Any], plugin: DeclaredPart) -> bool:

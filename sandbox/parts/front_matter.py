@@ -5,11 +5,12 @@ The harness has no YAML library, and Claude Code accepts front matter that is no
 
 from __future__ import annotations
 
+import codecs
 import json
 import re
 from pathlib import Path
 
-__all__ = ["front_matter_hooks", "read_front_matter", "read_text"]
+__all__ = ["front_matter_hooks", "is_utf16", "read_front_matter", "read_text"]
 
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?\n)---", re.DOTALL)
 _TOP_KEY = re.compile(r"^([\w-]+):(.*(?:\n(?:[ \t-].*)?$)*)", re.MULTILINE)
@@ -19,9 +20,17 @@ _NESTED_KEY = re.compile(r"^[ -]+(\w+):[ \t]*(.*)$", re.MULTILINE)
 def read_text(file: Path) -> str:
     """Return a file's text, or no text if it cannot be read."""
     try:
-        return file.read_text(encoding="utf-8-sig", errors="replace")
+        return file.read_text("utf-16" if is_utf16(file) else "utf-8-sig", errors="replace")
     except OSError:
         return ""
+
+
+def is_utf16(file: Path) -> bool:
+    try:
+        with file.open("rb") as stream:
+            return stream.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    except OSError:
+        return False
 
 
 def read_front_matter(file: Path) -> dict[str, str]:

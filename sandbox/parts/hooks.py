@@ -40,7 +40,7 @@ async def failure_to_start(
         return None
     variables = _variables(hook, cwd)
     env = {**env, **variables}
-    shell = {"bash": "bash", "powershell": "pwsh"}.get(str(hook.definition.get("shell")), "/bin/sh")
+    shell = "pwsh" if hook.definition.get("shell") == "powershell" else "/bin/sh"
     command = _fill_in(command, variables)
     has_fallback = bool(_FALLBACK.search(command))
     if "args" in hook.definition:

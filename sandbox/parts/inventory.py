@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from sandbox.parts.front_matter import front_matter_hooks, read_front_matter, read_text
+from sandbox.parts.front_matter import front_matter_hooks, is_utf16, read_front_matter, read_text
 
 __all__ = [
     "MANIFEST",
@@ -127,7 +127,10 @@ class _Reader:
     def part(self, kind: Kind, name: str, file: Path, definition: Any = None) -> DeclaredPart:
         if definition is None and file.suffix.lower() == ".md":
             definition = read_front_matter(file)
-        return DeclaredPart(kind, name, file, self.root, self.plugin, as_object(definition))
+        part = DeclaredPart(kind, name, file, self.root, self.plugin, as_object(definition))
+        if file.name not in _SETTINGS_FILES and is_utf16(file):
+            return replace(part, problem="Claude Code cannot read UTF-16. Save the file as UTF-8.")
+        return part
 
     def plugin_skills(self, listed: Any) -> Iterator[DeclaredPart]:
         usual = "skills" if listed or (self.folder / "skills").is_dir() else "."

@@ -20,6 +20,11 @@ BLOCKING_EXIT_CODE = 2
 PATIENCE_SECONDS = 10
 """A program that still runs after this long counts as started."""
 _STDERR_CHARACTERS = 1500
+_BASH_ONLY = ("source", "[[", "declare", "pushd", "shopt")
+_ABSENT_FILE = (
+    "A run has only the plugins, the repository's committed files and what the workflow's `files`"
+    " and `setup` add. A plugin reaches its own files through ${CLAUDE_PLUGIN_ROOT}."
+)
 
 _MISSING_PROGRAM = re.compile(
     r"(?:sh|: \d+|line \d+): (?:exec: )?([^\s:]+): (?:command )?not found$"
@@ -70,6 +75,28 @@ class Ending:
         # A hook that blocks may be quoting an error in the Worker's code.
         is_own_error = self.exit_code != BLOCKING_EXIT_CODE and _UNLOADABLE_CODE.search(self.stderr)
         return bool(is_own_error or _UNREADABLE_SCRIPT.search(self.stderr))
+
+    @property
+    def advice(self) -> str | None:
+        """How to mend a failure to start that no installing would mend."""
+        program = self.missing_program or ""
+        if re.search(r"\\r|\r[^\n]|\^M", self.stderr):
+            return "Save its script with Unix line endings."
+        if self.exit_code == 126:
+            return "Make its script executable, with `chmod +x`."
+        if program in _BASH_ONLY:
+            return "Claude Code runs it with /bin/sh. Start it with `bash`."
+        if "/" in program and Path(program).exists():
+            return "The script exists, so check its `#!` line and its line endings."
+        if "/" in program or re.search(r"[Cc]an(no|')t open|No such file", self.stderr):
+            return None if self.installable else _ABSENT_FILE
+        return None
+
+    @property
+    def installable(self) -> str | None:
+        """The missing program, if it is one that a package could provide."""
+        program = self.missing_program or ""
+        return program if re.fullmatch(r"[\w.+-]+", program) and program not in _BASH_ONLY else None
 
     def describe(self) -> str:
         said = _STACK_FRAME.sub("", self.stderr).strip()[-_STDERR_CHARACTERS:]

@@ -80,8 +80,11 @@ BROKEN = {
         Stop="python3 -c 'import absent_module'",
         SubagentStop="absent-tool 2>/dev/null || true",
         preCompact="true",
+        SessionEnd="bash ${CLAUDE_PLUGIN_ROOT}/windows.sh",
+        Notification="source /dev/null",
     ),
     "plugin/not-executable.sh": "#!/bin/sh\n",
+    "plugin/windows.sh": "set -eu\r\n\r\nexit 0\r\n",
     "plugin/goes-on.sh": "absent-tool\nexit 0\n",
     "plugin/skills/fine/SKILL.md": SKILL,
     "plugin/skills/lower/skill.md": SKILL,
@@ -111,7 +114,10 @@ BROKEN = {
 PROBLEMS = {
     "hook:mine:SessionStart": "no config",
     "hook:mine:UserPromptSubmit": "can't open file",
-    "hook:mine:PreToolUse": "Permission denied",
+    "hook:mine:PreToolUse": "chmod +x",
+    "hook:mine:SessionEnd": "Unix line endings",
+    "hook:mine:Notification": "Start it with `bash`",
+    "skill:mine:wide": "Save the file as UTF-8",
     "hook:mine:PostToolUse": "absent-tool: command not found",
     "hook:mine:Stop": "No module named 'absent_module'",
     "hook:mine:SubagentStop": "absent-tool: not found",
@@ -134,7 +140,8 @@ PROBLEMS = {
 
 @pytest.mark.parametrize("mode", ["sdk", pytest.param("cli", marks=pytest.mark.slow)])
 def test_parts_are_checked_by_whatever_route_they_come(project, mode):
-    project.files(MANIFEST | BROKEN)
+    project.files(MANIFEST | BROKEN | {"plugin/skills/wide/SKILL.md": ""})
+    (project.folder / "plugin/skills/wide/SKILL.md").write_text(SKILL, encoding="utf-16")
     workflow = {
         "type": "direct",
         "execution_mode": mode,
