@@ -78,7 +78,7 @@ def compare(
         highest_mean=_highest_mean(rows, sides),
         baselines=rows,
         comparisons=pairs,
-        notes=notes,
+        notes=list(dict.fromkeys(notes)),  # A note on the reference comes with each pair.
         cost_splits=splits,
         caveats=baseline_caveats(rows, method) + ([SCRIPTED_NOTICE] if scripted else []),
     )
