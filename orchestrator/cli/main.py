@@ -21,6 +21,7 @@ from orchestrator.cli.export import export
 from orchestrator.cli.gate import gate
 from orchestrator.cli.history import history, prune
 from orchestrator.cli.init import init
+from orchestrator.cli.mine import mine
 from orchestrator.cli.output import INTERRUPTED
 from orchestrator.cli.report import report
 from orchestrator.cli.rescore import rescore
@@ -45,6 +46,7 @@ _COMMANDS = [
     history,
     init,
     list_baselines,
+    mine,
     prune,
     report,
     rescore,
@@ -97,6 +99,7 @@ def main(verbose: bool) -> None:
     \b
     Examples:
       bench demo                 # needs no key
+      bench mine                 # in a repository
       bench init                 # in a plugin
       bench run bench.yaml --runs 3
       bench compare bench.yaml

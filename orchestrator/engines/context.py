@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Collection
+from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
 from docker.utils.build import exclude_paths
@@ -33,6 +35,23 @@ class BuildContext:
     def digest(self) -> str:
         paths = {PurePosixPath(name): self.root / name for name in self.names}
         return digest_files({n: p for n, p in paths.items() if p.is_symlink() or p.is_file()})
+
+    def copied(self) -> list[Path]:
+        """Return the files of the context that `COPY` and `ADD` may put into the image."""
+        text = re.sub(r"\\\n", " ", "\n".join(_lines(self.dockerfile)))
+        patterns = []
+        for line in re.findall(r"(?im)^(?:COPY|ADD)\s+(?!.*--from=)(.*)", text):
+            operands = [
+                word
+                for word in re.findall(r'[^\s",]+', re.sub(r'\[\s*"|"\s*\]', " ", line))
+                if word[0] != "-"
+            ]
+            patterns += [re.sub(r"\$\S*", "*", posixpath.normpath(f"./{w}")) for w in operands[:-1]]
+        return [
+            self.root / name
+            for name in map(PurePosixPath, self.names)
+            if any(fnmatch(str(part), each) for part in (name, *name.parents) for each in patterns)
+        ]
 
     def parents(self) -> list[str]:
         """Return the images that `FROM` and `COPY --from` name."""

@@ -50,13 +50,13 @@ class History:
             )
         except RepositoryError:
             names = git(self.folder, "for-each-ref", "--format=%(refname:short)").split()
-            raise no_such_ref(ref, names, shallow=self._is_shallow()) from None
+            raise no_such_ref(ref, names, shallow=self.is_shallow()) from None
 
     def first_parent(self, commit: str) -> str:
         _, *parents = git(self.folder, "rev-list", "--parents", "-1", commit).split()
         if parents:
             return parents[0]
-        if self._is_shallow():
+        if self.is_shallow():
             remedy = "Run `git fetch --unshallow` there."
             raise RepositoryError(f"the shallow clone lacks the parent of {commit[:10]}. {remedy}")
         raise RepositoryError(
@@ -74,7 +74,7 @@ class History:
     def count_ancestors(self, commit: str) -> int:
         return int(git(self.folder, "rev-list", "--count", commit))
 
-    def _is_shallow(self) -> bool:
+    def is_shallow(self) -> bool:
         return git(self.folder, "rev-parse", "--is-shallow-repository") == "true"
 
     def _fetch(self, *refspecs: str) -> None:

@@ -1,0 +1,1 @@
+"""Turning a repository's history into tasks."""

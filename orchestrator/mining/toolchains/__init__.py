@@ -1,0 +1,1 @@
+"""How each language's projects are installed and tested. `kinds.py` lists them all."""
