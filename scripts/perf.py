@@ -25,6 +25,7 @@ import docker
 import psutil
 from perf_harbor import harbor_job
 from perf_large_tree import large_tree
+from perf_mining import mining
 from stand import BENCH, SOLVE, environment, model, trivial_benchmark
 
 from orchestrator import logs
@@ -174,7 +175,13 @@ def memory(folder: Path, rounds: int) -> None:
 
 
 def main() -> None:
-    parts = {"overhead": overhead, "latency": latency, "memory": memory, "tree": large_tree}
+    parts = {
+        "overhead": overhead,
+        "latency": latency,
+        "memory": memory,
+        "tree": large_tree,
+        "mine": mining,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--rounds", type=int, default=3)

@@ -13,6 +13,8 @@ MAX_COMMITS = 20_000
 PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-relative", "--find-renames")
 """With these options, the user's git settings do not change a diff."""
 
+# A release changes a manifest but no dependency, so the commits after it need no new image.
+_VERSION_LINE = '^(version|__version__|  "version") *[=:] *["\']?[0-9]'
 # A message cannot hold a NUL, and an empty field follows no file, so this is found nowhere else.
 _COMMIT_START = re.compile(r"\0\0(?=[0-9a-f]{40})")
 _FILE = re.compile(r"(\d+|-)\t(\d+|-)\t(?:([^\0]+)|\0([^\0]+)\0([^\0]+))")
@@ -24,7 +26,7 @@ class Commit:
     parents: list[str]
     message: str
     lines_by_file: dict[str, int] = field(default_factory=dict)
-    """The lines added and removed since the first parent, apart from changes in white space."""
+    """The lines added and removed since the first parent, apart from white space and versions."""
     old_names: dict[str, str] = field(default_factory=dict)
     """The earlier path of each file that was renamed."""
 
@@ -39,6 +41,7 @@ def read_commits(project: Project, since: str | None) -> list[Commit]:
         *("log", "--date-order", f"--max-count={MAX_COMMITS}", "--format=%x00%x00%H %P%x00%B"),
         *("--no-show-signature", "--no-notes", "--encoding=UTF-8", "--diff-merges=first-parent"),
         *("-z", "--numstat", "--ignore-all-space", "--ignore-blank-lines", *PLAIN_DIFF),
+        f"--ignore-matching-lines={_VERSION_LINE}",
         *([f"--since={since}"] if since else []),
         *(project.head, "--"),
     )

@@ -16,7 +16,7 @@ class Reason(StrEnum):
     REVERT = "is a revert"
     REVERTED = "was reverted later"
     VERSION_BUMP = "is a version bump"
-    FORMATTING = "is only formatting"
+    FORMATTING = "changes only formatting or a version number"
     GENERATED = "changes generated files"
     NO_SOURCE = "changes no source"
     NO_TESTS = "changes no tests"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from orchestrator.mining.project import Tree
 from orchestrator.mining.toolchains.base import Environment
 
@@ -16,13 +18,14 @@ class Rust:
         if not tree.has("Cargo.toml"):
             return None
         workspace = " --workspace" if "workspace" in tree.data("Cargo.toml") else ""
+        needs_crates = workspace or re.search(r"dependencies[\].]", tree.read("Cargo.toml"))
         # `--tests` leaves out doctests. They are part of the source, which is the Worker's.
         test = f"cargo test --offline --tests{workspace}"
         return Environment(
             command=test,
             report="libtest",
             # The second step only compiles the dependencies, so its failure is no reason to stop.
-            setup=("cargo fetch", f"{test} --no-run || true"),
+            setup=("cargo fetch", f"{test} --no-run || true") if needs_crates else (),
             # Debian keeps the `-web` packages up to date. Its plain `rustc` is years old.
             packages=("cargo-web", "rustc-web", "gcc", "libc6-dev", "pkg-config"),
         )
