@@ -93,7 +93,7 @@ def _new_file(file: SourceChange, change: Change) -> Iterator[NeededName]:
 
 def _defined_names(file: SourceChange, change: Change) -> Iterator[NeededName]:
     """Yield the definitions that the tests use, if they are new or have new parameters."""
-    used = set(re.findall(_NAME, _without_comments(change.added_tests)))
+    used = set(re.findall(_NAME, _without_strings(change.added_tests)))
     before = defaultdict(list)
     for owner, name, signature in _definitions(file.before):
         before[owner, name].append(signature)
