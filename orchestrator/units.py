@@ -15,6 +15,7 @@ __all__ = [
     "size",
     "some_of",
     "span",
+    "spending",
     "task_name",
     "times",
 ]
@@ -50,6 +51,12 @@ def dollars(cost: float | None) -> str:
 def times(ratio: float) -> str:
     """Format a ratio, such as `1.40` or `12`."""
     return f"{ratio:.2f}" if ratio < 10 else f"{ratio:.0f}"
+
+
+def spending(token_count: int | None, cost: float | None) -> str:
+    """Format tokens with their cost, such as `1,200 tokens, $0.004`."""
+    count = "unknown" if token_count is None else f"{token_count:,}"
+    return f"{count} tokens, {'unknown cost' if cost is None else dollars(cost)}"
 
 
 def duration(seconds: float | None) -> str:

@@ -75,7 +75,7 @@ async def host(options: argparse.Namespace) -> None:
             socket = await session.ws_connect(options.host, headers=relay.placeholder.headers())
             async with Link(Stream(socket), refuse, serve, host=True) as link:
                 await link.lost()
-        return ledger.tokens
+        return ledger.known_tokens
 
     idle, cpu = psutil.Process().memory_info().rss, time.process_time()
     peak = idle

@@ -12,7 +12,7 @@ from orchestrator.analysis.matching import MatchedRuns
 from orchestrator.analysis.models import CostSplit
 from orchestrator.config.models import Price, Prices
 from orchestrator.gateway.ledger import Entry
-from orchestrator.gateway.meter import Usage
+from orchestrator.gateway.usage import Usage
 from orchestrator.store.lines import read_lines
 from orchestrator.store.records import Run
 from orchestrator.store.results import Results
@@ -84,12 +84,13 @@ def split_cost(runs: MatchedRuns, read: ReadCosts) -> CostSplit | None:
 
 def _run_costs(entries: Sequence[Entry], price_of: Callable[[str], Price]) -> RunCosts:
     turns = [entry for entry in entries if entry.turn]
-    standing = _prompt_tokens(turns[0].usage) if turns else 0
+    usages = [entry.usage for entry in turns if entry.usage]
+    standing = _prompt_tokens(usages[0]) if usages else 0
     costs = RunCosts(standing_tokens=standing, turns=len(turns), models={e.model for e in turns})
-    uses_cache = any(entry.usage.cache_read or entry.usage.cache_write for entry in turns)
+    uses_cache = any(usage.cache_read or usage.cache_write for usage in usages)
     previous = 0
     for entry in entries:
-        if not entry.turn:
+        if not (entry.turn and entry.usage):
             part = "subagents" if entry.agent.startswith("subagent") else "other"
             costs.parts[entry.phase, part] += entry.cost_usd or 0
             continue
@@ -111,6 +112,7 @@ def _shares(usage: Usage, price: Price, standing: int, repeated: int) -> Mapping
     """
     prompt = _prompt_tokens(usage)
     fresh = usage.model_copy(update={"output": 0, "cache_read": 0, "web_searches": 0})
+    fresh.fast = fresh.us_only = False  # A factor on every price changes no share.
     flat_price = price._replace(long_prompt_factor=1)
     fresh_rate = 1e6 * (fresh.cost_usd(flat_price) or 0) / fresh.total if fresh.total else 0
     cacheable = max(repeated, usage.cache_read)

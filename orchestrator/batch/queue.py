@@ -125,3 +125,6 @@ class RunQueue:
         rate_limit = self._gateway.retry_policy.abandoned_rate_limit
         reason = self._stop_rule.after(run.record, has_work=run.has_work, rate_limit=rate_limit)
         self.stop_reason = reason or self.stop_reason
+        budget = self._gateway.budget
+        if budget.limit_usd and budget.why_unknown:
+            self.stop_reason = f"{budget.why_unknown}, so --max-cost cannot be held."

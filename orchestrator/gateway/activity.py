@@ -9,11 +9,13 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from orchestrator.gateway.ledger import Entry
 from orchestrator.gateway.limits import StopRequest
 from orchestrator.gateway.loops import LoopDetector
 from orchestrator.gateway.meter import Call, Meter
 from orchestrator.gateway.upstreams.base import Caller, Request
 from orchestrator.store.timeline import Event, clip
+from orchestrator.units import spending
 
 __all__ = ["Activity"]
 
@@ -83,6 +85,11 @@ class Activity:
             shown = self._open_calls[call.id].input
             self._record(caller, kind="call", text=shown, tool=call.name, call_id=call.id)
         self._last_replies[caller.agent] = "\n".join(f"{c.name} {c.input}" for c in calls) or text
+
+    def on_compaction(self, caller: Caller, entry: Entry) -> None:
+        """Record that an agent's context was compacted, and what that cost."""
+        cost = spending(entry.usage.total if entry.usage else None, entry.cost_usd)
+        self._record(caller, kind="compaction", text=f"[Its context was compacted: {cost}]")
 
     def subagent_type(self, first_request: dict[str, Any]) -> str | None:
         """Return a custom subagent's type, which its headers omit, by matching its first prompt."""

@@ -12,8 +12,9 @@ from aiohttp import web
 from orchestrator.gateway.client_stream import ClientStream
 from orchestrator.gateway.credential import Credential
 from orchestrator.gateway.faults import Fault, fault_of, status_of_error
-from orchestrator.gateway.meter import Meter, Usage
+from orchestrator.gateway.meter import Meter
 from orchestrator.gateway.upstreams.base import Request, Response, Upstream, error_body
+from orchestrator.logs import redact
 from sandbox.pauses import now
 
 __all__ = ["Exchange", "forwardable"]
@@ -34,16 +35,18 @@ class Exchange:
 
     Args:
         stream: Takes a successful reply to the client.
+        on_start: Called when the reply has named its model and counted its input.
         on_finish: Called once, as soon as the outcome is known and before the client sees it.
     """
 
     response: web.StreamResponse
 
-    def __init__(self, stream: ClientStream, on_finish: Callable[[], None]) -> None:
+    def __init__(
+        self, stream: ClientStream, on_start: Callable[[], None], on_finish: Callable[[], None]
+    ) -> None:
         self.status: int | None = None
         self.headers: dict[str, str] = {}
         self.meter = Meter(streamed=False)
-        self.usage = Usage()
         self.fault: Fault | None = Fault("The model service's reply was cut short, or no message.")
         self.delivered = False
         """Whether the client has got the reply or seen it cut, so that no retry is possible."""
@@ -52,6 +55,7 @@ class Exchange:
         self.cancelled = False
         self.last_received = now()
         self._client_stream = stream
+        self._on_start = on_start
         self._on_finish = on_finish
         self._finished = False
 
@@ -81,7 +85,10 @@ class Exchange:
         self.response = await stream.begin_try(self.headers)
         async for chunk in response.chunks:
             self.last_received = now()
+            had_started = self.meter.message_id
             self.meter.feed(chunk)
+            if self.meter.message_id and not had_started:
+                self._on_start()
             if self.meter.error:
                 self._on_error_event(self.meter.error, credential)
                 if self.fault:
@@ -106,7 +113,7 @@ class Exchange:
     def _on_lost_connection(self, error: ConnectionError) -> None:
         if self.delivered:
             return
-        self.fault = Fault(f"The model service could not be reached: {error}")
+        self.fault = Fault(f"The model service could not be reached: {redact(str(error))}")
         failure = web.Response(status=502, body=error_body("api_error", self.fault.text))
         if self.status == 200:  # A cut stream must look cut to the client too.
             self.delivered = self.broken_off = True
@@ -118,7 +125,7 @@ class Exchange:
         if self._finished:
             return
         self._finished = True
-        self.usage = self.meter.finish()
+        self.meter.finish()
         if self.meter.exact and not self.broken_off:
             self.fault = None
         self._on_finish()

@@ -26,6 +26,8 @@ class BatchBudget:
 
     limit_usd: float | None = None
     spent_usd: float = 0
+    why_unknown: str | None = None
+    """Why `spent_usd` misses some of the spending, as the start of a sentence."""
 
     @property
     def exhausted(self) -> bool:

@@ -55,11 +55,24 @@ class Limits:
         """Return these limits with more spending that does not count towards them."""
         return replace(self, lost_usd=self.lost_usd + usd, lost_tokens=self.lost_tokens + tokens)
 
+    def cannot_hold(self, ledger: Ledger, *, batch_is_capped: bool) -> StopRequest | None:
+        """Return a refusal if the user set a limit that the ledger's totals no longer cover."""
+        if (cause := ledger.why_cost_is_unknown) is None:
+            return None
+        if self.needs_prices or batch_is_capped:
+            remedy = "Use another endpoint." if ledger.unmetered else "Add a price under `prices`."
+            return StopRequest(
+                "setup_error", f"{cause}, so the cost limit cannot be held. {remedy}"
+            )
+        if self.max_tokens and ledger.unmetered:
+            return StopRequest("setup_error", f"{cause}, so `max_tokens` cannot be held.")
+        return None
+
     def reached(self, ledger: Ledger, *, turn: bool) -> StopRequest | None:
         """Return the limit that forbids one more request, if any does."""
         if self.max_budget_usd and ledger.known_cost_usd - self.lost_usd >= self.max_budget_usd:
             return StopRequest("budget", f"The run reached its limit of ${self.max_budget_usd:g}.")
-        if self.max_tokens and ledger.tokens - self.lost_tokens >= self.max_tokens:
+        if self.max_tokens and ledger.known_tokens - self.lost_tokens >= self.max_tokens:
             return StopRequest(
                 "token_limit", f"The run reached its limit of {self.max_tokens} tokens."
             )

@@ -6,43 +6,9 @@ import json
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from orchestrator.base_schema import BaseSchema
-from orchestrator.config.models import Price
+from orchestrator.gateway.usage import Part, Usage, billed_parts
 
-__all__ = ["Call", "Meter", "Usage"]
-
-_CACHE_WRITE_FACTOR = 1.25
-_ONE_HOUR_CACHE_SURCHARGE = 0.6
-_LONG_PROMPT_TOKENS = 100_000
-_WEB_SEARCH_USD = 0.01
-
-
-class Usage(BaseSchema):
-    input: int = 0
-    output: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    cache_write_1h: int = 0
-    """The part of `cache_write` that is kept for an hour, at a higher price."""
-    web_searches: int = 0
-
-    @property
-    def total(self) -> int:
-        return self.input + self.output + self.cache_read + self.cache_write
-
-    def cost_usd(self, price: Price | None) -> float | None:
-        """Return the cost, or None if the price is unknown."""
-        if price is None:
-            return None if self.total else 0.0
-        write = (
-            price.input * _CACHE_WRITE_FACTOR if price.cache_write is None else price.cache_write
-        )
-        written = self.cache_write + self.cache_write_1h * _ONE_HOUR_CACHE_SURCHARGE
-        micro_usd = self.input * price.input + written * write + self.output * price.output
-        micro_usd += self.cache_read * price.cache_read
-        if self.total - self.output > _LONG_PROMPT_TOKENS:
-            micro_usd *= price.long_prompt_factor
-        return micro_usd / 1e6 + self.web_searches * _WEB_SEARCH_USD
+__all__ = ["Call", "Meter"]
 
 
 class Call(NamedTuple):
@@ -59,7 +25,8 @@ class Meter:
 
     def __init__(self, *, streamed: bool) -> None:
         self.exact = False
-        """Whether the reply's final count arrived."""
+        """Whether the reply reached its end, where its final count belongs."""
+        self.model: str | None = None
         self.message_id: str | None = None
         self.stopped = False
         """Whether the stream's last event arrived."""
@@ -71,6 +38,7 @@ class Meter:
         self._streamed = streamed
         self._pending = bytearray()
         self._counts: dict[str, Any] = {}
+        self._has_final_count = False
 
     @property
     def text(self) -> str:
@@ -99,17 +67,18 @@ class Meter:
                 if line.startswith(b"data:"):
                     self._parse(line[5:])
 
-    def finish(self) -> Usage:
+    @property
+    def parts(self) -> list[Part]:
+        """The billed parts of the reply so far. A whole reply with no final count is unknown."""
+        parts = billed_parts(self._counts)
+        if self.exact:
+            return parts if self._has_final_count else [Part(None)]
+        return parts if parts[-1].usage else [Part(Usage())]
+
+    def finish(self) -> Usage | None:
+        """Read what is left of the reply, and return the usage of its last part."""
         self._parse(self._pending.removeprefix(b"data:"))
-        counts = self._counts
-        return Usage(
-            input=counts.get("input_tokens", 0),
-            output=counts.get("output_tokens", 0),
-            cache_read=counts.get("cache_read_input_tokens", 0),
-            cache_write=counts.get("cache_creation_input_tokens", 0),
-            cache_write_1h=counts.get("ephemeral_1h_input_tokens", 0),
-            web_searches=counts.get("web_search_requests", 0),
-        )
+        return self.parts[-1].usage
 
     def _parse(self, text: bytearray) -> None:
         with suppress(ValueError):
@@ -126,9 +95,8 @@ class Meter:
 
     def _on_event(self, event: Any) -> None:
         match event:
-            case {"type": "message_start", "message": {"usage": dict(usage)} as message}:
-                self.message_id = str(message.get("id"))
-                self._count(usage)
+            case {"type": "message_start", "message": dict(message)}:
+                self._on_start(message)
             case {"type": "content_block_start", "content_block": block}:
                 self._on_event(block)
             case {"type": "tool_use" | "server_tool_use", "name": str()}:
@@ -138,19 +106,28 @@ class Meter:
             case {"delta": {"partial_json": str(part)}} if self._calls:
                 self._calls[-1][1].append(part)
             case {"type": "message_stop"}:
-                self.stopped = True
-            case {"content": list(blocks), "usage": usage}:  # A whole message.
-                self.message_id = str(event.get("id"))
-                for each in [*blocks, {"usage": usage}]:
-                    self._on_event(each)
-            case {"usage": dict(usage)}:  # The closing `message_delta`.
-                self._count(usage)
-                self.exact = True
+                self.stopped = self.exact = True
+            case {"content": list(blocks)} if event.get("type", "message") == "message":
+                self._on_start(event)
+                for block in blocks:
+                    self._on_event(block)
+                self._on_end(event)
+            case {"type": "message_delta"} | {"usage": dict()}:
+                self._on_end(event)
 
-    def _count(self, usage: dict[str, Any]) -> None:
-        # Counts are running totals, so a later one replaces an earlier one.
-        for name, value in usage.items():
-            if name in ("cache_creation", "server_tool_use") and isinstance(value, dict):
-                self._count(value)
-            elif isinstance(value, int):
-                self._counts[name] = value
+    def _on_start(self, message: dict[str, Any]) -> None:
+        self.message_id = str(message.get("id"))
+        if isinstance(message.get("model"), str):
+            self.model = message["model"]
+        self._count(message.get("usage"))
+
+    def _on_end(self, event: dict[str, Any]) -> None:
+        self.exact = True
+        self._has_final_count |= "output_tokens" in self._count(event.get("usage"))
+
+    def _count(self, usage: Any) -> dict[str, Any]:
+        """Take in a `usage`, and return the fields that it gives."""
+        fields = usage.items() if isinstance(usage, dict) else ()
+        given = {name: value for name, value in fields if value is not None}
+        self._counts |= given  # Counts are running totals, so a later one replaces an earlier one.
+        return given

@@ -6,13 +6,11 @@ import asyncio
 import hmac
 import itertools
 import json
-import re
 import socket
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any, Self
 
 from aiohttp import web
@@ -20,6 +18,7 @@ from structlog import get_logger
 
 from orchestrator.errors import describe
 from orchestrator.gateway.activity import Activity
+from orchestrator.gateway.billing import entries_for, label
 from orchestrator.gateway.client_stream import ClientStream
 from orchestrator.gateway.clock import Clock
 from orchestrator.gateway.exchange import Exchange, forwardable
@@ -188,13 +187,17 @@ class Relay:
         budget, model = self._gateway.budget, request.parsed["model"]
         # The Developer is exempt, since it must tell finished work from an open question. Its
         # request is small, and the Worker's next one is refused.
-        if budget.exhausted and request.caller.agent != "developer":
+        is_exempt = request.caller.agent == "developer"
+        unheld = self._limits.cannot_hold(self._ledger, batch_is_capped=bool(budget.limit_usd))
+        if unheld and not is_exempt:
+            return unheld
+        if budget.exhausted and not is_exempt:
             return StopRequest(
                 "cancelled", f"The batch reached its --max-cost of ${budget.limit_usd:g}."
             )
         has_cost_limit = self._limits.needs_prices or budget.limit_usd
         if has_cost_limit and not self._gateway.prices.of(model):
-            problem = f"No price is known for {_label(model)}, so the cost limit cannot be held."
+            problem = f"No price is known for {label(model)}, so the cost limit cannot be held."
             return StopRequest("setup_error", f"{problem} Give it one under `prices`.")
         return None
 
@@ -205,9 +208,9 @@ class Relay:
         if agent_id is None:
             return caller
         if agent_id not in self._subagents:
-            kind = _label(headers.get("x-claude-code-agent-type", "agent"))
+            kind = label(headers.get("x-claude-code-agent-type", "agent"))
             if kind == "custom" and self._activity:
-                kind = _label(self._activity.subagent_type(body) or kind)
+                kind = label(self._activity.subagent_type(body) or kind)
             parent = self._subagents.get(headers.get("x-claude-code-parent-agent-id", ""), caller)
             name = f"subagent:{kind}:{len(self._subagents) + 1}"
             self.subagents[kind] += 1
@@ -257,8 +260,13 @@ class Relay:
 
     async def _send_once(self, stream: ClientStream, request: Request) -> Exchange:
         number = next(self._numbers)
-        exchange: Exchange = Exchange(stream, lambda: self._on_finish(request, number, exchange))
+        exchange: Exchange = Exchange(
+            stream,
+            on_start=lambda: self._record_in_flight(request, exchange),
+            on_finish=lambda: self._on_finish(request, number, exchange),
+        )
         self._exchanges.add(exchange)
+        self._record_in_flight(request, exchange)
         try:
             await exchange.run(self._upstream, request)
         finally:
@@ -286,37 +294,45 @@ class Relay:
         if conclusive and request.headers.get(_CLASS_HEADER) != "auxiliary":
             agent, fault = request.caller.agent, exchange.fault
             is_not_found = fault is not None and fault.status == 404
-            if is_not_found and self.blames_workflow(agent, _label(request.parsed["model"])):
+            if is_not_found and self.blames_workflow(agent, label(request.parsed["model"])):
                 fault = None
             self.faults.record(agent, number, fault)
 
+    def _entries(self, request: Request, exchange: Exchange) -> list[Entry]:
+        compaction = request.headers.get(_CLASS_HEADER) == "compaction"
+        meter = exchange.meter
+        return entries_for(request, exchange.status, meter, self._gateway, compaction=compaction)
+
+    def _record_in_flight(self, request: Request, exchange: Exchange) -> None:
+        if _is_message(request):
+            self._ledger.open(exchange, self._entries(request, exchange)[-1])
+
     def _record(self, request: Request, exchange: Exchange) -> None:
-        meter, model, caller = exchange.meter, _label(request.parsed["model"]), request.caller
-        usage, is_step = exchange.usage, meter.exact and _is_agent_step(request)
-        entry = Entry(
-            time=datetime.now(UTC),
-            agent=caller.agent,
-            phase=caller.phase,
-            model=model,
-            status=exchange.status,
-            turn=meter.exact and _is_turn(request),
-            usage=usage,
-            message_id=meter.message_id,
-            cost_usd=usage.cost_usd(self._gateway.prices.of(model)),
-            tools=meter.tools if is_step else [],
-            exact=meter.exact or exchange.status not in (200, None),
-        )
-        logged = {"agent", "phase", "model", "status", "exact"}
-        log.debug("model_request_ended", tokens=usage.total, **entry.model_dump(include=logged))
-        self._gateway.budget.spent_usd += entry.cost_usd or 0
-        if exchange.broken_off:
-            self._limits = self._limits.sparing(entry.cost_usd or 0, usage.total)
+        meter, caller = exchange.meter, request.caller
+        entries, is_step = self._entries(request, exchange), meter.exact and _is_agent_step(request)
+        if is_step:
+            entries[-1].turn, entries[-1].tools = _is_turn(request), meter.tools
+        for entry in entries:
+            self._charge(entry, spared=exchange.broken_off)
+            if entry.compaction and entry.answered and self._activity:
+                self._activity.on_compaction(caller, entry)
+        self._ledger.close(exchange)
+        if is_step and self._activity:
+            self._activity.on_reply(caller, meter)
+
+    def _charge(self, entry: Entry, *, spared: bool) -> None:
+        """Add an entry to the ledger and the batch's spending. A spared one uses up no limit."""
+        logged = entry.model_dump(include={"agent", "phase", "model", "status", "exact"})
+        log.debug("model_request_ended", tokens=entry.known_tokens, **logged)
+        budget = self._gateway.budget
+        budget.spent_usd += entry.cost_usd or 0
+        if spared:
+            self._limits = self._limits.sparing(entry.cost_usd or 0, entry.known_tokens)
         try:
             self._ledger.add(entry)
         except OSError as error:
             self.halt(StopRequest("ledger", f"The ledger could not be written: {error}"))
-        if is_step and self._activity:
-            self._activity.on_reply(caller, meter)
+        budget.why_unknown = budget.why_unknown or self._ledger.why_cost_is_unknown
 
     def fail(self, error: Exception) -> None:
         """Halt for an exception on the host. The Worker would otherwise go on, at its own loss."""
@@ -345,11 +361,6 @@ def _is_agent_step(request: Request) -> bool:
 
 def _is_turn(request: Request) -> bool:
     return request.caller.agent == "worker" and _is_agent_step(request)
-
-
-def _label(text: str) -> str:
-    """Make a name from an untrusted request safe to store and print."""
-    return re.sub(r"[^!-~]", "_", text[:200])
 
 
 def _uses_web_tools(body: dict[str, Any]) -> bool:

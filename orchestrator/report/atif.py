@@ -9,9 +9,8 @@ from typing import Any
 
 from orchestrator.analysis.notes import SCRIPTED_NOTICE
 from orchestrator.errors import StorageError
-from orchestrator.gateway.ledger import Entry
+from orchestrator.gateway.ledger import Entry, read_entries
 from orchestrator.report.transcript import Block, Line, Transcript, text_of
-from orchestrator.store.lines import read_lines
 from orchestrator.store.records import Run
 from orchestrator.store.results import as_storage_error
 from orchestrator.store.run_folder import RunFolder
@@ -70,7 +69,7 @@ def trajectory(run: Run, folder: RunFolder, *, scripted: bool) -> tuple[_Json, l
     """Return the trajectory, and notes on any lines that had to be left out."""
     transcript = Transcript(folder.transcript)
     with as_storage_error(folder.path):
-        ledger = list(read_lines(folder.ledger, Entry))
+        ledger = list(read_entries(folder.ledger))
         builder = _Builder(run.run_id, ledger)
         for line in transcript if folder.transcript.is_file() else ():
             builder.add_line(line)
@@ -83,7 +82,7 @@ def trajectory(run: Run, folder: RunFolder, *, scripted: bool) -> tuple[_Json, l
     in_steps = set(map(id, builder.root.all_entries()))
     outside_steps: Counter[str] = Counter()
     for entry in (entry for entry in ledger if id(entry) not in in_steps):
-        outside_steps[entry.agent] += entry.usage.total
+        outside_steps[entry.agent] += entry.known_tokens
     root["final_metrics"] = _totals(ledger, builder.root)
     if ledger:
         root["final_metrics"]["extra"]["tokens_outside_steps"] = dict(+outside_steps)
@@ -195,7 +194,9 @@ class _Builder:
 
 
 def _metrics(entries: Sequence[Entry]) -> _Json:
-    usages, costs = [e.usage for e in entries], [e.cost_usd for e in entries]
+    usages, costs = [e.usage for e in entries if e.usage], [e.cost_usd for e in entries]
+    if len(usages) < len(entries):
+        return {"extra": {"exact": False}}
     return _without_none(
         prompt_tokens=sum(usage.total - usage.output for usage in usages),
         completion_tokens=sum(usage.output for usage in usages),

@@ -140,9 +140,7 @@ class Session:
         """Return the remarks that a reader of this attempt's result should see."""
         notes = [*self._developer.notes.values(), *termination.notes, self.egress.advice]
         notes += self.parts.notes()
-        if unpriced := ", ".join(sorted(self.ledger.unpriced_models)):
-            notes.append(f"No price is known for {unpriced}, so the cost is unknown.")
-        return [note for note in notes if note]
+        return [note for note in (*notes, *self.ledger.notes) if note]
 
     def metrics(self) -> Metrics:
         metrics = with_ledger_totals(self._tally.metrics(), self.ledger)

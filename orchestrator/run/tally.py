@@ -65,15 +65,22 @@ class Tally:
 
 def with_ledger_totals(metrics: Metrics, ledger: Ledger) -> Metrics:
     """Return a copy of `metrics` with the ledger's tokens, costs and tool counts."""
-    totals = {
+    tokens = {
         "total_tokens": ledger.tokens,
-        "total_cost_usd": ledger.cost_usd,
-        "turn_count": ledger.turns,
-        "exact": ledger.exact,
         "tokens_by_agent": dict(ledger.tokens_by_agent),
         "tokens_by_phase": dict(ledger.tokens_by_phase),
         "tokens_by_model": dict(ledger.tokens_by_model),
         "tokens_by_kind": dict(ledger.tokens_by_kind),
+        "compaction_tokens": ledger.compaction_tokens,
+    }
+    totals = {
+        **(dict.fromkeys(tokens) if ledger.unmetered else tokens),
+        "total_cost_usd": ledger.cost_usd,
+        "turn_count": ledger.turns,
+        "exact": ledger.exact,
+        "substituted_models": dict(ledger.substitutions),
+        "compactions": ledger.compactions,
+        "compaction_cost_usd": ledger.compaction_cost_usd,
         "cost_by_agent": dict(ledger.cost_by_agent),
         "cost_by_phase": dict(ledger.cost_by_phase),
         "cost_by_model": dict(ledger.cost_by_model),

@@ -96,7 +96,8 @@ class Observations:
     model_fault: Fault | None = None
     """A failure of the model service, or of the Developer, that no retry got past."""
     turns: int = 0
-    tokens: int = 0
+    tokens: int | None = 0
+    """None if tokens were spent and could not be counted."""
     refusals: int = 0
     """The number of requests that the service's safeguards refused."""
     last_turn_refused: bool = False
@@ -133,7 +134,7 @@ def decide_termination(seen: Observations) -> Termination:
     # An empty account stops the whole batch, and the run's repeats are no worse than any other.
     empty_account = seen.model_fault and seen.model_fault.empty_account
     is_lasting = is_failure and not termination.retryable and not empty_account
-    return replace(termination, would_repeat=is_lasting and seen.tokens > 0)
+    return replace(termination, would_repeat=is_lasting and seen.tokens != 0)
 
 
 def is_bug(error: BaseException) -> bool:

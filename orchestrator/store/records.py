@@ -46,6 +46,13 @@ class Metrics(Record):
     cost_by_agent: dict[str, float | None] | None = None
     cost_by_phase: dict[str, float | None] | None = None
     cost_by_model: dict[str, float | None] | None = None
+    substituted_models: dict[str, list[str]] | None = None
+    """The models that answered in place of another, by the model that was asked for."""
+    compactions: int | None = None
+    """How often a conversation was summarised to make room in its context."""
+    compaction_tokens: int | None = None
+    compaction_cost_usd: float | None = None
+    """Like `compaction_tokens`, this is a part of the total."""
     runtime_ms_by_phase: dict[str, int] | None = None
     developer_ms: int | None = None
     """The part of the runtime in which the Developer was answering."""

@@ -47,7 +47,7 @@ class Scoring(Record):
     rubrics_fingerprint: str | None = None
     """None if a document was found and could not be rated."""
     measures: Measures | None = None
-    judge_tokens: int
+    judge_tokens: int | None
     judge_cost_usd: float | None
     notes: list[str] = Field(default_factory=list)
     error: str | None

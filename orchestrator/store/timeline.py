@@ -16,12 +16,12 @@ _now = partial(datetime.now, UTC)
 
 
 class Event(BaseSchema):
-    """A phase's start, a prompt, something said, a tool's call or result, or a decision."""
+    """A phase's start, a prompt, something said, a tool's call or result, or the like."""
 
     time: datetime = Field(default_factory=_now)
     phase: str
     agent: str
-    kind: Literal["phase", "prompt", "say", "call", "result", "decision"]
+    kind: Literal["phase", "prompt", "say", "call", "result", "decision", "compaction"]
     text: str = ""
     tool: str | None = None
     call_id: str | None = None

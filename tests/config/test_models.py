@@ -12,7 +12,7 @@ from orchestrator.config import models
 from orchestrator.config.load import load_benchmark
 from orchestrator.config.models import Prices
 from orchestrator.errors import ConfigError
-from orchestrator.gateway.meter import Usage
+from orchestrator.gateway.usage import Usage
 from sandbox.contract import CLAUDE_ENV
 from tests.support import ROOT, rule
 
@@ -37,12 +37,19 @@ def test_aliases_and_prices(endpoint, tmp_path):
         print(json.dumps({"type": kind, **message}), file=session.stdin, flush=True)
         return next(line for line in map(json.loads, session.stdout) if line["type"] == until)
 
-    cases = [*((name, 1) for name in [*models.ALIASES, *models.PRICES]), ("haiku", 9)]
+    def with_premiums(_, reply):
+        premiums = b'"speed": "fast", "inference_geo": "us", "input_tokens"'
+        return reply.replace(b'"input_tokens"', premiums) if usage.fast else reply
+
+    endpoint.rewrite = with_premiums
+    cases = [(name, 1, False) for name in [*models.ALIASES, *models.PRICES]]
+    cases += [("haiku", 9, False), ("opus", 1, True), ("claude-opus-4-7", 1, True)]
     streams = ["-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json"]
     spent = 0
     with claude(endpoint, tmp_path, *streams) as session:
-        for model, scale in cases:
+        for model, scale, premium in cases:
             usage = Usage(input=1009 * scale, output=211, cache_read=13003 * scale, cache_write=517)
+            usage.fast = usage.us_only = premium
             counts = {
                 "input_tokens": usage.input,
                 "output_tokens": usage.output,
@@ -57,6 +64,11 @@ def test_aliases_and_prices(endpoint, tmp_path):
             cost = usage.cost_usd(Prices().of(models.resolve(model)))
             assert cost == pytest.approx(result["total_cost_usd"] - spent), model
             spent = result["total_cost_usd"]
+        for alias in models.VARYING_ALIASES:
+            switch = {"subtype": "set_model", "model": alias}
+            ask("control_request", "control_response", request_id=alias, request=switch)
+            ask("user", "result", message={"role": "user", "content": "Hi"})
+            assert endpoint.requests[-1].parsed["model"] in models.possible_models(alias)
 
 
 @pytest.mark.parametrize("alias", ["opusplan", "best", "OpusPlan[1m]"])

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator.config.models import Prices
-from orchestrator.gateway.meter import Meter, Usage
+from orchestrator.gateway.meter import Meter
+from orchestrator.gateway.usage import Usage
 
 OPENING = {
     "input_tokens": 10,

@@ -6,7 +6,7 @@ import pytest
 from orchestrator.engines.context import BuildContext
 from orchestrator.errors import StorageError
 from orchestrator.gateway.ledger import Entry, Ledger
-from orchestrator.gateway.meter import Usage
+from orchestrator.gateway.usage import Usage
 from orchestrator.report import transcript
 from orchestrator.report.atif import trajectory
 from orchestrator.store.records import Run
