@@ -17,7 +17,16 @@ import structlog
 from structlog.processors import LogfmtRenderer, TimeStamper, add_log_level, format_exc_info
 from structlog.typing import EventDict
 
-__all__ = ["Event", "Handler", "forwarder", "handled_by", "redact", "render", "routed_to"]
+__all__ = [
+    "Event",
+    "Handler",
+    "forwarder",
+    "handled_by",
+    "redact",
+    "render",
+    "routed_to",
+    "without_secrets",
+]
 
 Event = Mapping[str, Any]
 Handler = Callable[[Event], None]
@@ -110,10 +119,15 @@ def render(event: Event) -> str:
 
 def redact(text: str) -> str:
     """Return `text` without the environment's keys, tokens and passwords, or any in a URL."""
+    return _SECRET_IN_TEXT.sub("[credential]", without_secrets(text))
+
+
+def without_secrets(text: str) -> str:
+    """Return `text` without the environment's keys, tokens and passwords, and otherwise whole."""
     for secret in sorted(_secrets(), key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, "[credential]")
-    return _SECRET_IN_TEXT.sub("[credential]", text)
+    return text
 
 
 def _redact_value(value: object) -> Any:

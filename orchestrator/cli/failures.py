@@ -43,7 +43,7 @@ def reporting_failures(*, verbose: bool) -> Iterator[None]:
 
 def _explain(error: Exception) -> str:
     if isinstance(error, BenchError):
-        return str(error)
+        return logs.without_secrets(str(error))  # It may quote a tool such as pip or apt.
     notes = getattr(error, "__notes__", [])  # A batch names its debug log in a note.
     if isinstance(error, OSError):
         lines = [str(error), *notes]

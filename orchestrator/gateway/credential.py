@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from orchestrator import logs
 from orchestrator.errors import CredentialError
 
 __all__ = ["Credential"]
@@ -52,6 +53,7 @@ class Credential:
         )
 
     def redact(self, content: bytes) -> bytes:
+        """Return an error's body without this credential or any other secret of the host."""
         for value in self.variables.values():
             content = content.replace(value.encode(), b"[credential]")
-        return content
+        return logs.redact(content.decode(errors="replace")).encode()
