@@ -10,7 +10,7 @@ from orchestrator.config.benchmark import Benchmark
 from orchestrator.config.document import suggest
 from orchestrator.errors import ConfigError
 from orchestrator.store.baseline import Baseline, ByTask, scores_of, workflow_of
-from orchestrator.store.fields import TASK_FIELDS, changed_fields
+from orchestrator.store.fields import TASK_FIELDS, WORKFLOW_FIELDS, changed_fields
 from orchestrator.store.records import Run
 
 __all__ = [
@@ -22,9 +22,6 @@ __all__ = [
     "require_key",
     "scored_baselines",
 ]
-
-_ENVIRONMENT = {"Claude Code version", "harness behaviour", "image recipe", "network", "developer"}
-"""Fingerprint fields that the workflow does not choose, so a difference in them gets a note."""
 
 
 class ScoredBaseline:
@@ -191,8 +188,8 @@ def _add_differences(
     work = changed(a.work_fingerprint, b.work_fingerprint)
     if "manual" in (a.kind, b.kind) and a.kind != b.kind:
         # Work is submitted in order to be compared, and its environment is not known.
-        work -= {"kind", *_ENVIRONMENT}
+        work &= {*TASK_FIELDS} - {"kind"}
         result.environment_differences.add("kind (one side's work was submitted by hand)")
     result.unlike |= work.intersection(TASK_FIELDS)
     result.unlike |= changed(a.scoring_fingerprint, b.scoring_fingerprint)
-    result.environment_differences |= work & _ENVIRONMENT
+    result.environment_differences |= work.difference(TASK_FIELDS, WORKFLOW_FIELDS)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
 from orchestrator.analysis.matching import MatchedRuns, ScoredBaseline
@@ -27,6 +28,7 @@ def pair_notes(
         return [f"{key} and {against} have no scored task in common."]
     notes = [*_mismatches(candidate, reference, runs), *_endpoint_notes(key, against, runs)]
     notes += [*_part_notes(key, runs.candidate), *_part_notes(against, runs.reference)]
+    notes += [*_substitutions(key, runs.candidate), *_substitutions(against, runs.reference)]
     if row.needs_more_runs:
         notes += _obstacles(key, against, runs)
     if row.looks and len(row.looks) > 1:
@@ -76,7 +78,7 @@ def _mismatches(
     if runs.unlike:
         fields = ", ".join(sorted(runs.unlike))
         yield f"{key} gets no verdict: it differs from {against} in {fields}."
-    elif runs.environment_differences:
+    if runs.environment_differences:
         fields = ", ".join(sorted(runs.environment_differences))
         yield f"{key} also differs from {against} in {fields}."
     elif bool(candidate.baseline.fingerprints) != bool(reference.baseline.fingerprints):
@@ -111,6 +113,20 @@ def _part_notes(key: str, runs: ByTask) -> Iterator[str]:
 
 def _known_endpoints(runs: ByTask) -> set[str]:
     return {run.endpoint for group in runs.values() for run in group if run.endpoint}
+
+
+def _substitutions(key: str, runs: ByTask) -> Iterator[str]:
+    """Yield a note for each model that answered in place of one that the runs asked for."""
+    all_runs = [run for group in runs.values() for run in group]
+    counts = Counter(
+        (asked, model)
+        for run in all_runs
+        for asked, models in (run.metrics.substituted_models or {}).items()
+        for model in models
+    )
+    for (asked, model), count in sorted(counts.items()):
+        share = f"{count} of {counted(len(all_runs), 'run')}"
+        yield f"In {share} of {key}, {model} answered in place of {asked}."
 
 
 def _obstacles(key: str, against: str, runs: MatchedRuns) -> Iterator[str]:
