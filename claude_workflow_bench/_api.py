@@ -54,6 +54,8 @@ def run(
     jobs: int | None = None,
     engine: Literal["docker", "kubernetes", "local"] | None = None,
     until_decided: bool = False,
+    question: Literal["better", "no-worse"] | None = None,
+    informative: bool = False,
     max_cost: float | None = None,
     resume: bool = False,
     model_script: str | os.PathLike[str] | None = None,
@@ -71,6 +73,8 @@ def run(
         raise ConfigError("`runs`, `jobs` and `max_cost` must be above 0.")
     if engine not in (None, "docker", "kubernetes", "local"):
         raise ConfigError(f"`engine` is `{engine}`, not `docker`, `kubernetes` or `local`.")
+    if question not in (None, "better", "no-worse"):
+        raise ConfigError(f"`question` is `{question}`, not `better` or `no-worse`.")
     options = {
         "runs": runs,
         "workflows": _names(workflows),
@@ -80,6 +84,8 @@ def run(
         "jobs": jobs,
         "engine": engine,
         "until_decided": until_decided,
+        "question": question,
+        "informative": informative,
         "max_cost": max_cost,
     }
     with process_setup():

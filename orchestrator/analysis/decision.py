@@ -111,7 +111,7 @@ def _why_undecided(row: ComparisonRow) -> tuple[str, list[str] | None]:
 def _asking(question: Question, row: ComparisonRow) -> list[str]:
     options = ["--question", question, *(["--informative"] if row.left_out_tasks else [])]
     runs_per_task = min(row.n, row.against_n) // row.task_count
-    if runs_per_task >= default_cap(row.task_count):
+    if runs_per_task >= default_cap(row.task_count + len(row.left_out_tasks)):
         options += ["--runs", str(2 * runs_per_task)]
     return options
 

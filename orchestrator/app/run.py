@@ -24,6 +24,7 @@ from orchestrator.config.plugins import is_remote
 from orchestrator.errors import EngineError
 from orchestrator.gateway.gateway import open_gateway
 from orchestrator.gateway.retries import PATIENCE_SECONDS
+from orchestrator.stats.sequential import default_cap
 from orchestrator.store.batches import BatchOptions, Journal, to_resume, unfinished
 from orchestrator.store.results import Results
 
@@ -45,6 +46,8 @@ class FinishedBatch:
     benchmark: Benchmark
     """The whole benchmark, also if the batch ran only a part of it."""
     batch: Batch
+    file: Path | None
+    """The benchmark file. A one-off task has none."""
 
     @property
     def debug_log(self) -> Path:
@@ -55,7 +58,8 @@ class FinishedBatch:
         if not (baselines := self.batch.results.read_all()):
             return None
         against = self.batch.against if self.batch.against in baselines else None
-        return compare(StoredResults(self.benchmark, self.batch.results, baselines), against)
+        stored = StoredResults(self.benchmark, self.batch.results, baselines, self.file)
+        return compare(stored, against, details=False)
 
 
 def run(
@@ -87,7 +91,8 @@ def run(
     with debug_log(results, journal.id):
         gateway = open_gateway(benchmark.prices, model_script, patience_seconds)
         engines = open_engines(benchmark, journal.order.engine)
-        return _run_batch(benchmark, Batch(benchmark, journal, engines, gateway, results), watch)
+        batch = Batch(benchmark, journal, engines, gateway, results)
+        return _run_batch(benchmark, batch, watch, source if isinstance(source, Path) else None)
 
 
 def demo(runs: int, engine: str | None, results_dir: Path, watch: Watch) -> FinishedBatch:
@@ -104,14 +109,18 @@ def demo(runs: int, engine: str | None, results_dir: Path, watch: Watch) -> Fini
     journal = Journal(order=BatchOptions(runs=runs, jobs=2, engine=engines.name))
     with debug_log(results, journal.id):
         gateway = open_gateway(benchmark.prices, DEMO_FILE.with_name("script.yaml"))
-        return _run_batch(benchmark, Batch(benchmark, journal, engines, gateway, results), watch)
+        return _run_batch(
+            benchmark, Batch(benchmark, journal, engines, gateway, results), watch, DEMO_FILE
+        )
 
 
-def _run_batch(benchmark: Benchmark, batch: Batch, watch: Watch) -> FinishedBatch:
+def _run_batch(
+    benchmark: Benchmark, batch: Batch, watch: Watch, file: Path | None
+) -> FinishedBatch:
     log.debug("batch_options", **batch.journal.order.model_dump())
     with watch(batch) as watcher:
         batch.run(watcher)
-    return FinishedBatch(benchmark, batch)
+    return FinishedBatch(benchmark, batch, file)
 
 
 def _batch_options(
@@ -120,6 +129,11 @@ def _batch_options(
     runs = benchmark.default_runs(until_decided=given.get("until_decided", False))
     defaults: dict[str, Any] = {"runs": 1, "workflows": ["direct"]} if one_off else {"runs": runs}
     options = BatchOptions(**{**defaults, **given})
+    if options.question:
+        options.until_decided = True
+        if "runs" not in given:
+            chosen = benchmark.narrow(options.workflows, options.tasks, tags=options.tags)
+            options.runs = default_cap(len(chosen.tasks))
     # The batch may be resumed from another folder.
     options.plugins = [
         plugin if is_remote(plugin) else str(Path(plugin).expanduser().resolve())

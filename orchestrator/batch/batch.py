@@ -13,6 +13,7 @@ from structlog import get_logger
 from orchestrator import folders
 from orchestrator.batch.costs import CostEstimates, spent_on
 from orchestrator.batch.deciding import UntilDecided
+from orchestrator.batch.informative import choose_tasks, save_screening
 from orchestrator.batch.plan import plan_cells
 from orchestrator.batch.queue import RunQueue, Watcher
 from orchestrator.batch.readiness import check_against_stored, require_prices, run_free_trials
@@ -29,6 +30,7 @@ from orchestrator.store.history import record_batch
 from orchestrator.store.prune import Removal, prune
 from orchestrator.store.records import Run
 from orchestrator.store.results import Results
+from orchestrator.units import dollars
 
 __all__ = ["Batch"]
 
@@ -88,9 +90,10 @@ class Batch:
                 cells = plan_cells(self.benchmark, self._engines, self.results, scratch)
             except OSError as error:
                 raise ConfigError(f"The benchmark's files could not be copied: {error}") from error
+            baselines = self.results.read_all()
+            cells = self._worth_running(cells, baselines)
             allow_broken = self.journal.order.allow_broken
             self._keep(replace(cell, allow_all_broken=allow_broken) for cell in cells)
-            baselines = self.results.read_all()
             check_against_stored(cells, baselines, self.journal)
             self._load_progress(baselines)
             self.results.make_ready()
@@ -99,6 +102,16 @@ class Batch:
 
     def _keep(self, cells: Iterable[Cell]) -> None:
         self._cells = {(cell.workflow.key, cell.task.id): cell for cell in cells}
+
+    def _worth_running(self, cells: list[Cell], baselines: Mapping[str, Baseline]) -> list[Cell]:
+        """Narrow the batch to the tasks that `--informative` chooses, or chose before a resume."""
+        journal = self.journal
+        if journal.order.informative and not journal.slots:
+            journal.screening = choose_tasks(self.benchmark, baselines, cells)
+        if not journal.screening:
+            return cells
+        self.benchmark = self.benchmark.narrow(tasks=journal.screening.tasks)
+        return [cell for cell in cells if cell.task.id in journal.screening.tasks]
 
     def _load_progress(self, baselines: Mapping[str, Baseline]) -> None:
         """Count the runs that this batch completed before a resume, and the money that it spent."""
@@ -118,7 +131,14 @@ class Batch:
         try:
             rounds = None
             if options.until_decided:
-                rounds = UntilDecided(self.benchmark, self.results, options.runs, cells=cells)
+                rounds = UntilDecided(
+                    self.benchmark,
+                    self.results,
+                    options.runs,
+                    cells=cells,
+                    question=options.question,
+                    screening=self.journal.screening,
+                )
                 self.against = rounds.against
                 upcoming = [cells[n % len(cells)] for n in range(rounds.most_runs())]
             else:
@@ -143,6 +163,8 @@ class Batch:
         context = BatchContext(
             journal.id, self.benchmark.developer, self._gateway, self.results, retries
         )
+        if journal.screening:
+            save_screening(journal.screening, self.benchmark, self.results)
         while True:
             if rounds and not self._remaining():
                 self._plan_runs(rounds.next_round())
@@ -153,6 +175,13 @@ class Batch:
             await queue.execute(ActiveRun(context, cell, planned) for cell, planned in remaining)
             if self.missing:  # A comparison is looked at only when all its runs are in.
                 return
+            if rounds:
+                self._say_what_is_known(rounds)
+
+    def _say_what_is_known(self, rounds: UntilDecided) -> None:
+        spent = dollars(self._gateway.budget.spent_usd)
+        lines = [*rounds.known_so_far(), f"Spent so far: {spent} on {len(self.runs)} runs."]
+        log.info("look_taken", message="\n".join(lines))
 
     def _plan_runs(self, pairs: Iterable[tuple[str, str]]) -> None:
         """Add a run to the journal for each pair of a baseline key and a task id."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import shlex
 import tempfile
 from functools import partial
@@ -18,6 +17,7 @@ from orchestrator.cli.options import (
     engine_options,
     json_option,
     model_script_option,
+    require_finite,
     results_dir_option,
     tag_option,
     task_option,
@@ -30,14 +30,6 @@ from orchestrator.cli.output import (
 __all__ = ["demo", "run"]
 
 _COUNT = click.IntRange(1, 10_000)
-
-
-def _require_finite(
-    context: click.Context, option: click.Parameter, value: float | None
-) -> float | None:
-    if value is not None and not math.isfinite(value):
-        raise click.BadParameter(f"{value} is not a number.")
-    return value
 
 
 @click.command()
@@ -55,9 +47,15 @@ def _require_finite(
     "--until-decided", is_flag=True, help="Stop at a verdict, with --runs as the cap (20)."
 )
 @click.option(
+    "--question",
+    type=click.Choice(["better", "no-worse"]),
+    help="Run until this one question is answered, with --runs as the cap.",
+)
+@click.option("--informative", is_flag=True, help="Leave out tasks on which workflows score alike.")
+@click.option(
     "--max-cost",
     type=click.FloatRange(min=0, min_open=True),
-    callback=_require_finite,
+    callback=require_finite,
     metavar="USD",
     help="Cap the whole batch, judge included.",
 )
@@ -106,6 +104,7 @@ def run(
     \b
     Examples:
       bench run bench.yaml --runs 3 --jobs 2 --max-cost 20
+      bench run bench.yaml --question better --informative
       bench run bench.yaml --until-decided --runs 20
       bench run bench.yaml --resume
       bench run --prompt "Write fizzbuzz.py" --criterion "Easy to read"

@@ -12,6 +12,8 @@ from filelock import FileLock, Timeout
 from pydantic import Field, ValidationError
 
 from orchestrator.errors import StorageError
+from orchestrator.stats.sequential import Question
+from orchestrator.store.baseline import Screening
 from orchestrator.store.fields import Fingerprint, Record
 from orchestrator.store.results import Results
 
@@ -44,6 +46,8 @@ class BatchOptions(Record):
     jobs: int = 1
     retries: int = 2
     until_decided: bool = False
+    question: Question | None = None
+    informative: bool = False
     max_cost: float | None = None
     baseline_limit: int | None = None
     allow_broken: bool = False
@@ -67,6 +71,8 @@ class Journal(Record):
     slots: list[PlannedRun] = Field(default_factory=list)
     work: dict[str, Fingerprint] = Field(default_factory=dict)
     """The work fingerprints at the start, under the name "BASELINE_KEY TASK_ID"."""
+    screening: Screening | None = None
+    """The tasks that `--informative` chose, if it left any out."""
 
     @contextmanager
     def held(self, results: Results) -> Iterator[None]:
