@@ -28,7 +28,7 @@ def show_progress(batch: Batch, *, as_json: bool = False) -> Iterator[Progress]:
     title = f"{batch.benchmark.name}: {{runs}} run(s) in {_PLACES[options.engine]}{model}."
     ended_normally = False
     try:
-        with Progress(title) as progress:
+        with Progress(title, batch.results) as progress:
             yield progress
         ended_normally = True
     finally:
@@ -43,7 +43,8 @@ def print_outcome(finished: FinishedBatch, *, with_comparison: bool = True) -> N
     if batch.pruned:
         say(f"--baseline-limit dropped {len(batch.pruned)} older run(s). The history keeps scores.")
     if batch.runs:
-        say(f"To read the last run: bench show {batch.runs[-1].run_id}\n")
+        lowest = min(batch.runs[::-1], key=lambda run: run.score or 0)
+        say(f"To read the run with the lowest score: bench show {lowest.run_id}\n")
     if with_comparison and (comparison := finished.comparison()):
         print_comparison(comparison)
     if batch.missing:

@@ -66,7 +66,7 @@ def list_baselines(
 @click.argument("file", type=FILE)
 @against_option
 @only_option
-@click.option("--details", is_flag=True, help="Add rubrics, and differences in criteria and cost.")
+@click.option("--details", is_flag=True, help="Add what failed, rubrics and more differences.")
 @task_option
 @tag_option
 @_method_option
@@ -89,7 +89,10 @@ def compare(
 
     Example: bench compare bench.yaml --against direct-v1.0.0
     """
+    from orchestrator.analysis.failures import find_failures
     from orchestrator.app.compare import compare
+    from orchestrator.app.report import report
+    from orchestrator.report.failures import print_failures
     from orchestrator.report.tables import print_comparison
 
     stored = read_stored(file, results_dir, scripted)
@@ -102,7 +105,10 @@ def compare(
         method=method,
         details=details or as_json,
     )
+    failures = find_failures(report(stored, against, tasks, tags, only)) if details else []
     if as_json:
-        print_json(comparison.model_dump())
+        more = {"failures": [each.model_dump() for each in failures]} if details else {}
+        print_json(comparison.model_dump() | more)
     else:
         print_comparison(comparison, details=details)
+        print_failures(failures)

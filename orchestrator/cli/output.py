@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -49,7 +50,8 @@ def print_line(line: str, *, label: str = "", label_style: str = "") -> None:
 
 
 def print_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2))
+    # CI servers act on `##[` and `##vso[` anywhere in a line. To JSON, the escape is the same text.
+    click.echo(re.sub(r"#(?=#\w*\[)", r"\\u0023", json.dumps(value, indent=2)))
 
 
 def print_runs(results: Results, runs: Iterable[Run]) -> None:

@@ -20,20 +20,24 @@ __all__ = ["show"]
 @click.command()
 @click.argument("run_id")
 @click.option("--full", is_flag=True, help="Cut no text short, and show every tool's result.")
+@click.option("--follow", is_flag=True, help="Show a running run as it goes, until it ends.")
 @results_dir_option
 @json_option
-def show(run_id: str, full: bool, results_dir: Path, as_json: bool) -> None:
+def show(run_id: str, full: bool, follow: bool, results_dir: Path, as_json: bool) -> None:
     """Show one run: how it ended, what it cost, and its conversation.
 
     RUN_ID may be a part of the id, or the run's folder.
 
     Example: bench show direct-v1.0.0-3fa2
     """
-    from orchestrator.app.show import show
-    from orchestrator.report.run_view import print_run
+    from orchestrator.app import show as app
+    from orchestrator.report.run_view import print_event, print_run
 
-    report, details, folder = show(results_dir, run_id)
+    for event in app.follow(results_dir, run_id) if follow else ():
+        if not as_json:
+            print_event(event, full=full)
+    shown = app.show(results_dir, run_id)
     if as_json:
-        print_json(report.model_dump(mode="json"))
+        print_json(shown.report.model_dump(mode="json"))
     else:
-        print_run(report, details, folder, full=full)
+        print_run(shown, full=full, conversation=not follow)

@@ -15,6 +15,8 @@ from orchestrator import logs
 __all__ = ["console", "say", "show_event", "text"]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CI_COMMAND = re.compile(r"^\s*:(?=:)|#(?=#(vso|teamcity)?\[)", re.MULTILINE | re.IGNORECASE)
+"""The first character of a CI server's command, such as `::error::`. A space then disarms it."""
 _STYLES = {"warning": "yellow", "error": "red"}
 
 
@@ -28,8 +30,8 @@ def console(*, stderr: bool) -> Console:
 
 
 def text(content: str, style: str = "") -> Text:
-    """Return `content` as plain text: markup is not read, and control characters are replaced."""
-    return Text(_CONTROL.sub("\ufffd", content), style=style)
+    """Return `content` as plain text, which neither rich, a terminal nor a CI server acts on."""
+    return Text(_CI_COMMAND.sub(r"\g<0> ", _CONTROL.sub("\ufffd", content)), style=style)
 
 
 def say(message: str, level: str = "info") -> None:

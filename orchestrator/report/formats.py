@@ -8,11 +8,13 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
+from orchestrator.analysis.failures import find_failures
 from orchestrator.analysis.models import BaselineRow, ComparisonRow
 from orchestrator.analysis.notes import SCRIPTED_NOTICE
 from orchestrator.analysis.overview import Overview, RunRow
 from orchestrator.analysis.wording import OLDER_VERSIONS, verdict_label
 from orchestrator.report import markdown
+from orchestrator.report.failures import as_markdown as failures_as_markdown
 from orchestrator.report.tables import p_text
 from orchestrator.units import dollars, duration, percent, points, signed, span, task_name
 
@@ -33,8 +35,13 @@ def as_json(overview: Overview) -> str:
         {"baseline": each.key, "counted": each.counted, **each.run.model_dump(mode="json")}
         for each in overview.runs
     ]
+    failures = [each.model_dump() for each in find_failures(overview)]
     history = [trend.model_dump() for trend in overview.trends]
-    report = overview.comparison.model_dump() | {"history": history, "runs": runs}
+    report = overview.comparison.model_dump() | {
+        "history": history,
+        "failures": failures,
+        "runs": runs,
+    }
     return json.dumps(report, indent=2) + "\n"
 
 
@@ -99,6 +106,7 @@ def _markdown_summary(overview: Overview) -> Iterator[str]:
 
 def _markdown_sections(overview: Overview) -> Iterator[str]:
     baselines = overview.comparison.baselines
+    yield from failures_as_markdown(find_failures(overview))
     tables = {"Tasks": _task_rows(baselines)}
     for title, grid in (("Criteria", overview.criteria), ("Rubrics, 1 to 5", overview.rubrics)):
         tables[title] = [[name, *map(points, means)] for name, means in grid.items()]

@@ -13,6 +13,7 @@ import jinja2
 from markupsafe import Markup
 
 from orchestrator import units
+from orchestrator.analysis.failures import find_failures
 from orchestrator.analysis.notes import SCRIPTED_NOTICE
 from orchestrator.analysis.overview import Overview, RunRow
 from orchestrator.analysis.wording import verdict_label
@@ -46,6 +47,9 @@ def as_html(overview: Overview) -> str:
         costs=charts.cost_chart(comparison.baselines),
         trends=charts.trend_charts(overview.trends, numbers),
         tasks=sorted({each.run.task or "" for each in runs}),
+        failures=find_failures(overview),
+        anchors={(each.key, each.run.run_id): each.anchor for each in runs},
+        losing_first=sorted(runs, key=lambda each: (each.run.score is None, each.run.score or 0)),
         spending=overview.spending,
         packed=list(_compressed_runs(environment.get_template("run.html"), runs)),
         by_task=[{each.task or "": each for each in row.tasks} for row in comparison.baselines],

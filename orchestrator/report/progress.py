@@ -3,26 +3,35 @@
 from __future__ import annotations
 
 import sys
+import threading
 from datetime import UTC, datetime
 from typing import Self
 
+from rich.console import Group
 from rich.live import Live
-from rich.table import Table
 
 from orchestrator.batch.costs import Forecast
 from orchestrator.batch.queue import Watcher
 from orchestrator.report.console import console, say, text
+from orchestrator.report.run_words import activity, ending
 from orchestrator.run.lifecycle import ActiveRun
+from orchestrator.store.following import latest_event
 from orchestrator.store.records import Run
+from orchestrator.store.results import Results
 from orchestrator.units import dollars, duration, points
 
 __all__ = ["Progress"]
 
+LOG_SECONDS = 20
+"""Without a terminal, a run gets a line on what it is doing at most this often."""
+
 
 class Progress(Watcher):
-    """Prints a batch's forecast, then each run's start and result."""
+    """Prints a batch's forecast, then each run's start, what it is doing, and its result."""
 
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, results: Results) -> None:
+        self._results = results
+        self._finished = threading.Event()
         self._title = title
         self._ended = 0
         self._total = ""
@@ -37,9 +46,12 @@ class Progress(Watcher):
             )
 
     def __enter__(self) -> Self:
+        if not self._live:
+            threading.Thread(target=self._log_activity, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._finished.set()
         if self._live:
             self._live.stop()
 
@@ -58,7 +70,8 @@ class Progress(Watcher):
         if self._live:
             self._live.start()
         else:
-            say(f"{'resumed' if run.record.worker_finished else 'started'} {_label(run)}")
+            verb = "resumed" if run.record.worker_finished else "started"
+            say(f"{verb} {_label(run)}: {run.record.run_id}")
 
     def ended(self, run: ActiveRun) -> None:
         record = run.record
@@ -66,29 +79,40 @@ class Progress(Watcher):
         self._ended += 1
         facts = [
             "no score" if record.score is None else f"score {points(record.score)}",
-            f"{record.outcome} ({record.termination_reason})",
+            ending(record),
             dollars(record.metrics.total_cost_usd),
             duration(record.duration_seconds),
+            record.run_id,
         ]
         say(f"[{self._ended}/{self._total}] {_label(run)}: {', '.join(facts)}")
         for remark in _remarks(record):
             say("\n".join(f"    {line}" for line in remark.splitlines()))
 
-    def _render(self) -> Table:
-        table = Table.grid(padding=(0, 2))
-        table.add_row(text(f"{self._ended} of {self._total} runs done", "bold"))
+    def _render(self) -> Group:
+        lines = [text(f"{self._ended} of {self._total} runs done", "bold")]
         for run in self._active:
             ledger = run.session and run.session.ledger
+            spent = [f"turn {ledger.turns}", dollars(ledger.cost_usd)] if ledger else []
             elapsed = duration((datetime.now(UTC) - run.record.timestamp).total_seconds())
-            cells = (
-                _label(run),
-                run.stage,
-                f"turn {ledger.turns}" if ledger else "",
-                dollars(ledger.cost_usd) if ledger else "",
-                elapsed,
-            )
-            table.add_row(*map(text, cells))
-        return table
+            lines.append(text("  ".join([run.record.run_id, _label(run), *spent, elapsed])))
+            lines.append(text(f"  {self._doing(run)}", "dim"))
+        for line in lines:
+            line.no_wrap, line.overflow = True, "ellipsis"
+        return Group(*lines)
+
+    def _log_activity(self) -> None:
+        said: dict[str, str] = {}
+        while not self._finished.wait(LOG_SECONDS):
+            for run in self._active:
+                run_id, doing = run.record.run_id, self._doing(run)
+                if said.get(run_id) != doing:
+                    said[run_id] = doing
+                    say(f"{run_id}: {doing}")
+
+    def _doing(self, run: ActiveRun) -> str:
+        folder = self._results.run_folder(run.record.run_id)
+        latest = "" if run.has_work else activity(latest_event(folder))
+        return f"{run.stage}, {latest}" if latest else run.stage
 
 
 def _label(run: ActiveRun) -> str:

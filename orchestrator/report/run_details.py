@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 
+from orchestrator.analysis.failures import scoring_details
 from orchestrator.analysis.overview import RunRow
-from orchestrator.store.details import ScoringDetails, read_details
-from orchestrator.store.run_folder import RunFolder
+from orchestrator.store.details import ScoringDetails
 from orchestrator.store.run_report import RunReport, build_report
 from orchestrator.store.timeline import Decision, Event, clip
 
@@ -83,7 +83,7 @@ def read_run_details(row: RunRow, characters: int) -> RunDetails:
     """Give half of the `characters` to the conversation, 30% to the diff and 20% to the rest."""
     shown = RunDetails(TextBudget(characters // 5))
     if folder := row.folder:
-        shown.details = _scoring_details(row, folder)
+        shown.details = scoring_details(row)
         try:
             if folder.patch.is_file():
                 shown.files = _parse_patch(folder.patch)
@@ -95,16 +95,6 @@ def read_run_details(row: RunRow, characters: int) -> RunDetails:
         except (OSError, ValueError, TypeError) as error:
             shown.problem = f"Its folder could not be read ({type(error).__name__})."
     return shown
-
-
-def _scoring_details(row: RunRow, folder: RunFolder) -> ScoringDetails | None:
-    """Return the stored details only if they belong to the scoring whose score is shown."""
-    if scoring := row.scoring:
-        for number in (len(row.run.scorings), None):
-            found = read_details(folder, number)
-            if found and (found.fingerprint, found.score) == (scoring.fingerprint, scoring.score):
-                return found
-    return None
 
 
 def _steps(report: RunReport) -> Iterator[Step]:

@@ -2,36 +2,37 @@
 
 from __future__ import annotations
 
-import json
 import textwrap
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 
+from orchestrator.analysis.failures import criterion_message, failure_message
 from orchestrator.report.console import console, text
+from orchestrator.report.run_words import ending, gist
 from orchestrator.store.details import CaseResult, ScoringDetails
-from orchestrator.store.records import Metrics
-from orchestrator.store.run_folder import RunFolder
-from orchestrator.store.run_report import RunReport
+from orchestrator.store.records import Metrics, Run
+from orchestrator.store.run_report import RunReport, ShownRun
+from orchestrator.store.scorings import CriterionScore
 from orchestrator.store.timeline import Event, clip
 from orchestrator.units import dollars, duration, points
 
-__all__ = ["print_run"]
+__all__ = ["print_event", "print_run"]
 
 _LISTED = 20
-_GIST_KEYS = ("command", "file_path", "skill", "description", "pattern")
 
 
-def print_run(
-    report: RunReport, details: ScoringDetails | None, folder: RunFolder, *, full: bool
-) -> None:
+def print_run(shown: ShownRun, *, full: bool, conversation: bool = True) -> None:
+    report, details, folder = shown.report, shown.details, shown.folder
     _print(report.id, "bold")
-    if folder.path.parent.parent.name == "scripted":
+    if shown.scripted:
         _print("The model was scripted: this says nothing about the workflow's quality.")
+    stored_scores = shown.run.scorings[-1].criteria if shown.run.scorings else []
     sections = {
-        "": list(_summary(report)),
+        "": list(_summary(report, shown.run)),
         "Errors": report.errors,
         "Notes": report.notes,
-        "Score": list(_scoring(details, full=full)) if details else [],
+        "Score": list(_scoring(details, full=full))
+        if details
+        else list(map(_score_line, stored_scores)),
         "Tokens, cost and time": list(_spending(report.metrics)),
         "Files changed": _some(report.files_changed or [], full=full),
         "The Developer's assumptions": report.assumptions,
@@ -41,21 +42,31 @@ def print_run(
             _print(f"\n{title}", "bold")
         for line in lines:
             _print(textwrap.indent(line, "  "))
-    if report.timeline:
-        _print("\nConversation", "bold")
+    if report.timeline and conversation:
+        _print_conversation(report, full=full)
+    if folder:
+        _print(f"\nIts files are in {folder.path}")
+    else:
+        _print(
+            "\nThis is all that its baseline knows. The run's folder is not here:"
+            " `bench merge FILE RESULTS_DIR` copies it from the results that have it."
+        )
+
+
+def _print_conversation(report: RunReport, *, full: bool) -> None:
+    _print("\nConversation", "bold")
     for before, event in zip([None, *report.timeline], report.timeline, strict=False):
         repeats = before and before.kind == "decision" and before.text.endswith(event.text)
         if not (event.kind == "prompt" and repeats):
-            _print_event(event, full=full)
+            print_event(event, full=full)
     if report.events_left_out:
-        _print(f"{report.events_left_out} more are in {folder.events.name}.")
-    _print(f"\nIts files are in {folder.path}")
+        _print(f"{report.events_left_out} more are in events.jsonl.")
 
 
-def _summary(report: RunReport) -> Iterator[str]:
+def _summary(report: RunReport, run: Run) -> Iterator[str]:
     metrics = report.metrics
     yield f"{report.workflow_name} ({report.workflow_type}) on {report.task}"
-    yield f"{report.outcome} ({report.termination_reason}), score {points(report.score)}"
+    yield f"{ending(run)}, score {points(report.score)}"
     if report.detail and report.detail not in report.errors:
         yield report.detail
     took = _time(metrics.total_runtime_ms)
@@ -70,13 +81,20 @@ def _summary(report: RunReport) -> Iterator[str]:
         yield f"Try {number} failed after {dollars(attempt.total_cost_usd)}: {attempt.detail}"
 
 
+def _score_line(each: CriterionScore) -> str:
+    spread = "" if each.spread is None else f", spread {each.spread:g}"
+    return f"{each.name}: {points(each.score)} ({each.kind}, weight {each.weight:.0%}{spread})"
+
+
 def _scoring(details: ScoringDetails, *, full: bool) -> Iterator[str]:
     for each in details.criteria:
-        spread = "" if each.spread is None else f", spread {each.spread:g}"
-        yield f"{each.name}: {points(each.score)} ({each.kind}, weight {each.weight:.0%}{spread})"
+        yield _score_line(each)
+        if each.ran and each.score != 100 and not any(case.failure for case in each.tests):
+            output = each.ran.output.strip() if full else criterion_message(each)
+            yield textwrap.indent(output, "    ")
         for title, cases in each.tests_by_outcome().items():
             if title != "passed":
-                yield from _some([_case_line(title, case) for case in cases], full=full)
+                yield from _some([_case_text(title, case, full=full) for case in cases], full=full)
         if each.kept is not None:
             yield f"  {each.kept} other test(s) still pass"
         yield from (f"  {sample.score}: {sample.reason}" for sample in each.samples)
@@ -88,10 +106,15 @@ def _scoring(details: ScoringDetails, *, full: bool) -> Iterator[str]:
         yield ", ".join(f"{name.replace('_', ' ')} {value:g}" for name, value in known.items())
 
 
-def _case_line(title: str, case: CaseResult) -> str:
-    if not case.role:
-        return f"  {case.failure}: {case.id}"
-    return f"  {title}: {case.id}{f' ({case.failure})' if case.failure else ''}"
+def _case_text(title: str, case: CaseResult, *, full: bool) -> str:
+    """Return a test's name and, if it failed, its message or with `full` all its output."""
+    line = f"  {case.failure}: {case.id}"
+    if case.role:
+        line = f"  {title}: {case.id}{f' ({case.failure})' if case.failure else ''}"
+    if not (case.failure and case.output.strip()):
+        return line
+    message = case.output.strip() if full else failure_message(case)
+    return f"{line}\n{textwrap.indent(message, '      ')}"
 
 
 def _spending(metrics: Metrics) -> Iterator[str]:
@@ -116,13 +139,13 @@ def _spending(metrics: Metrics) -> Iterator[str]:
         yield f"waiting for the model service, not counted: {_time(metrics.waited_ms)}"
 
 
-def _print_event(event: Event, *, full: bool) -> None:
+def print_event(event: Event, *, full: bool) -> None:
     words = event.text if full else clip(event.text, 600)
     indent = "      " if event.agent.startswith("subagent") else "  "
     if event.kind == "phase":
         _print(f"\n== {words} ==", "bold")
     elif event.kind == "call":
-        _print(f"{indent}  {event.tool}: {words if full else _gist(event.text)}", "dim")
+        _print(f"{indent}  {event.tool}: {words if full else gist(event.text)}", "dim")
     elif event.kind == "result":
         if event.error or full:
             _print(textwrap.indent(words, f"{indent}    "), "red" if event.error else "dim")
@@ -130,13 +153,6 @@ def _print_event(event: Event, *, full: bool) -> None:
         speaker = {"prompt": "Prompt", "decision": "Developer"}.get(event.kind)
         line = f"{speaker or event.agent.capitalize()}: {words}".replace("\n", "\n  ")
         _print(textwrap.indent(line, indent), "cyan" if speaker else "")
-
-
-def _gist(arguments: str) -> str:
-    with suppress(ValueError, TypeError, StopIteration):
-        given = json.loads(arguments)
-        arguments = str(next(given[key] for key in _GIST_KEYS if key in given))
-    return " ".join(arguments.split())[:120]
 
 
 def _some(lines: list[str], *, full: bool) -> list[str]:

@@ -78,8 +78,10 @@ def print_table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def print_lines(lines: Sequence[str]) -> None:
+    out = console(stderr=False)
     for line in lines:
-        console(stderr=False).print(text(line))
+        # In a CI log, wrapping could bring a `::` to the start of a line.
+        out.print(text(line), soft_wrap=not out.is_terminal)
 
 
 def _print_baselines(baselines: Sequence[BaselineRow]) -> None:

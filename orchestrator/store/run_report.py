@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 import itertools
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
@@ -12,13 +13,13 @@ from pydantic import ConfigDict, Field
 
 from orchestrator.base_schema import BaseSchema
 from orchestrator.errors import StorageError
-from orchestrator.store.details import read_details
+from orchestrator.store.details import ScoringDetails, read_details
 from orchestrator.store.lines import read_lines
 from orchestrator.store.records import Attempt, Metrics, Reason, Run
 from orchestrator.store.run_folder import RunFolder
 from orchestrator.store.timeline import Decision, Event, clip
 
-__all__ = ["RunReport", "ToolCall", "build_report", "write_report"]
+__all__ = ["RunReport", "ShownRun", "ToolCall", "build_report", "write_report"]
 
 MAX_EVENTS = 10_000
 
@@ -64,6 +65,18 @@ class RunReport(BaseSchema):
     attempts: list[Attempt]
     notes: list[str]
     errors: list[str]
+
+
+@dataclass(frozen=True)
+class ShownRun:
+    """All that `bench show` prints of a run."""
+
+    run: Run
+    report: RunReport
+    details: ScoringDetails | None
+    folder: RunFolder | None
+    """None if only the run's baseline is on this machine."""
+    scripted: bool
 
 
 def build_report(run: Run, folder: RunFolder) -> RunReport:

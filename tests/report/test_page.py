@@ -107,7 +107,7 @@ def test_a_suite_shows_the_figures_of_compare_and_works_by_keyboard(stored, visi
     expect(page.locator("#close")).to_be_focused()
     page.keyboard.press("Shift+Tab")
     page.keyboard.press("ArrowDown")
-    expect(page.locator(".facts > :first-child dd")).to_have_text(["92.0", "40.0"])
+    expect(page.locator(".facts > :first-child dd")).to_have_text(["92.0", "10.0"])
     first, second = (each.bounding_box() for each in page.locator("article").all())
     assert first["y"] == second["y"] and first["x"] < second["x"]
     address = page.url
@@ -170,17 +170,17 @@ def test_old_unscored_manual_and_rescored_runs_say_what_they_are(stored, visit):
         reports.explain(folder_of(stored, run), run, number, criteria=[criterion])
     page = visit(as_html(overview(stored)))
 
-    scores = ["10.0 not counted", "unscored", "50.0", "70.0", "78.0", "82.0", "30.0", "40.0"]
+    scores = ["10.0 not counted", "30.0", "40.0", "50.0", "70.0", "78.0", "82.0", "unscored"]
     assert texts(page, "#runs td:nth-child(3)") == scores
     assert texts(page, "#baselines b") == ["50.0", "70.0", "80.0", "35.0"]
     assert page.locator("#dots a").count() == 6
-    assert texts(page, "#runs td:nth-child(5)")[3:5] == ["-", "-"]
+    assert texts(page, "#runs td:nth-child(5)")[4:6] == ["-", "-"]
     assert "in no mean" in open_run(page, 0)
-    assert "It has no score." in open_run(page, 1)
-    assert "submitted by hand" in open_run(page, 3)
-    old = open_run(page, 4)
+    assert "It has no score." in open_run(page, 7)
+    assert "submitted by hand" in open_run(page, 4)
+    old = open_run(page, 5)
     assert "Its folder is not here" in old and "secret" not in old
-    assert "first scoring" in open_run(page, 7)
+    assert "first scoring" in open_run(page, 2)
 
 
 def test_a_benchmark_without_scores_still_lists_its_runs(stored, visit):
