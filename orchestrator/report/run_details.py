@@ -20,7 +20,7 @@ __all__ = ["RunDetails", "read_run_details"]
 _STEP_CHARACTERS = 4000
 _MARKUP_CHARACTERS = 40
 """The size charged for a step's markup, so that even empty steps count towards the limit."""
-_PRIORITY = {"phase": 0, "decision": 0, "prompt": 0, "say": 1}
+_PRIORITY = {"phase": 0, "decision": 0, "prompt": 0, "compaction": 0, "say": 1}
 """The kinds of step with the lowest number are kept first. Tool calls come last."""
 
 

@@ -13,7 +13,7 @@ from orchestrator.store.records import Metrics, Run
 from orchestrator.store.run_report import RunReport, ShownRun
 from orchestrator.store.scorings import CriterionScore
 from orchestrator.store.timeline import Event, clip
-from orchestrator.units import dollars, duration, points
+from orchestrator.units import counted, dollars, duration, points, spending
 
 __all__ = ["print_event", "print_run"]
 
@@ -71,10 +71,15 @@ def _summary(report: RunReport, run: Run) -> Iterator[str]:
         yield report.detail
     took = _time(metrics.total_runtime_ms)
     yield f"Started {report.started_at:%Y-%m-%d %H:%M:%S %Z}, took {took}"
+    talk = f"{metrics.turn_count} turn(s), {metrics.prompt_count} prompt(s)"
     if metrics.total_tokens is not None:
         tokens = f"{metrics.total_tokens:,} tokens{'' if metrics.exact else ' or more'}"
-        talk = f"{metrics.turn_count} turn(s), {metrics.prompt_count} prompt(s)"
         yield f"{tokens}, {dollars(metrics.total_cost_usd)}, {talk}"
+    elif metrics.turn_count is not None:
+        yield talk
+    if metrics.compactions:
+        cost = spending(metrics.compaction_tokens, metrics.compaction_cost_usd)
+        yield f"The context was compacted {counted(metrics.compactions, 'time')}, for {cost}."
     if report.found_in not in (None, "workspace"):
         yield f"The work was found in {report.found_in}."
     for number, attempt in enumerate(report.attempts, 1):
@@ -124,7 +129,7 @@ def _spending(metrics: Metrics) -> Iterator[str]:
             took = (metrics.runtime_ms_by_phase or {}).get(name) if how == "phase" else None
             line = f"{how} {name}: {tokens:,}, {dollars(costs.get(name))}"
             yield line if took is None else f"{line}, {_time(took)}"
-    counted: Mapping[str, Mapping[str, int] | None] = {
+    tallies: Mapping[str, Mapping[str, int] | None] = {
         "tokens": metrics.tokens_by_kind,
         "tools": metrics.tool_counts,
         "tool errors": metrics.tool_errors,
@@ -132,7 +137,7 @@ def _spending(metrics: Metrics) -> Iterator[str]:
         "skills": metrics.skills,
         "subagents": metrics.subagents,
     }
-    for title, counts in counted.items():
+    for title, counts in tallies.items():
         if counts:
             yield f"{title}: {', '.join(f'{name} {n:,}' for name, n in counts.items())}"
     if metrics.waited_ms:
