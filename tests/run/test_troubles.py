@@ -32,12 +32,9 @@ def spawn(*, background):
     return tool("Agent", description="Write", prompt="Write it", run_in_background=background)
 
 
-@pytest.mark.timeout(1000)
-@pytest.mark.parametrize(
-    ("place", "seconds"), [("project", 16), pytest.param("isolated", 150, marks=SLOW)]
-)
-def test_a_pause_counts_towards_neither_limit_nor_time(request, service, place, seconds):
-    project = request.getfixturevalue(place)
+@pytest.mark.timeout(400)
+@pytest.mark.parametrize("seconds", [16, pytest.param(150, marks=SLOW)])
+def test_a_pause_counts_towards_neither_limit_nor_time(project, service, seconds):
     project.benchmark(defaults={"timeout_seconds": 15, "idle_timeout_seconds": 15})
     project.use(service, rule(SOLVE | {"delay_seconds": 1}))
     process = project.start(*project.run_args())
