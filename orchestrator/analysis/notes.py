@@ -48,6 +48,11 @@ def baseline_caveats(rows: list[BaselineRow], method: Method) -> list[str]:
         if row.scored_otherwise:
             older = counted(row.scored_otherwise, "older run")
             lines.append(f"{key}: {older} left out, scored another way.")
+        if row.refusals:
+            lines.append(
+                f"{key}: the model service's safeguards ended {counted(row.refusals, 'run')} with a"
+                " refusal. Such a run counts with the work that it left."
+            )
         if row.failed_rescorings:
             lines.append(
                 f"{key}: rescoring failed for {counted(row.failed_rescorings, 'run')}, so an"

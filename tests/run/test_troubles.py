@@ -139,6 +139,7 @@ def test_a_refusal_has_its_own_reason_which_the_comparison_counts(project, servi
     assert project.run().ending == ("refusal", "partial", 100)
     comparison = json.loads(project.bench("compare", "bench.yaml", "--json").stdout)
     assert comparison["baselines"][0]["refusals"] == 1
+    assert "safeguards ended 1 run" in project.bench("compare", "bench.yaml").stdout
 
 
 @pytest.mark.parametrize(
