@@ -123,11 +123,15 @@ class CheckedWork:
         return {path: f"workspace/{path}" in self._start.files for path in set_up} | touched
 
     def _note_touched(self, paths: Iterable[str]) -> None:
-        worktrees = tuple(f"{each}/" for each in self._worktrees)
+        worktrees, tracked = tuple(f"{each}/" for each in self._worktrees), self._start.tracked
+
+        def is_a_dependency(path: str) -> bool:
+            # A file that `sandbox.setup` made has no original in git that could be restored.
+            from_the_image = f"workspace/{path}" in self._start.files and path not in tracked
+            return from_the_image or not _DEPENDENCY_FOLDERS.isdisjoint(path.split("/"))
+
         self.touched = sorted(
-            path
-            for path in set(paths)
-            if _DEPENDENCY_FOLDERS.isdisjoint(path.split("/")) and not path.startswith(worktrees)
+            path for path in set(paths) if not (is_a_dependency(path) or path.startswith(worktrees))
         )
 
 

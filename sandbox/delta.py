@@ -46,7 +46,7 @@ def reduce_to_delta(layout: Layout, start: Start, *, keep_build_caches: bool) ->
     """Delete from the work folder all that `restore_from_delta` can bring back."""
     manifest = _Manifest(index_tree=_index_tree(layout) if start.tree else None)
     now = dict(walk(layout.work))
-    caches = () if keep_build_caches else tuple(_build_caches(now))
+    caches = () if keep_build_caches else tuple(_build_caches(now, start))
     manifest.deleted = [
         os.fsencode(path)
         for path, then in start.files.items()
@@ -102,15 +102,16 @@ def _index_tree(layout: Layout) -> str | None:
         return None
 
 
-def _build_caches(now: _Files) -> Iterator[str]:
+def _build_caches(now: _Files, start: Start) -> Iterator[str]:
     """Yield the folders that tools fill again by themselves, each with a slash at its end."""
     for path in now:
         folder, _, name = path.rpartition("/")
         if name == "__pycache__":
             yield f"{path}/"
-        # Cargo, pytest and others mark their caches with this file, but so does a virtualenv.
-        elif name == "CACHEDIR.TAG" and "/" in folder and f"{folder}/pyvenv.cfg" not in now:
-            yield f"{folder}/"
+        elif name == "CACHEDIR.TAG" and "/" in folder:  # Cargo, pytest and others write this.
+            is_environment = f"{folder}/pyvenv.cfg" in now
+            if not is_environment and path.removeprefix("workspace/") not in start.tracked:
+                yield f"{folder}/"
 
 
 def _is_same_kind(then: os.stat_result, now: os.stat_result | None) -> bool:

@@ -41,9 +41,10 @@ def test_setup_runs_once_in_the_earliest_start_and_the_work_is_what_is_tested(is
     second = commit(repo, source(*CORRECT) | {"tests/test_b.py": PYTHON.tests("negate")})
     setup = [
         "pip install --no-index .",
-        "make; mkdir deps; cp requirements.txt deps; touch ~/cache",
+        "make; mkdir deps tests/built; cp requirements.txt deps; touch ~/cache tests/built/data",
     ]
-    command = "make && cmp src/calc.py built/calc && cat deps/* ~/cache && pytest --junitxml=r.xml"
+    command = "make && cmp src/calc.py built/calc && cat deps/* ~/cache tests/built/data"
+    command += " && pytest --junitxml=r.xml"
     isolated.benchmark(
         prompt=None,
         repository="repo",
@@ -52,10 +53,10 @@ def test_setup_runs_once_in_the_earliest_start_and_the_work_is_what_is_tested(is
         evaluation={"criteria": [{"name": "tests", "command": command, "report": "r.xml"}]},
     )
     assert json.loads(isolated.bench("build", "bench.yaml", "--json").stdout).keys() == {"image"}
-    look = {"bash": "git status --short; ls tests; cat built/calc deps/*"}
+    look = {"bash": "touch tests/built/data; git status --short; ls tests; cat built/calc deps/*"}
     run = isolated.run(rule(look, {"write": source(*CORRECT)}), more=["--task=second"])
     assert (run["score"], run.report["files_changed"]) == (100, ["src/calc.py"])
     built_from_the_first_start = source("add")["src/calc.py"]
     assert run.tool_results()[0]["content"] == (
-        f"test_a.py\ntest_old.py\n{built_from_the_first_start}a dependency"
+        f"built\ntest_a.py\ntest_old.py\n{built_from_the_first_start}a dependency"
     )
