@@ -11,7 +11,17 @@ import tarfile
 from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 
-__all__ = ["Bundle", "collect", "copy", "digest", "digest_files", "is_export", "pack", "start_of"]
+__all__ = [
+    "Bundle",
+    "collect",
+    "copy",
+    "digest",
+    "digest_files",
+    "is_export",
+    "list_digests",
+    "pack",
+    "start_of",
+]
 
 Bundle = Mapping[PurePosixPath, Path]
 """Files by the path that they get in the box."""
@@ -94,11 +104,16 @@ def digest(value: object) -> str:
 
 def digest_files(files: Bundle) -> str:
     """Return a digest of the names, contents and run bits, whatever the files' dates."""
+    return digest({str(name): _content(path) for name, path in files.items()})
 
-    def content(path: Path) -> object:
-        if path.is_symlink():
-            return str(path.readlink())
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest(), path.stat().st_mode & 0o100
 
-    return digest({str(name): content(path) for name, path in files.items()})
+def list_digests(files: Bundle) -> dict[str, str]:
+    """Return a digest of each file by its name, which shows the files in which two sets differ."""
+    return {str(name): digest(_content(path))[:12] for name, path in files.items()}
+
+
+def _content(path: Path) -> object:
+    if path.is_symlink():
+        return str(path.readlink())
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest(), path.stat().st_mode & 0o100

@@ -13,7 +13,7 @@ from orchestrator.analysis.notes import SCRIPTED_NOTICE, baseline_caveats, pair_
 from orchestrator.analysis.pair import compare_pair
 from orchestrator.analysis.scope import screening_notes
 from orchestrator.analysis.screening import screened
-from orchestrator.analysis.selection import select
+from orchestrator.analysis.selection import select, version_notes
 from orchestrator.analysis.summary import summarise_baseline
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.store.baseline import Baseline
@@ -66,6 +66,7 @@ def compare(
             notes += pair_notes(row, candidate, reference, runs)
             if read_costs and not row.older and (split := split_cost(runs, read_costs)):
                 splits[candidate.key] = split
+    notes += version_notes(benchmark, sides, selection)
     if rows:
         first = sides[rows[0].workflow_name]
         _mark_frontier([row for row in rows if _means_comparable(sides[row.workflow_name], first)])

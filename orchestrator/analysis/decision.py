@@ -47,7 +47,7 @@ def command_for_pair(
         return []
     if names.keys() <= {candidate, reference}:
         return [*run_command]
-    pair = [names[key] for key in (reference, candidate) if key in names]
+    pair = dict.fromkeys(names[key] for key in (reference, candidate) if key in names)
     return [*run_command, *(word for name in pair for word in ("--workflow", name))]
 
 

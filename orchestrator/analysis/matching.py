@@ -98,7 +98,9 @@ def scored_baselines(
         if task not in known:
             raise ConfigError(f"--task: there is no task `{task}`. {suggest(task, sorted(known))}")
     chosen = set(tasks)
-    if tags:
+    if benchmark.base and not (tasks or tags):  # Tasks that have left the file do not count.
+        chosen = {task.id for task in benchmark.tasks}
+    if tags and benchmark.workflows:  # Under `--base` there may be none.
         chosen |= {task.id for task in benchmark.narrow(tags=tags).tasks}
 
     def side(key: str, baseline: Baseline) -> ScoredBaseline:

@@ -6,7 +6,7 @@ asked for form one group, and whatever else lies in the results folder forms ano
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,8 +17,9 @@ from orchestrator.analysis.matching import (
     require_key,
 )
 from orchestrator.config.benchmark import Benchmark
+from orchestrator.errors import ConfigError
 
-__all__ = ["Pair", "Selection", "find_key", "select"]
+__all__ = ["Pair", "Selection", "find_key", "select", "version_notes"]
 
 
 class Pair(NamedTuple):
@@ -29,15 +30,17 @@ class Pair(NamedTuple):
 @dataclass(frozen=True)
 class Selection:
     against: str | None
-    """The reference's key. None if there is no baseline."""
+    """The reference's key, or the ref of `--base` if that has several. None with no baseline."""
     leading: list[Pair]
     older: list[Pair]
+    alone: Sequence[str] = ()
+    """The reference, to be shown even if nothing is compared with it."""
 
     @property
     def keys(self) -> list[str]:
         """The baselines to show, each reference before its candidates."""
         keys = [key for pair in (*self.leading, *self.older) for key in reversed(pair)]
-        return list(dict.fromkeys(keys)) or ([self.against] if self.against else [])
+        return list(dict.fromkeys(keys)) or [*self.alone]
 
 
 def select(
@@ -50,6 +53,8 @@ def select(
 
     If `only` names several baselines, the default reference is one of them.
     """
+    if benchmark.base:
+        return _select_base(benchmark, against, only)
     chosen = {find_key("--only", name, benchmark, sides) for name in only}
     if against is not None:
         against = find_key("--against", against, benchmark, sides)
@@ -63,9 +68,39 @@ def select(
     wanted = chosen or set(present_keys(benchmark, sides))
     leading = [pair for pair in pairs if pair.candidate in wanted]
     if chosen:
-        return Selection(against, leading, [])
+        return Selection(against, leading, [], [against])
     older = [pair for pair in pairs if pair.candidate not in wanted]
-    return Selection(against, leading, older) if leading else Selection(against, older, [])
+    return (
+        Selection(against, leading, older) if leading else Selection(against, older, [], [against])
+    )
+
+
+def _select_base(benchmark: Benchmark, against: str | None, only: Sequence[str]) -> Selection:
+    """Pair each changed workflow with itself at the ref of `--base`."""
+    if against is not None:
+        raise ConfigError("Give --base or --against, not both.")
+    pairs = {now.key: Pair(now.key, then.key) for now, then in benchmark.base_pairs()}
+    # With no change at all there is nothing to choose from, and that is no mistake.
+    chosen = {find_key("With --base", name, benchmark, pairs) for name in only if pairs}
+    leading = [pair for key, pair in pairs.items() if key in chosen or not chosen]
+    return Selection(leading[0].reference if len(leading) == 1 else benchmark.base, leading, [])
+
+
+def version_notes(
+    benchmark: Benchmark, sides: Mapping[str, ScoredBaseline], selection: Selection
+) -> Iterator[str]:
+    """Yield what a reader must know about versions that are named after their content."""
+    if benchmark.base and not benchmark.workflows:
+        yield f"No workflow has changed since {benchmark.base}."
+    stored = {side.workflow for side in sides.values()}
+    for workflow in benchmark.workflows:
+        content = workflow.content
+        if benchmark.base and content and content.commit and workflow.key in selection.keys:
+            place = benchmark.base if workflow.at_base else "the working tree"
+            changes = " with uncommitted changes" if content.uncommitted else ""
+            yield f"{workflow.key} is {place} ({content.commit[:7]}{changes})."
+        elif content and workflow.key not in sides and workflow.name in stored:
+            yield f"`{workflow.name}` has changed since it last ran. No figure is of it as it is."
 
 
 def _reference_among(benchmark: Benchmark, chosen: Mapping[str, ScoredBaseline]) -> str:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from orchestrator.analysis.gate import Gate, choose_pair, evaluate_gate
+from orchestrator.analysis.base_gate import Gates
+from orchestrator.analysis.gate import choose_pair, evaluate_gate
 from orchestrator.analysis.matching import scored_baselines
+from orchestrator.analysis.selection import find_key, select
 from orchestrator.app.stored import StoredResults
-from orchestrator.report.gate_formats import as_junit, as_markdown
+from orchestrator.report.gates import as_junit, as_markdown
 from orchestrator.store.results import as_storage_error
 
 __all__ = ["gate", "write_summaries"]
@@ -24,24 +26,34 @@ def gate(
     max_cost_ratio: float | None = None,
     tasks: Sequence[str] = (),
     tags: Sequence[str] = (),
-) -> Gate:
-    """Decide whether the candidate has dropped by more than the tolerance."""
+) -> Gates:
+    """Decide whether the candidate, or each of `--base`, has dropped beyond the tolerance."""
     stored.require_baselines()
     benchmark = stored.benchmark
     sides = scored_baselines(benchmark, stored.baselines, tasks, tags)
-    pair = choose_pair(benchmark, sides, candidate, against)
-    return evaluate_gate(
-        benchmark,
-        *pair,
-        tolerance,
-        strict=strict,
-        scripted=stored.results.scripted,
-        max_cost_ratio=max_cost_ratio,
-        run_command=stored.run_command,
-    )
+    if benchmark.base:
+        changed = select(benchmark, sides, against, [candidate] if candidate else []).leading
+        pairs = [(sides[pair.candidate], sides[pair.reference]) for pair in changed]
+    else:
+        candidate = candidate and find_key("--candidate", candidate, benchmark, sides)
+        against = against and find_key("--against", against, benchmark, sides)
+        pairs = [choose_pair(benchmark, sides, candidate, against)]
+    gates = [
+        evaluate_gate(
+            benchmark,
+            *pair,
+            tolerance,
+            strict=strict,
+            scripted=stored.results.scripted,
+            max_cost_ratio=max_cost_ratio,
+            run_command=stored.run_command,
+        )
+        for pair in pairs
+    ]
+    return Gates(benchmark.name, stored.results.scripted, benchmark.base, gates)
 
 
-def write_summaries(result: Gate, *, markdown: Path | None, junit: Path | None) -> None:
+def write_summaries(result: Gates, *, markdown: Path | None, junit: Path | None) -> None:
     """Write the gate's result to each of the files that is given."""
     for path, render in ((markdown, as_markdown), (junit, as_junit)):
         if path:

@@ -16,14 +16,15 @@ from orchestrator.app.compare import compare
 from orchestrator.app.debug_log import debug_log, debug_log_path
 from orchestrator.app.engines import open_engines
 from orchestrator.app.loading import OneOffTask, load_inputs
-from orchestrator.app.stored import StoredResults
+from orchestrator.app.stored import StoredResults, with_present_versions
 from orchestrator.batch.batch import Batch
 from orchestrator.batch.queue import Watcher
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.config.plugins import is_remote
-from orchestrator.errors import EngineError
+from orchestrator.errors import ConfigError, EngineError
 from orchestrator.gateway.gateway import open_gateway
 from orchestrator.gateway.retries import PATIENCE_SECONDS
+from orchestrator.inputs.base_ref import resolve_base
 from orchestrator.stats.sequential import default_cap
 from orchestrator.store.batches import BatchOptions, Journal, to_resume, unfinished
 from orchestrator.store.results import Results
@@ -55,11 +56,18 @@ class FinishedBatch:
 
     def comparison(self) -> Comparison | None:
         """Compare all the stored baselines, or return None if there are none."""
-        if not (baselines := self.batch.results.read_all()):
+        batch = self.batch
+        if not (batch.benchmark.workflows and (baselines := batch.results.read_all())):
             return None
-        against = self.batch.against if self.batch.against in baselines else None
-        stored = StoredResults(self.benchmark, self.batch.results, baselines, self.file)
-        return compare(stored, against, details=False)
+        file = self.file if batch.results.is_stored else None  # Only stored runs can be added to.
+        if batch.benchmark.base:
+            stored = StoredResults(batch.benchmark, batch.results, baselines, file)
+            return None if stored.missing_for_base else compare(stored, details=False)
+        benchmark = with_present_versions(self.benchmark, batch.results, baselines)
+        against = batch.against if batch.against in baselines else None
+        return compare(
+            StoredResults(benchmark, batch.results, baselines, file), against, details=False
+        )
 
 
 def run(
@@ -69,6 +77,7 @@ def run(
     results_dir: Path,
     watch: Watch,
     resume: bool = False,
+    store: bool = True,
     model_script: Path | None = None,
     patience_seconds: float = PATIENCE_SECONDS,
 ) -> FinishedBatch | None:
@@ -78,16 +87,22 @@ def run(
         source: A benchmark file, or a one-off task.
         options: The fields of `BatchOptions` that the user gave. The others take their defaults,
             or keep their values in a resumed batch.
+        store: Whether the runs join their baselines.
     """
     benchmark = load_inputs(source)
     results = Results(results_dir, benchmark.name, scripted=model_script is not None)
     requested = _batch_options(benchmark, options, one_off=isinstance(source, OneOffTask))
+    if resume and not store:
+        results = _unfinished_unstored(results)
     if resume:
         journal = _resumed_journal(results, {name: getattr(requested, name) for name in options})
     else:
         journal = _new_journal(results, requested)
     if journal is None:
         return None
+    if not (store or resume):
+        results.make_ready()
+        results = results.unstored(journal.id)
     with debug_log(results, journal.id):
         gateway = open_gateway(benchmark.prices, model_script, patience_seconds)
         engines = open_engines(benchmark, journal.order.engine)
@@ -134,6 +149,10 @@ def _batch_options(
         if "runs" not in given:
             chosen = benchmark.narrow(options.workflows, options.tasks, tags=options.tags)
             options.runs = default_cap(len(chosen.tasks))
+    if options.base is not None:
+        if options.version or options.plugins:
+            raise ConfigError("--base takes no --version or --plugin: the file says what to run.")
+        options.base_commit = resolve_base(benchmark, options.base)
     # The batch may be resumed from another folder.
     options.plugins = [
         plugin if is_remote(plugin) else str(Path(plugin).expanduser().resolve())
@@ -147,6 +166,13 @@ def _new_journal(results: Results, options: BatchOptions) -> Journal:
         advice = "This is a new one; --resume finishes the newest."
         log.info("earlier_batch_unfinished", message=f"An earlier batch is unfinished. {advice}")
     return Journal(order=options)
+
+
+def _unfinished_unstored(results: Results) -> Results:
+    """Return the results of the newest batch of `--no-store` that can be resumed."""
+    if not (waiting := [each for each in results.all_unstored() if unfinished(each)]):
+        raise ConfigError(f"No batch of --no-store is unfinished in {results.folder}.")
+    return waiting[-1]
 
 
 def _resumed_journal(results: Results, given: Mapping[str, Any]) -> Journal | None:

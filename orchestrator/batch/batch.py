@@ -7,6 +7,7 @@ import secrets
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from structlog import get_logger
 
@@ -14,13 +15,21 @@ from orchestrator import folders
 from orchestrator.batch.costs import CostEstimates, spent_on
 from orchestrator.batch.deciding import UntilDecided
 from orchestrator.batch.informative import choose_tasks, save_screening
+from orchestrator.batch.placement import make_room, place_cells, stored_runs
 from orchestrator.batch.plan import plan_cells
 from orchestrator.batch.queue import RunQueue, Watcher
-from orchestrator.batch.readiness import check_against_stored, require_prices, run_free_trials
+from orchestrator.batch.readiness import (
+    check_against_stored,
+    require_prices,
+    require_unchanged_since_start,
+    run_free_trials,
+)
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.engines.choice import Engines
 from orchestrator.errors import ConfigError, WorkflowError
 from orchestrator.gateway.gateway import Gateway
+from orchestrator.inputs.base_ref import with_base
+from orchestrator.inputs.versions import name_versions
 from orchestrator.interrupts import run_interruptibly
 from orchestrator.run.cell import Cell
 from orchestrator.run.lifecycle import ActiveRun, BatchContext
@@ -58,6 +67,9 @@ class Batch:
         self.against: str | None = None
         """The key of the reference baseline that `--until-decided` used."""
         self.pruned: list[Removal] = []
+        names = {workflow.name for workflow in chosen.workflows}
+        idle = [workflow for workflow in benchmark.workflows if workflow.name not in names]
+        self._idle_workflows = [] if options.base else idle
         self._engines = engines
         self._gateway = gateway
         self._cells: dict[tuple[str, str], Cell] = {}
@@ -86,17 +98,23 @@ class Batch:
         if self.journal.order.max_cost:
             require_prices(self.benchmark)
         with folders.scratch("inputs") as scratch:
-            try:
-                cells = plan_cells(self.benchmark, self._engines, self.results, scratch)
-            except OSError as error:
-                raise ConfigError(f"The benchmark's files could not be copied: {error}") from error
+            if not (cells := self._plan_cells(scratch)):
+                return
+            require_unchanged_since_start(cells, self.journal)
+            make_room(cells, self.results)
             baselines = self.results.read_all()
             cells = self._worth_running(cells, baselines)
             allow_broken = self.journal.order.allow_broken
             self._keep(replace(cell, allow_all_broken=allow_broken) for cell in cells)
-            check_against_stored(cells, baselines, self.journal)
+            check_against_stored(cells, baselines)
             self._load_progress(baselines)
             self.results.make_ready()
+            if self.benchmark.file:
+                self.results.note_benchmark_file(self.benchmark.file)
+            if not (self.journal.slots or self.journal.order.until_decided):
+                self._plan_runs(self._wanted_runs(baselines))
+                if not self.journal.slots:
+                    return
             with self.journal.held(self.results):
                 run_interruptibly(self._run(CostEstimates(baselines), watcher))
 
@@ -112,6 +130,48 @@ class Batch:
             return cells
         self.benchmark = self.benchmark.narrow(tasks=journal.screening.tasks)
         return [cell for cell in cells if cell.task.id in journal.screening.tasks]
+
+    def _plan_cells(self, scratch: Path) -> list[Cell]:
+        """Give each workflow the version that its runs are stored under, and return the cells."""
+        options, places = self.journal.order, self.results.places
+        if options.base and options.base_commit:
+            self.benchmark = with_base(
+                self.benchmark, options.base, options.base_commit, places, scratch
+            )
+        else:
+            self.benchmark = name_versions(self.benchmark, places, scratch)
+        if not self.benchmark.workflows:
+            return []
+        try:
+            planned = plan_cells(self.benchmark, self._engines, self.results, scratch)
+        except OSError as error:
+            raise ConfigError(f"The benchmark's files could not be copied: {error}") from error
+        cells = place_cells(planned, self.results.read_all(), self.journal)
+        keys = {old.workflow.key: new.workflow.key for old, new in zip(planned, cells, strict=True)}
+        workflows = [each.stored_as(keys[each.key]) for each in self.benchmark.workflows]
+        self.benchmark = replace(self.benchmark, workflows=workflows)
+        return cells
+
+    def _wanted_runs(self, baselines: Mapping[str, Baseline]) -> list[tuple[str, str]]:
+        """Return the key and the task of each run to make. With `--base`, stored runs count."""
+        runs, stored = self.journal.order.runs, Counter[tuple[str, str]]()
+        if self.benchmark.base:
+            screened = set(self.journal.screening.run_ids) if self.journal.screening else set()
+            for pair, cell in self._cells.items():
+                stored[pair] = min(runs, len(stored_runs(cell, baselines, self.results) - screened))
+        if reused := stored.total():
+            message = f"{reused} of the {runs * len(self._cells)} run(s) are stored already."
+            log.info("stored_runs_reused", message=message)
+        # Interleaved, so that a slow hour or an early stop hits all workflows alike.
+        return [pair for repeat in range(runs) for pair in self._cells if stored[pair] <= repeat]
+
+    def _base_reference(self) -> str | None:
+        """Return the key that `--until-decided` compares with under `--base`."""
+        pairs = self.benchmark.base_pairs()
+        if len(pairs) > 1:
+            names = ", ".join(present.name for present, _ in pairs)
+            raise ConfigError(f"{names} have changed. With --until-decided, choose one --workflow.")
+        return pairs[0][1].key if pairs else None
 
     def _load_progress(self, baselines: Mapping[str, Baseline]) -> None:
         """Count the runs that this batch completed before a resume, and the money that it spent."""
@@ -135,16 +195,15 @@ class Batch:
                     self.benchmark,
                     self.results,
                     options.runs,
+                    against=self._base_reference(),
                     cells=cells,
+                    idle=self._idle_workflows,
                     question=options.question,
                     screening=self.journal.screening,
                 )
                 self.against = rounds.against
                 upcoming = [cells[n % len(cells)] for n in range(rounds.most_runs())]
             else:
-                if not self.journal.slots:
-                    # Interleaved, so that a slow hour or an early stop hits all workflows alike.
-                    self._plan_runs(list(self._cells) * options.runs)
                 upcoming = [cell for cell, _ in self._remaining()]
             watcher.planned(estimates.forecast(upcoming, options.max_cost, at_most=bool(rounds)))
             self._keep(await run_free_trials(cells, self._gateway, options.jobs))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from orchestrator.analysis.matching import (
     ScoredBaseline,
     default_reference,
     match_runs,
+    present_keys,
     require_key,
     scored_baselines,
 )
@@ -17,7 +19,7 @@ from orchestrator.analysis.screening import ScreenedPair, screened
 from orchestrator.analysis.verdict import is_replayable, make_verdict
 from orchestrator.analysis.wording import progress_sentence
 from orchestrator.bundles import digest
-from orchestrator.config.benchmark import Benchmark
+from orchestrator.config.benchmark import Benchmark, Workflow
 from orchestrator.errors import ConfigError
 from orchestrator.run.cell import Cell
 from orchestrator.stats.sequential import (
@@ -52,6 +54,7 @@ class UntilDecided:
         against: The reference's key. By default, the one that `compare` takes.
         cells: The batch's cells. They reveal, before any spending, stored runs whose task or
             scoring has changed.
+        idle: The file's workflows that this batch does not run.
         question: Stop once this one direction is settled. By default, both must be.
         screening: The choice of `--informative`. The runs that made it do not count.
 
@@ -67,6 +70,7 @@ class UntilDecided:
         *,
         against: str | None = None,
         cells: Sequence[Cell] = (),
+        idle: Sequence[Workflow] = (),
         question: Question | None = None,
         screening: Screening | None = None,
     ) -> None:
@@ -81,8 +85,10 @@ class UntilDecided:
         self._reference_is_fixed = self.against not in self._workflows
         if self._reference_is_fixed:
             _require_same_tasks(sides[self.against], cells)
-        # `compare` corrects for every baseline in the folder, and must come to the same verdict.
-        comparisons = len({*(key for key in sides if sides[key].runs), *self._workflows}) - 1
+        # `compare` corrects the file's workflows together, and must come to the same verdict.
+        scored = {key: side for key, side in sides.items() if side.runs}
+        peers = present_keys(replace(benchmark, workflows=[*idle]), scored)
+        comparisons = len({*peers, *self._workflows} - {self.against})
         self._schedules = {
             key: self._plan_schedule(key, baselines, comparisons)
             for key in self._workflows

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.config.benchmark import Benchmark, Task, Workflow
+from orchestrator.config.benchmark import Benchmark, Content, Task, Workflow
 from orchestrator.engines.choice import Engines
 from orchestrator.errors import ConfigError
 from orchestrator.inputs.fingerprints import environment_fields, task_fields, workflow_fields
-from orchestrator.inputs.workflow_files import pack_workflow_files
+from orchestrator.inputs.versions import content_version
+from orchestrator.inputs.workflow_files import WorkflowFiles, pack_workflow_files
 from orchestrator.run.cell import Cell
 from orchestrator.scoring.plan import plan_all_scoring
 from orchestrator.store.results import Results
@@ -23,15 +24,15 @@ def plan_cells(
     """Return the cells. Inputs are copied to `scratch`, so that edits during a batch stay out."""
     hidden = [*benchmark.hidden, *results.places]
     files = {
-        (workflow.name, folder): pack_workflow_files(workflow, folder, hidden, scratch)
+        (workflow.key, folder): pack_workflow_files(workflow, folder, hidden, scratch)
         for workflow in benchmark.workflows
         for folder in {task.project_folder for task in benchmark.tasks}
     }
     plans = {plan.task.id: plan for plan in plan_all_scoring(benchmark, results, scratch)}
     cells = []
     for task, workflow in benchmark.pairs():
-        workflow = _within_time_limit(workflow, task)
-        plan, own_files = plans[task.id], files[workflow.name, task.project_folder]
+        plan, own_files = plans[task.id], files[workflow.key, task.project_folder]
+        workflow = _within_time_limit(_with_content(workflow, own_files), task)
         snapshot, engine = plan.snapshot(), plan.engine(engines)
         start = plan.snapshot(workflow.without)
         cells.append(
@@ -48,10 +49,22 @@ def plan_cells(
             )
         )
     for workflow in benchmark.workflows:
-        _require_something_left_out(
-            workflow, [c for c in cells if c.workflow.name == workflow.name]
-        )
+        _require_something_left_out(workflow, [c for c in cells if c.workflow.key == workflow.key])
     return cells
+
+
+def _with_content(workflow: Workflow, files: WorkflowFiles) -> Workflow:
+    listings = {
+        files.plugins_digest: files.plugins_listing,
+        files.files_digest: files.files_listing,
+    }
+    content = replace(
+        workflow.content or Content(),
+        version=content_version(workflow, files),
+        listings=listings,
+        whole_plugins_digest=files.whole_plugins_digest,
+    )
+    return replace(workflow, content=content)
 
 
 def _require_something_left_out(workflow: Workflow, cells: list[Cell]) -> None:

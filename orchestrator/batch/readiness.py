@@ -19,9 +19,15 @@ from orchestrator.scoring.preflight import preflight
 from orchestrator.store.baseline import Baseline
 from orchestrator.store.batches import Journal
 from orchestrator.store.fields import Fingerprint, changed_fields
-from orchestrator.store.results import require_same_work
+from orchestrator.store.same_work import require_same_work
 
-__all__ = ["check_against_stored", "require_prices", "run_free_trials", "try_workflows"]
+__all__ = [
+    "check_against_stored",
+    "require_prices",
+    "require_unchanged_since_start",
+    "run_free_trials",
+    "try_workflows",
+]
 
 log = get_logger(__name__)
 
@@ -96,26 +102,26 @@ async def _run_checks(checks: Sequence[Callable[[], Awaitable[None]]], jobs: int
         raise errors.exceptions[0] from None
 
 
-def check_against_stored(
-    cells: Sequence[Cell], baselines: Mapping[str, Baseline], journal: Journal
-) -> None:
+def check_against_stored(cells: Sequence[Cell], baselines: Mapping[str, Baseline]) -> None:
     """Refuse work that differs from the stored runs', and warn if their scoring differs."""
-    _require_unchanged_since_start(cells, journal)
     for cell in cells:
         if baseline := baselines.get(cell.workflow.key):
-            require_same_work(cell.workflow.key, baseline, cell.task.id, cell.fingerprint)
+            key, listings = cell.workflow.key, cell.workflow.listings
+            require_same_work(key, baseline, cell.task.id, cell.fingerprint, listings)
     scorings = {cell.task.id: cell.scoring_plan.fingerprint for cell in cells}
     for key, baseline in baselines.items():
         if fields := ", ".join(_changed_scoring_fields(baseline, scorings)):
             log.warning(
                 "scoring_changed",
                 message=f"The stored runs of {key} will not count with the new ones or against"
-                f" them, because this changed since they were scored: {fields}.",
+                f" them, because this changed since they were scored: {fields}."
+                " `bench rescore` brings them up to date, and pays for no Worker.",
                 key=key,
             )
 
 
-def _require_unchanged_since_start(cells: Sequence[Cell], journal: Journal) -> None:
+def require_unchanged_since_start(cells: Sequence[Cell], journal: Journal) -> None:
+    """Refuse to resume a batch whose work has changed."""
     now = {f"{cell.workflow.key} {cell.task.id}": cell.fingerprint for cell in cells}
     for name, at_start in journal.work.items():
         changed = changed_fields(at_start, now[name]) if name in now else ["it is gone"]

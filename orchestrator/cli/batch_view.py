@@ -39,7 +39,10 @@ def show_progress(batch: Batch, *, as_json: bool = False) -> Iterator[Progress]:
 def print_outcome(finished: FinishedBatch, *, with_comparison: bool = True) -> None:
     """Say where the results are, and exit with an error if any run is missing."""
     batch = finished.batch
-    say(f"Results are in {batch.results.folder}")
+    if not batch.benchmark.workflows:  # Nothing has changed since the ref of --base.
+        return
+    unstored = "" if batch.results.is_stored else ", and have joined no stored baseline"
+    say(f"Results are in {batch.results.folder}{unstored}")
     if batch.pruned:
         say(f"--baseline-limit dropped {len(batch.pruned)} older run(s). The history keeps scores.")
     if batch.runs:

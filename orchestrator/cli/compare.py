@@ -10,6 +10,7 @@ import click
 from orchestrator.cli.options import (
     FILE,
     against_option,
+    base_option,
     json_option,
     only_option,
     results_dir_option,
@@ -66,6 +67,7 @@ def list_baselines(
 @click.argument("file", type=FILE)
 @against_option
 @only_option
+@base_option
 @click.option("--details", is_flag=True, help="Add what failed, rubrics and more differences.")
 @task_option
 @tag_option
@@ -77,6 +79,7 @@ def compare(
     file: Path,
     against: str | None,
     only: tuple[str, ...],
+    base: str | None,
     details: bool,
     tasks: tuple[str, ...],
     tags: tuple[str, ...],
@@ -95,7 +98,7 @@ def compare(
     from orchestrator.report.failures import print_failures
     from orchestrator.report.tables import print_comparison
 
-    stored = read_stored(file, results_dir, scripted)
+    stored = read_stored(file, results_dir, scripted, base)
     comparison = compare(
         stored,
         against,
@@ -109,6 +112,6 @@ def compare(
     if as_json:
         more = {"failures": [each.model_dump() for each in failures]} if details else {}
         print_json(comparison.model_dump() | more)
-    else:
+    elif comparison.baselines:
         print_comparison(comparison, details=details)
         print_failures(failures)

@@ -8,6 +8,7 @@ import click
 
 from orchestrator.cli.options import (
     FILE,
+    base_option,
     json_option,
     require_finite,
     results_dir_option,
@@ -28,6 +29,7 @@ __all__ = ["gate"]
 @click.argument("file", type=FILE)
 @click.option("--candidate", metavar="KEY", help="Default: the workflow that has a new version.")
 @click.option("--against", metavar="KEY", help="Default: the candidate's previous version.")
+@base_option
 @click.option(
     "--tolerance",
     type=click.FloatRange(0, 100),
@@ -54,6 +56,7 @@ def gate(
     file: Path,
     candidate: str | None,
     against: str | None,
+    base: str | None,
     tolerance: float | None,
     max_cost_ratio: float | None,
     strict: bool,
@@ -67,12 +70,12 @@ def gate(
 ) -> None:
     """Exit 1 if a baseline has regressed beyond the tolerance.
 
-    Example: bench gate bench.yaml --candidate spec-v1.1.0 --markdown gate.md
+    Example: bench gate bench.yaml --base main --markdown gate.md
     """
     from orchestrator.app.gate import gate, write_summaries
-    from orchestrator.report.gate_formats import print_gate
+    from orchestrator.report.gates import print_gates
 
-    stored = read_stored(file, results_dir, scripted)
+    stored = read_stored(file, results_dir, scripted, base)
     result = gate(
         stored,
         candidate,
@@ -84,9 +87,9 @@ def gate(
         tags=tags,
     )
     if as_json:
-        print_json(result.model_dump())
+        print_json(result.as_dict())
     else:
-        print_gate(result)
+        print_gates(result)
     write_summaries(result, markdown=markdown, junit=junit)
     if result.failed:
         raise SystemExit(REGRESSION)

@@ -21,6 +21,7 @@ from orchestrator.cli.export import export
 from orchestrator.cli.gate import gate
 from orchestrator.cli.history import history, prune
 from orchestrator.cli.init import init
+from orchestrator.cli.merge import merge
 from orchestrator.cli.mine import mine
 from orchestrator.cli.output import INTERRUPTED
 from orchestrator.cli.report import report
@@ -47,6 +48,7 @@ _COMMANDS = [
     init,
     list_baselines,
     mine,
+    merge,
     prune,
     report,
     rescore,

@@ -17,6 +17,7 @@ __all__ = [
     "FOLDER",
     "OUTPUT",
     "against_option",
+    "base_option",
     "engine_options",
     "json_option",
     "model_script_option",
@@ -37,6 +38,9 @@ task_option = click.option("--task", "tasks", multiple=True, help="Only this tas
 tag_option = click.option("--tag", "tags", multiple=True, help="Only tasks so tagged. Repeatable.")
 against_option = click.option(
     "--against", metavar="KEY", help="The reference. Default: direct, else the oldest."
+)
+base_option = click.option(
+    "--base", metavar="REF", help="Compare each changed workflow with itself at this git ref."
 )
 only_option = click.option(
     "--only", metavar="KEY", multiple=True, help="Compare only this baseline. Repeatable."

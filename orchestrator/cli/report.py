@@ -10,6 +10,7 @@ from orchestrator.cli.options import (
     FILE,
     OUTPUT,
     against_option,
+    base_option,
     only_option,
     results_dir_option,
     scripted_option,
@@ -41,6 +42,7 @@ _SUFFIXES = {f".{name}": name for name in _FORMATS} | {".htm": "html", ".md": "m
 )
 @against_option
 @only_option
+@base_option
 @task_option
 @tag_option
 @results_dir_option
@@ -51,6 +53,7 @@ def report(
     form: str | None,
     against: str | None,
     only: tuple[str, ...],
+    base: str | None,
     tasks: tuple[str, ...],
     tags: tuple[str, ...],
     results_dir: Path,
@@ -65,7 +68,7 @@ def report(
     form = form or _format_by_suffix(output)
     if output and output.resolve() == file.resolve():
         raise click.UsageError("--output: that is the benchmark file.")
-    stored = read_stored(file, results_dir, scripted)
+    stored = read_stored(file, results_dir, scripted, base)
     overview = report(stored, against, tasks, tags, only)
     if form == "html":
         from orchestrator.report.page import as_html  # Only the page needs matplotlib.

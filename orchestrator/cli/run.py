@@ -14,6 +14,7 @@ from click.core import ParameterSource
 from orchestrator.cli.options import (
     FILE,
     FOLDER,
+    base_option,
     engine_options,
     json_option,
     model_script_option,
@@ -37,7 +38,13 @@ _COUNT = click.IntRange(1, 10_000)
 @click.option("--workflow", "workflows", multiple=True, help="Run only this one. Repeatable.")
 @task_option
 @tag_option
-@click.option("--runs", type=_COUNT, help="Runs to add for each workflow and task.  [default: 5]")
+@click.option(
+    "--runs",
+    type=_COUNT,
+    help="Runs to add for each workflow and task. With --base, runs to have.  [default: 5]",
+)
+@base_option
+@click.option("--no-store", is_flag=True, help="Try it out, and add the runs to no baseline.")
 @click.option("--version", help="Store under this version instead of the file's.")
 @click.option(
     "--plugin", "plugins", multiple=True, metavar="PATH", help="Add a plugin. Repeatable."
@@ -93,6 +100,7 @@ def run(
     criteria: tuple[str, ...],
     engine: str | None,
     resume: bool,
+    no_store: bool,
     patience: int,
     model_script: Path | None,
     results_dir: Path,
@@ -106,6 +114,7 @@ def run(
       bench run bench.yaml --runs 3 --jobs 2 --max-cost 20
       bench run bench.yaml --question better --informative
       bench run bench.yaml --until-decided --runs 20
+      bench run bench.yaml --base main
       bench run bench.yaml --resume
       bench run --prompt "Write fizzbuzz.py" --criterion "Easy to read"
     """
@@ -116,12 +125,15 @@ def run(
         raise click.UsageError("Give either a benchmark FILE or --prompt.")
     if file and (model or criteria):
         raise click.UsageError("--model and --criterion go with --prompt. Set them in FILE.")
+    if no_store and options["baseline_limit"]:
+        raise click.UsageError("--no-store joins no baseline, so it takes no --baseline-limit.")
     finished = run(
         file or OneOffTask(prompt or "", model, criteria),
         _typed_by_user(options) | ({"engine": engine} if engine else {}),
         results_dir=results_dir,
         watch=partial(show_progress, as_json=as_json),
         resume=resume,
+        store=not no_store,
         model_script=model_script,
         patience_seconds=patience,
     )

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 __all__ = ["read_stored"]
 
 
-def read_stored(file: Path, results_dir: Path, scripted: bool) -> StoredResults:
+def read_stored(
+    file: Path, results_dir: Path, scripted: bool, base: str | None = None
+) -> StoredResults:
     """Return a benchmark's results: the scripted ones if they are asked for, or are all there is.
 
     The runs live as long as the command, so the garbage collector is kept from scanning them.
@@ -21,7 +23,9 @@ def read_stored(file: Path, results_dir: Path, scripted: bool) -> StoredResults:
 
     gc.disable()
     try:
-        stored = open_stored(file, results_dir, scripted=scripted, fall_back_to_scripted=True)
+        stored = open_stored(
+            file, results_dir, scripted=scripted, fall_back_to_scripted=True, base=base
+        )
         cycle: list[object] = [stored]
         cycle.append(cycle)  # A frozen cycle is never freed, which makes the exit faster.
         return stored

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,7 +17,9 @@ from orchestrator.config.schema import DeveloperSettings, Repository, Settings
 from orchestrator.errors import ConfigError
 from sandbox.contract import Phase
 
-__all__ = ["Benchmark", "Task", "Workflow"]
+__all__ = ["AUTO_VERSION", "Benchmark", "Content", "Task", "Workflow"]
+
+AUTO_VERSION = "auto"
 
 _Item = TypeVar("_Item")
 
@@ -51,6 +53,21 @@ class Task:
 
 
 @dataclass(frozen=True)
+class Content:
+    """What a workflow is made of, once its files have been read."""
+
+    version: str = ""
+    """The version that `auto` gives this content."""
+    commit: str | None = None
+    uncommitted: bool = False
+    """Whether the workflow has changes that `commit` lacks."""
+    listings: Mapping[str, dict[str, str]] = field(default_factory=dict)
+    """For the digest of its plugins and that of its `files`, each file's digest by its name."""
+    whole_plugins_digest: str | None = None
+    """The digest of its plugins with their paperwork and logs."""
+
+
+@dataclass(frozen=True)
 class Workflow:
     name: str
     type: str
@@ -65,11 +82,26 @@ class Workflow:
     """The ids of the tasks that it runs on. None is all of them."""
     without: Sequence[str] = ()
     """Patterns for the files of a task's repository that this workflow does not get."""
+    content: Content | None = None
+    at_base: bool = False
+    """Whether this is the workflow as it was at the ref of `--base`."""
 
     @property
     def key(self) -> str:
         """The name of this workflow's baseline."""
         return f"{self.name}-v{self.version}"
+
+    @property
+    def named_by_content(self) -> bool:
+        return self.content is not None and self.content.version == self.version
+
+    @property
+    def listings(self) -> Mapping[str, dict[str, str]]:
+        return self.content.listings if self.content else {}
+
+    def stored_as(self, key: str) -> Workflow:
+        """Return the workflow with the version of one of its baselines."""
+        return replace(self, version=key.removeprefix(f"{self.name}-v"))
 
 
 @dataclass(frozen=True)
@@ -90,6 +122,16 @@ class Benchmark:
     """Valid settings that cannot be honoured. They stop a run."""
     runs: int | None = None
     """The file's own default for `--runs`."""
+    file: Path | None = None
+    """The benchmark file. None for a one-off task."""
+    base: str | None = None
+    """The ref of `--base`. With it, each workflow stands twice: as it was there, then as it is."""
+
+    def base_pairs(self) -> list[tuple[Workflow, Workflow]]:
+        """Return each workflow of the working tree with itself at the ref of `--base`."""
+        earlier = {each.name: each for each in self.workflows if each.at_base}
+        present = [each for each in self.workflows if not each.at_base]
+        return [(each, earlier[each.name]) for each in present if each.name in earlier]
 
     def default_runs(self, *, until_decided: bool) -> int:
         return 20 if until_decided else self.runs or 5

@@ -46,7 +46,7 @@ Settings:
   allow_broken: Parts that may fail to load or start, such as ["hook:Notification"]. `*` matches any text.
 WorkflowSection:
   type: A preset, or `multi_command` for your own `phases`.
-  version: Runs are stored by workflow and version. Raise it when the workflow changes.
+  version: Runs are stored by workflow and version. `auto` names the version after the workflow's content.
   description: A note for readers of this file.
   tasks: The ids of the only tasks that it runs on. All by default.
   phases: The steps of a `multi_command` workflow, in order.
@@ -65,6 +65,7 @@ Plugin:
   ref: A branch, tag or commit of `url`.
   path: A folder, inside the repository if there is a `url`.
   name: Which of a marketplace's plugins.
+  ignore: Patterns for files of the plugin that do not matter, as in a .gitignore. No run gets them.
 McpServer:
   type: The transport. By default stdio with a `command`, and http with a `url`.
   command: The program that serves.

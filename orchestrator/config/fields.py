@@ -6,9 +6,10 @@ import re
 import unicodedata
 from typing import Annotated, Any
 
+from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, BeforeValidator
 
-__all__ = ["Name", "Regex", "Text", "Texts", "as_list", "check_name", "slug"]
+__all__ = ["Globs", "Name", "Regex", "Text", "Texts", "as_list", "check_name", "slug"]
 
 
 def slug(text: str) -> str:
@@ -44,6 +45,16 @@ def _check_regex(pattern: str) -> str:
     return pattern
 
 
+def _read_glob(glob: str) -> str:
+    """Return a pattern as `.gitignore` has it. `./x` is anchored, and a backslash is a slash."""
+    glob = re.sub(r"^(!?)\./", r"\1/", glob.strip().replace("\\", "/"))
+    try:
+        GitIgnoreSpec.from_lines([glob])
+    except ValueError as error:
+        raise ValueError(f"`{glob}` is not a pattern as in .gitignore.") from error
+    return glob
+
+
 def as_list(value: Any) -> Any:
     """Accept one string in place of a list of strings."""
     return [value] if isinstance(value, str) else value
@@ -52,4 +63,5 @@ def as_list(value: Any) -> Any:
 Name = Annotated[str, AfterValidator(check_name)]
 Text = Annotated[str, AfterValidator(_check_text)]
 Texts = Annotated[list[Text], BeforeValidator(as_list)]
+Globs = Annotated[list[Annotated[Text, AfterValidator(_read_glob)]], BeforeValidator(as_list)]
 Regex = Annotated[str, AfterValidator(_check_regex)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import yaml
@@ -47,7 +48,8 @@ def load_benchmark(path: Path, *, inputs: bool = True) -> Benchmark:
     content = read_source(source)
     if isinstance(content, list):
         raise ConfigError(f"{path} holds only tasks. Name it under `tasks` in a benchmark file.")
-    return _Loader(Reader(content, inputs=inputs, warnings=source.warnings)).load()
+    benchmark = _Loader(Reader(content, inputs=inputs, warnings=source.warnings)).load()
+    return replace(benchmark, file=path.parent.resolve() / path.name)
 
 
 def load_prompt(text: str, model: str | None, criteria: Sequence[str]) -> Benchmark:

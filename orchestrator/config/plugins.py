@@ -7,10 +7,10 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from orchestrator.config.document import Section, suggest
-from orchestrator.config.fields import Text
+from orchestrator.config.fields import Globs, Text
 from sandbox.parts.inventory import MANIFEST
 
 __all__ = ["MANIFEST", "Plugin", "Plugins", "is_remote", "locate_plugin", "read_json_object"]
@@ -32,6 +32,8 @@ class Plugin(Section):
     """The plugin's folder. With a `url` it is inside the repository; else loading resolves it."""
     name: Text | None = None
     """The plugin to take from a marketplace."""
+    ignore: Globs = Field(default_factory=list)
+    """Patterns for more files of the plugin that enter neither its fingerprint nor a box."""
 
     @model_validator(mode="before")
     @classmethod

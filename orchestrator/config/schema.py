@@ -6,7 +6,6 @@ import re
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
-from pathspec import GitIgnoreSpec
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -25,7 +24,7 @@ from pydantic import (
 
 from orchestrator.config.document import Section, suggest
 from orchestrator.config.evaluation import EvaluationSection, JudgeSettings
-from orchestrator.config.fields import Name, Regex, Text, Texts, as_list, check_name
+from orchestrator.config.fields import Globs, Name, Regex, Text, Texts, as_list, check_name
 from orchestrator.config.plugins import Plugins
 from orchestrator.config.sandbox import SandboxSettings
 from sandbox.contract import PermissionMode
@@ -62,16 +61,6 @@ def _read_project_folder(path: str) -> str:
     return "/".join(PurePosixPath(_check_inside(path.replace("\\", "/"))).parts)
 
 
-def _read_glob(glob: str) -> str:
-    """Return a pattern as `.gitignore` has it. `./x` is anchored, and a backslash is a slash."""
-    glob = re.sub(r"^(!?)\./", r"\1/", glob.strip().replace("\\", "/"))
-    try:
-        GitIgnoreSpec.from_lines([glob])
-    except ValueError as error:
-        raise ValueError(f"`{glob}` is not a pattern as in .gitignore.") from error
-    return glob
-
-
 def _check_tool(name: str) -> str:
     if not re.fullmatch(r"[\w-]+", name):
         raise ValueError(f"`{name}` is not a tool's name. List whole tools, such as [Read, Bash].")
@@ -91,7 +80,6 @@ def _check_key(name: str) -> str:
     return name  # As it is written, or `a b` and `a-b` would silently become one key.
 
 
-_Globs = Annotated[list[Annotated[Text, AfterValidator(_read_glob)]], BeforeValidator(as_list)]
 _Tools = Annotated[list[Annotated[str, AfterValidator(_check_tool)]], BeforeValidator(as_list)]
 
 
@@ -159,7 +147,7 @@ class TaskSection(Section):
     commit: Text | None = None
     prompt: Text | None = Field(default=None, validate_default=True)
     setup_ref: Text | None = None
-    test_paths: _Globs = Field(default_factory=list)
+    test_paths: Globs = Field(default_factory=list)
     repository: Repository | None = None
     brief: Text | None = None
     evaluation: EvaluationSection | None = None
@@ -214,7 +202,7 @@ class WorkflowSection(Settings):
     plugins: Plugins = Field(default_factory=list)
     setup: Texts = Field(default_factory=list)
     files: dict[Annotated[str, AfterValidator(_check_inside)], Text] = Field(default_factory=dict)
-    without: _Globs = Field(default_factory=list)
+    without: Globs = Field(default_factory=list)
     mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
 
 

@@ -55,7 +55,6 @@ def draft_benchmark(folder: Path, plugin_name: str | None) -> Starter:
         schema=SCHEMA_FILE,
         name=name,
         workflow="plugin" if name.lower() == "direct" else name,
-        version=slug(str(manifest.get("version") or "1.0.0")),
         entry=entry and str(entry.get("name")),
         phases=phases,
         unused=[f"/{plugin}:{each.name}" for each in commands if each not in chosen],

@@ -41,17 +41,20 @@ def without_password(text: str) -> str:
     return re.sub(r"(?<=://)[^/@\s]+@", "", text)
 
 
-def git(folder: Path, *args: str, neutral: bool = False) -> str:
+def git(folder: Path, *args: str, neutral: bool = False, index: Path | None = None) -> str:
     """Run git and return its output.
 
     Args:
         neutral: Leave out the operator's settings, which fetching needs for its credentials but
             which must not shape a checkout.
+        index: An index file to use in place of the repository's own.
     """
     inherited = {name: v for name, v in os.environ.items() if not _NOT_INHERITED.match(name)}
     environment = inherited | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
     if neutral:
         environment |= _NEUTRAL
+    if index:
+        environment["GIT_INDEX_FILE"] = str(index)
     verb = next(each for each in args if not each.startswith("-") and "=" not in each)
     try:
         done = subprocess.run(

@@ -21,29 +21,29 @@ from sandbox.contract import Layout
 __all__ = ["plugin_files"]
 
 MAX_HOPS = 3
-_MANIFEST = ".claude-plugin/plugin.json"
+_MANIFEST = PurePosixPath(".claude-plugin/plugin.json")
 _MARKETPLACE_KEYS = ("source", "category", "tags", "strict")
 
 log = get_logger(__name__)
 
 
 def plugin_files(
-    plugin: Plugin, at: PurePosixPath, hidden: Sequence[Path], scratch: Path
+    plugin: Plugin, hidden: Sequence[Path], scratch: Path
 ) -> dict[PurePosixPath, Path]:
-    """Place a plugin `at` a path, following marketplaces and fetching repositories."""
+    """Return a plugin's files from its root, following marketplaces and fetching repositories."""
     label = without_password(plugin.url or plugin.path or "")
     try:
         found, entry = _follow_marketplaces(plugin, hidden, scratch)
     except ValueError as error:
         raise ConfigError(f"The plugin {label}: {error}") from error
-    collected = bundles.collect(found, at, without=hidden)
+    collected = bundles.collect(found, PurePosixPath(), without=hidden)
     files = {name: path for name, path in collected.items() if not bundles.is_export(path)}
-    if at / _MANIFEST not in files:
+    if _MANIFEST not in files:
         # Claude Code would name it after its folder in the box, and its commands with it.
         own = plugin.name or (Path(plugin.path or label).name.removesuffix(".git"))
         fields = {k: v for k, v in (entry or {"name": own}).items() if k not in _MARKETPLACE_KEYS}
-        files[at / _MANIFEST] = Path(tempfile.mkdtemp(dir=scratch), "plugin.json")
-        files[at / _MANIFEST].write_text(json.dumps(fields))
+        files[_MANIFEST] = Path(tempfile.mkdtemp(dir=scratch), "plugin.json")
+        files[_MANIFEST].write_text(json.dumps(fields))
     return files
 
 

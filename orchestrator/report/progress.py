@@ -116,7 +116,9 @@ class Progress(Watcher):
 
 
 def _label(run: ActiveRun) -> str:
-    return f"{run.cell.workflow.name} on {run.cell.task.id} #{run.repeat}"
+    workflow = run.cell.workflow
+    side = " at the base" if workflow.at_base else ""
+    return f"{workflow.name}{side} on {run.cell.task.id} #{run.repeat}"
 
 
 def _remarks(record: Run) -> list[str]:

@@ -24,7 +24,8 @@ from orchestrator.scoring.score import score_run
 from orchestrator.scoring.solutions import Solution
 from orchestrator.store.fields import Fingerprint
 from orchestrator.store.records import Run
-from orchestrator.store.results import Results, require_same_work
+from orchestrator.store.results import Results
+from orchestrator.store.same_work import require_same_work
 from orchestrator.store.storing import store_run
 
 __all__ = ["ManualBaseline", "require_applies"]

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Literal
 
-from pydantic import Field, JsonValue, PositiveInt
+from pydantic import Field, JsonValue, PositiveInt, field_validator
 
+from orchestrator.config.benchmark import Content
 from orchestrator.stats.estimates import ALPHA
 from orchestrator.stats.sequential import Question
 from orchestrator.store.fields import Fingerprint, Record, Time
@@ -17,8 +20,11 @@ __all__ = [
     "ByTask",
     "Schedule",
     "Screening",
+    "identity_of",
+    "joined_copies",
     "scored_versions",
     "scores_of",
+    "without_aside",
     "workflow_of",
 ]
 
@@ -52,6 +58,15 @@ class Screening(Record):
     run_ids: list[str]
 
 
+class StoredContent(Record):
+    """Which content of its workflow a baseline holds."""
+
+    version: str
+    """The version that `auto` gives that content."""
+    commit: str | None = None
+    uncommitted: bool = False
+
+
 class Baseline(Record):
     """All stored runs of one version of one workflow. Its file is named after its key."""
 
@@ -70,6 +85,32 @@ class Baseline(Record):
     """The schedules of `--until-decided`, by the key of the reference."""
     screening: Screening | None = None
     """The choice of tasks for this baseline's newest `--informative` batch."""
+    content: StoredContent | None = None
+    """None unless all the runs are known to be of one content."""
+    files: dict[str, dict[str, str]] = Field(default_factory=dict)
+    """For a fingerprint's digest of plugins or `files`, each file's digest by its name."""
+
+    @field_validator("runs")
+    @classmethod
+    def _count_each_once(cls, runs: list[Run]) -> list[Run]:
+        """Join the copies of a run, which a conflict that was resolved by hand can leave."""
+        distinct: dict[object, Run] = {}
+        for run in runs:
+            earlier = distinct.get(identity := identity_of(run))
+            distinct[identity] = joined_copies(earlier, run) if earlier else run
+        return list(distinct.values())
+
+    def note_content(self, content: Content, *, proven: bool) -> None:
+        """Record the content of a new run. `proven` says that all the other runs share it."""
+        self.files |= content.listings
+        known = self.content if self.content and self.content.version == content.version else None
+        new = StoredContent(
+            version=content.version, commit=content.commit, uncommitted=content.uncommitted
+        )
+        if known:  # The first commit that holds the content exactly is kept.
+            self.content = max(known, new, key=lambda c: (bool(c.commit), not c.uncommitted))
+        else:
+            self.content = new if proven else None
 
     def by_scoring(self) -> dict[str | None, dict[str | None, list[Run]]]:
         """Return the scored runs, oldest first, by task and by scoring fingerprint.
@@ -114,6 +155,28 @@ def _widest_first(groups: dict[str | None, list[Run]]) -> list[str | None]:
     return sorted(groups, key=coverage, reverse=True)
 
 
+def identity_of(run: Run) -> tuple[object, ...]:
+    """Return what two copies of a run share. In the oldest files, the id alone is not unique."""
+    return run.run_id, run.task, run.evaluation_id or run.timestamp
+
+
+def joined_copies(ours: Run, theirs: Run) -> Run:
+    """Return the copy of a run that got further, with the scorings of both."""
+
+    def progress(run: Run) -> tuple[bool, datetime, datetime]:
+        last_scored = run.scorings[-1].timestamp if run.scorings else run.timestamp
+        return any(scored_versions(run)), run.timestamp, last_scored
+
+    further, other = sorted([ours, theirs], key=progress, reverse=True)
+    if other.timestamp != further.timestamp:  # That was an earlier attempt, with other work.
+        return further
+    scorings = [
+        *(each for each in other.scorings if each not in further.scorings),
+        *further.scorings,
+    ]
+    return further.model_copy(update={"scorings": sorted(scorings, key=lambda s: s.timestamp)})
+
+
 def scored_versions(run: Run) -> Iterator[Run]:
     """Yield the run as it stood after its last good scoring of each fingerprint, newest first."""
     seen = set()
@@ -129,6 +192,11 @@ def scored_versions(run: Run) -> Iterator[Run]:
 
 def scores_of(runs: list[Run]) -> list[float]:
     return [run.score for run in runs if run.score is not None]
+
+
+def without_aside(key: str) -> str:
+    """Return the key of the baseline that one was set aside from, or else the key itself."""
+    return re.sub(r"\+aside\.[0-9a-f]+$", "", key)
 
 
 def workflow_of(key: str, baseline: Baseline) -> str:

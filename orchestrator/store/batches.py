@@ -50,6 +50,9 @@ class BatchOptions(Record):
     informative: bool = False
     max_cost: float | None = None
     baseline_limit: int | None = None
+    base: str | None = None
+    base_commit: str | None = None
+    """The commit that `base` named at the start, which a resumed batch keeps."""
     allow_broken: bool = False
 
 

@@ -5,18 +5,29 @@ from __future__ import annotations
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from pydantic import ValidationError
 
 from orchestrator.bundles import digest
 from orchestrator.errors import StorageError
-from orchestrator.store.baseline import Baseline, scored_versions, workflow_of
+from orchestrator.store.baseline import Baseline, scored_versions, without_aside, workflow_of
 from orchestrator.store.fields import TASK_FIELDS, Record, Score, Time
 from orchestrator.store.records import Run
-from orchestrator.store.results import Results, as_storage_error
+from orchestrator.store.results import Results, as_storage_error, require_no_conflict
 
-__all__ = ["Entry", "Point", "preserve", "read_history", "record_batch", "rubric_means"]
+__all__ = [
+    "Entry",
+    "Point",
+    "parse_history",
+    "preserve",
+    "read_history",
+    "record_batch",
+    "rubric_means",
+    "write_history",
+]
 
 Ratings = Mapping[str, Mapping[str, int | None]]
 
@@ -61,7 +72,7 @@ def record_batch(
             if key in stored:
                 baseline = results.read(key)
             entries.append(_entry(batch_id, key, baseline, own, None))
-        _write(results, entries)
+        write_history(results, entries)
 
 
 def read_history(results: Results, baselines: Mapping[str, Baseline]) -> list[Entry]:
@@ -71,26 +82,27 @@ def read_history(results: Results, baselines: Mapping[str, Baseline]) -> list[En
     a rescoring, and also a batch that was killed before it was recorded.
     """
     entries = {(entry.batch_id, entry.key): entry for entry in _read(results)}
-    recorded_batch = {(p.run_id, e.key): e.batch_id for e in entries.values() for p in e.runs}
+    # A run that was set aside stays in the line in which it was recorded.
+    recorded = {
+        (point.run_id, without_aside(entry.key)): (entry.batch_id, entry.key)
+        for entry in entries.values()
+        for point in entry.runs
+    }
     for key, baseline in baselines.items():
-        batches: dict[str, list[Run]] = {}
+        batches: dict[tuple[str, str], list[Run]] = {}
+        family = without_aside(key)
         for run in baseline.runs:
-            batch_id = (
-                recorded_batch.get((run.run_id, key))
-                or run.evaluation_id
-                or str(run.timestamp.date())
-            )
-            batches.setdefault(batch_id, []).append(run)
-        for batch_id, runs in batches.items():
-            old = entries.get((batch_id, key))
-            entries[batch_id, key] = _entry(batch_id, key, baseline, runs, old)
+            own_line = run.evaluation_id or str(run.timestamp.date()), key
+            batches.setdefault(recorded.get((run.run_id, family), own_line), []).append(run)
+        for line, runs in batches.items():
+            entries[line] = _entry(*line, baseline, runs, entries.get(line))
     return sorted(entries.values(), key=lambda entry: entry.timestamp)
 
 
 def preserve(results: Results, key: str, baseline: Baseline) -> None:
     """Copy a baseline's runs into the history. Call this before runs are pruned from it."""
     with results.locked():
-        _write(results, read_history(results, {key: baseline}))
+        write_history(results, read_history(results, {key: baseline}))
 
 
 def rubric_means(ratings: Iterable[Ratings]) -> dict[str, dict[str, float | None]]:
@@ -114,18 +126,24 @@ def _entry(
     """Summarise a batch's runs of one baseline. Runs that only `old` still has are kept."""
     by_id = {point.run_id: point for point in old.runs} if old else {}
     by_id |= {point.run_id: point for point in _points(baseline, runs)}
-    points = list(by_id.values())
-    passes = ((point.task, 100 * point.passed) for point in points if point.passed is not None)
     return Entry(
         batch_id=batch_id,
         key=key,
         workflow=workflow_of(key, baseline),
         timestamp=old.timestamp if old else min(run.timestamp for run in runs),
-        score=_mean_over_tasks((point.task, point.score) for point in points),
-        pass_rate=_mean_over_tasks(passes),
-        rubrics=rubric_means(point.rubrics for point in points),
-        runs=points,
+        **_summary(list(by_id.values())),
     )
+
+
+def _summary(points: list[Point]) -> dict[str, Any]:
+    """Return the fields of an `Entry` that follow from its runs."""
+    passes = ((point.task, 100 * point.passed) for point in points if point.passed is not None)
+    return {
+        "score": _mean_over_tasks((point.task, point.score) for point in points),
+        "pass_rate": _mean_over_tasks(passes),
+        "rubrics": rubric_means(point.rubrics for point in points),
+        "runs": points,
+    }
 
 
 def _points(baseline: Baseline, runs: Sequence[Run]) -> Iterator[Point]:
@@ -157,26 +175,55 @@ def _mean_over_tasks(values: Iterable[tuple[str | None, float | None]]) -> float
     return fmean(map(fmean, by_task.values())) if by_task else None
 
 
-def _read(results: Results) -> list[Entry]:
-    if not results.history.exists():
-        return []
-    with as_storage_error(results.history):
-        lines = results.history.read_bytes().removeprefix(BOM_UTF8).splitlines()
+def parse_history(path: Path, content: bytes) -> list[Entry]:
+    """Return the lines of one version of a history file."""
     entries = []
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(content.removeprefix(BOM_UTF8).splitlines(), 1):
         try:
             if line.strip():
                 entries.append(Entry.model_validate_json(line))
         except ValidationError as error:
+            require_no_conflict(path, content)
             raise StorageError(
-                f"{results.history}, line {number}, is not a whole batch"
+                f"{path}, line {number}, is not a whole batch"
                 f" ({error.errors()[0]['msg']}). The file was left as it is: restore it from git,"
                 " or delete the line."
             ) from error
     return entries
 
 
-def _write(results: Results, entries: list[Entry]) -> None:
-    if entries:
-        ordered = sorted(entries, key=lambda entry: entry.timestamp)
-        results.write(results.history, "\n".join(entry.model_dump_json() for entry in ordered))
+def write_history(results: Results, entries: list[Entry]) -> None:
+    """Write the history, with each batch once. The caller holds the lock."""
+    if not entries:
+        return
+    ordered = sorted(_each_once(entries), key=lambda entry: entry.timestamp)
+    lines = [entry.model_dump_json() for entry in ordered]
+    with as_storage_error(results.history):
+        stored = results.history.read_bytes().splitlines() if results.history.exists() else []
+    if sorted(stored) == sorted(line.encode() for line in lines):
+        return  # A merge by git may have left them in another order, which is no change.
+    results.write(results.history, "\n".join(lines))
+    # git then keeps the lines of both sides of a merge, and reports no conflict.
+    if not (attributes := results.folder / ".gitattributes").exists():
+        results.write(attributes, f"{results.history.name} merge=union")
+
+
+def _read(results: Results) -> list[Entry]:
+    if not results.history.exists():
+        return []
+    with as_storage_error(results.history):
+        return _each_once(parse_history(results.history, results.history.read_bytes()))
+
+
+def _each_once(entries: list[Entry]) -> list[Entry]:
+    """Join the lines of the same batch and baseline, which a merge can leave."""
+    distinct: dict[tuple[str, str], Entry] = {}
+    for entry in entries:
+        earlier = distinct.setdefault((entry.batch_id, entry.key), entry)
+        if earlier is not entry:
+            # Of two copies of a run, one with a score comes last and so is kept.
+            points = sorted([*entry.runs, *earlier.runs], key=lambda point: point.score is not None)
+            by_id = {p.run_id: p for p in earlier.runs} | {p.run_id: p for p in points}
+            update = _summary(list(by_id.values()))
+            distinct[entry.batch_id, entry.key] = earlier.model_copy(update=update)
+    return list(distinct.values())

@@ -146,10 +146,9 @@ def _in_flight(results: Results, run: Run) -> bool:
 
 
 def _paths(results: Results, run: Run, files_only: bool) -> list[Path]:
-    """Return what to delete of a run. Its id may come from anyone, so it must name a folder."""
-    folder = results.run_folder(run.run_id)
-    plain = folder.path.name == run.run_id and not run.run_id.startswith(".")
-    if not plain or folder.path.is_symlink() or not folder.path.is_dir():
+    """Return what to delete of a run."""
+    folder = results.existing_run_folder(run.run_id)
+    if folder is None:
         return []
     bulky = [folder.work_archive, folder.base_pack, folder.transcript, folder.attempts]
     return [path for path in bulky if path.exists()] if files_only else [folder.path]

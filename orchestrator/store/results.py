@@ -7,7 +7,7 @@ import os
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -19,11 +19,15 @@ from orchestrator.config.benchmark import Workflow
 from orchestrator.errors import StorageError
 from orchestrator.stats.estimates import summarise
 from orchestrator.store.baseline import Baseline
-from orchestrator.store.fields import Fingerprint, changed_fields
+from orchestrator.store.fields import Fingerprint
 from orchestrator.store.records import UNSCORED_REASONS, Run
 from orchestrator.store.run_folder import RunFolder
+from orchestrator.store.same_work import require_same_work
 
-__all__ = ["Results", "as_storage_error", "require_same_work"]
+__all__ = ["UNSTORED", "Results", "as_storage_error", "require_no_conflict"]
+
+UNSTORED = ".unstored"
+_BENCHMARK_FILE = ".benchmark"
 
 log = get_logger(__name__)
 
@@ -36,14 +40,20 @@ class Results:
         self.folder = root / benchmark / ("scripted" if scripted else "")
         self.places = [root, root / benchmark, root / benchmark / "runs", self.folder]
         """The folders that hold results. A copy of an input folder leaves them out."""
+        self.name = benchmark
         self.scripted = scripted
         self.history = self.folder / "history.jsonl"
         self._runs = self.folder / "runs"
         self._lock = FileLock(self._runs / ".lock")
 
+    @property
+    def is_stored(self) -> bool:
+        """Whether these are a benchmark's own results, and not those of `--no-store`."""
+        return self.places[0].parent.name != UNSTORED
+
     def scripted_twin(self) -> Results:
         """Return the scripted results of the same benchmark."""
-        return Results(self.places[0], self.places[1].name, scripted=True)
+        return Results(self.places[0], self.name, scripted=True)
 
     def keys(self) -> list[str]:
         """Return the keys of the stored baselines, such as `direct-v1.0.0`."""
@@ -56,20 +66,27 @@ class Results:
             try:
                 baselines[key] = self.read(key)
             except StorageError:
-                if not _is_stray(self._path(key)):
+                if not self.is_stray(key):
                     raise
                 message = f"{self._path(key)} is not a baseline, so it is passed over."
                 log.warning("stray_file_skipped", message=message)
         return baselines
 
+    def is_stray(self, key: str) -> bool:
+        return _is_stray(self._path(key))
+
     def read(self, key: str) -> Baseline:
-        path = self._path(key)
-        with as_storage_error(path):
-            content = path.read_bytes().removeprefix(BOM_UTF8)
+        with as_storage_error(self._path(key)):
+            return self.parse(key, self._path(key).read_bytes())
+
+    def parse(self, key: str, content: bytes) -> Baseline:
+        """Return the baseline in one version of its file."""
+        path, content = self._path(key), content.removeprefix(BOM_UTF8)
         try:
             return Baseline.model_validate_json(content)
         except ValidationError as error:
             problems = error.errors()
+        require_no_conflict(path, content)
         for problem in problems:
             if problem["loc"] == ("format",):
                 number = problem["input"]
@@ -90,6 +107,38 @@ class Results:
         Baselines come through git from anyone, so an id is looked up, never followed as a path.
         """
         return {path.name for path in self._runs.glob("*/") if not path.is_symlink()}
+
+    def existing_run_folder(self, run_id: str) -> RunFolder | None:
+        """Return a run's folder if it is here. An id may come from anyone, so it must be a name."""
+        folder = self.run_folder(run_id)
+        is_name = folder.path.name == run_id and not run_id.startswith(".")
+        with suppress(OSError, ValueError):
+            return (
+                folder
+                if is_name and folder.path.is_dir() and not folder.path.is_symlink()
+                else None
+            )
+        return None
+
+    def unstored(self, batch_id: str) -> Results:
+        """Return the results of one batch of `--no-store`. They lie where git ignores them."""
+        inner = Results(self._runs / UNSTORED / batch_id, self.name, scripted=self.scripted)
+        inner.places += self.places
+        return inner
+
+    def all_unstored(self) -> list[Results]:
+        """Return the results of each batch of `--no-store`, the newest last."""
+        return [self.unstored(path.name) for path in sorted(self._runs.glob(f"{UNSTORED}/*/"))]
+
+    def benchmark_file(self) -> Path | None:
+        """Return the benchmark file that last ran with these results on this machine."""
+        with suppress(OSError, ValueError):
+            return Path((self._runs / _BENCHMARK_FILE).read_text("utf-8").removesuffix("\n"))
+        return None
+
+    def note_benchmark_file(self, file: Path) -> None:
+        with self.locked():
+            self.write(self._runs / _BENCHMARK_FILE, str(file))
 
     def make_ready(self) -> None:
         """Make the folders, which also shows before any spending that they can be written."""
@@ -120,7 +169,12 @@ class Results:
         with self.editing(key, workflow) as baseline:
             if workflow:
                 work = fingerprints[run.work_fingerprint or ""]
-                require_same_work(key, baseline, run.task, work)
+                require_same_work(key, baseline, run.task, work, workflow.listings)
+                if workflow.content:
+                    others = [
+                        r for r in baseline.runs if r.termination_reason not in UNSCORED_REASONS
+                    ]
+                    baseline.note_content(workflow.content, proven=not others)
                 baseline.runs = [*(r for r in baseline.runs if r.run_id != run.run_id), run]
                 baseline.workflow_version = workflow.version
                 if run.kind != "manual":
@@ -141,10 +195,18 @@ class Results:
             else:
                 baseline = self.read(key)
             yield baseline
-            baseline.updated_at = datetime.now(UTC)
-            summary = summarise(list(baseline.scores().values()))
-            baseline.stats = json.loads(json.dumps(summary._asdict()))
-            self.write(path, _as_json(baseline))
+            self.put(key, baseline)
+
+    def put(self, key: str, baseline: Baseline) -> None:
+        """Write a baseline. The caller holds the lock."""
+        baseline.updated_at = datetime.now(UTC)
+        summary = summarise(list(baseline.scores().values()))
+        baseline.stats = json.loads(json.dumps(summary._asdict()))
+        self.write(self._path(key), _as_json(baseline))
+
+    def remove(self, key: str) -> None:
+        with as_storage_error(self._path(key)):
+            self._path(key).unlink(missing_ok=True)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -187,6 +249,15 @@ def as_storage_error(path: Path) -> Iterator[None]:
         raise StorageError(f"{path}: {error.strerror}. No stored result was changed.") from error
 
 
+def require_no_conflict(path: Path, content: bytes) -> None:
+    """Raise a StorageError if a stored file holds git's conflict markers."""
+    if re.search(rb"^<{7}", content, re.MULTILINE):
+        raise StorageError(
+            f"{path} has a git conflict. `bench merge FILE`, with your benchmark file, resolves it"
+            " and keeps the runs of both sides."
+        )
+
+
 def _is_stray(path: Path) -> bool:
     """Return whether a JSON file is some other file, and not a damaged baseline."""
     with as_storage_error(path):
@@ -199,27 +270,3 @@ def _is_stray(path: Path) -> bool:
     keys = set(data) if isinstance(data, dict) else set()
     has_baseline_keys = "format" in keys or {"workflow_name", "runs"} <= keys
     return not has_baseline_keys and not re.search(r"-v\d", path.stem)
-
-
-def require_same_work(key: str, baseline: Baseline, task: str | None, work: Fingerprint) -> None:
-    """Raise a StorageError if the task's stored runs were made under another work fingerprint."""
-    # Runs that can never be scored do not count, so a misspelt command can be corrected.
-    stored = {
-        run.work_fingerprint
-        for run in baseline.runs
-        if run.task in (task, None) and run.termination_reason not in UNSCORED_REASONS
-    }
-    for digest in stored:
-        old = baseline.fingerprints.get(digest or "")
-        if old is None:
-            problem = "its runs do not record how they were made"
-        elif fields := changed_fields(old, work):
-            changes = "".join(f"\n  {f}: {old.get(f)} -> {work.get(f)}" for f in fields)
-            problem = f"this changed for task `{task}` since its runs were made:{changes}"
-        else:
-            continue
-        raise StorageError(
-            f"New runs cannot join the baseline {key}, because {problem}\n"
-            "Give the workflow a new `version` or pass --version, use another --results-dir,"
-            f" move {key}.json away, or undo the change (for a commit, set `repository.ref`)."
-        )

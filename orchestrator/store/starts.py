@@ -16,7 +16,7 @@ from orchestrator.errors import ScoringError, StorageError
 from orchestrator.store.fields import Record
 from orchestrator.store.run_folder import RunFolder
 
-__all__ = ["StoredStart", "read_start", "store_start", "unused_archives"]
+__all__ = ["StoredStart", "copy_start", "read_start", "store_start", "unused_archives"]
 
 RUN_FOLDER_FORMAT = 2
 
@@ -52,6 +52,23 @@ def store_start(folder: RunFolder, archive: Path | None, base_tree: str) -> None
     except OSError as error:
         partial.unlink(missing_ok=True)
         raise StorageError(f"{folder.path} could not be written: {error.strerror}.") from error
+
+
+def copy_start(source: RunFolder, target: RunFolder) -> None:
+    """Copy the repository that a run started from to the shared folder beside `target`.
+
+    Raises:
+        ScoringError: If it is missing, or is not the archive that its name stands for.
+    """
+    if not (source.start_record.exists() and source.has_work):
+        return
+    name = _read_record(source).archive
+    if name and not (target.shared / name).exists():
+        start = read_start(source)
+        assert start.archive
+        if start.archive.is_symlink() or name != f"{_content_digest(start.archive)}.tar.gz":
+            raise ScoringError(f"The run's repository is damaged: {start.archive}.")
+        store_start(target, start.archive, start.base_tree)
 
 
 def read_start(folder: RunFolder) -> StoredStart:

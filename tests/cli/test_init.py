@@ -1,6 +1,6 @@
 import json
 import shlex
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -109,7 +109,7 @@ def test_the_printed_rehearsal_works_and_leaves_the_plugins_fingerprint_alone(tm
     def contents():
         benchmark = load_benchmark(project.folder / "bench.yaml")
         (plugin,) = benchmark.workflows[1].plugins
-        return sorted(map(str, plugin_files(plugin, PurePosixPath(), benchmark.hidden, tmp_path)))
+        return sorted(map(str, plugin_files(plugin, benchmark.hidden, tmp_path)))
 
     project = Project(tmp_path, "--local")
     project.folder = tmp_path / "plugin"

@@ -1,5 +1,4 @@
 import json
-from pathlib import PurePosixPath
 
 import pytest
 
@@ -21,9 +20,7 @@ def market(*entries):
 def files(tmp_path):
     def files(given):
         (tmp_path / "scratch").mkdir(exist_ok=True)
-        found = plugin_files(
-            Plugin.model_validate(given), PurePosixPath(), [], tmp_path / "scratch"
-        )
+        found = plugin_files(Plugin.model_validate(given), [], tmp_path / "scratch")
         return {str(name): path for name, path in found.items()}
 
     return files

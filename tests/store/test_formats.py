@@ -13,6 +13,7 @@ from orchestrator.store.history import read_history
 from orchestrator.store.results import Results
 from orchestrator.store.run_folder import RunFolder
 from orchestrator.store.run_report import build_report
+from tests.support import SOLVE, rule
 
 STORED = Path(__file__).with_name("format-1")
 
@@ -68,3 +69,28 @@ def test_results_of_the_first_release_open_whole_are_rescored_and_take_new_runs(
     assert [run["score"] for run in rescored] == [60, 60]
     old_folder = RunFolder(isolated.results / "scripted/runs" / before[1]["runs"][0]["run_id"])
     assert read_details(old_folder).files == read_details(old_folder, 1).files == ["NOTES.rst"]
+
+
+def test_the_first_releases_baseline_of_a_plugin_with_a_readme_takes_new_runs(project, endpoint):
+    """1e38b71 wrote the archive's results, and its digest of the plugin covers the README."""
+    with tarfile.open(STORED / "plugin-with-readme.tar.gz") as archive:
+        archive.extractall(project.folder, filter="data")
+    # As a real model's baseline it would refuse other work, where a rehearsal's makes room.
+    file = (project.results / "scripted/mine-v1.0.0.json").rename(
+        project.results / "mine-v1.0.0.json"
+    )
+    before = json.loads(file.read_text())
+    project.use(endpoint, rule({"bash": "find ../../inputs -type f"}, SOLVE))
+    seen_by_worker = project.run().output()
+    assert "go.md" in seen_by_worker
+    assert "README" not in seen_by_worker and "ci.yml" not in seen_by_worker
+
+    project.files({"plugin/README.md": "Better words."})
+    project.run()
+    now = json.loads(file.read_text())
+    assert now["fingerprints"] == before["fingerprints"]
+    assert holds(now["runs"][0], before["runs"][0])
+    assert (now["format"], now["stats"]["n"]) == (1, 3)
+
+    project.files({"plugin/commands/go.md": "Hurry: $ARGUMENTS"})
+    assert "changed commands/go.md" in project.bench(*project.run_args(), code=2).stderr
