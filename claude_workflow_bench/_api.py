@@ -144,6 +144,9 @@ def compare(
                 ci_95=row.ci_95,
                 p_value=row.p_value,
                 sentence=row.sentence,
+                cost_verdict=row.cost_verdict,
+                decision=row.decision,
+                reason=row.reason,
             )
             for row in found.comparisons
         ),

@@ -61,6 +61,10 @@ class Verdict:
     ci_95: tuple[float, float] | None
     p_value: float | None
     sentence: str
+    cost_verdict: Literal["cheaper", "dearer", "inconclusive"] = "inconclusive"
+    decision: Literal["adopt", "keep", "undecided"] = "undecided"
+    reason: str = ""
+    """The decision and its reason, in one sentence."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,9 +11,8 @@ from statistics import fmean
 from orchestrator.analysis.matching import MatchedRuns
 from orchestrator.analysis.models import CostSplit
 from orchestrator.config.models import Price, Prices
-from orchestrator.gateway.ledger import Entry
+from orchestrator.gateway.ledger import Entry, read_entries
 from orchestrator.gateway.usage import Usage
-from orchestrator.store.lines import read_lines
 from orchestrator.store.records import Run
 from orchestrator.store.results import Results
 
@@ -48,7 +47,7 @@ def cost_reader(results: Results, prices: Prices) -> ReadCosts:
 
     @cache
     def read(run_id: str) -> RunCosts | None:
-        entries = list(read_lines(results.run_folder(run_id).ledger, Entry))
+        entries = list(read_entries(results.run_folder(run_id).ledger))
         if not entries or any(entry.cost_usd is None for entry in entries):
             return None
         return _run_costs(entries, price_of)

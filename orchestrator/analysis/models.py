@@ -197,6 +197,11 @@ class ComparisonRow(BaseSchema):
         return self.difference is not None and not self.unlike
 
     @property
+    def statements(self) -> list[str]:
+        """The sentence on these tasks, then the one on tasks like them if there is one."""
+        return [self.sentence, *([self.similar_tasks.sentence] if self.similar_tasks else [])]
+
+    @property
     def needs_more_runs(self) -> bool:
         """Whether a difference that matters is neither found nor ruled out yet."""
         return self.comparable and self.verdict == "inconclusive" and not self.ruled_out

@@ -63,8 +63,11 @@ def baseline_caveats(rows: list[BaselineRow], method: Method) -> list[str]:
             "The bootstrap's intervals are too narrow: at 5 runs, about one in six misses the true"
             " mean. Differences and verdicts do not use them."
         )
-    if any(row.stats.std == 0 for row in rows):
-        lines.append("Equal scores get a wide interval: it allows for runs not yet seen.")
+    if any(row.never_varied for row in rows):
+        lines.append(
+            "Where repeated runs all scored the same, the mean has no spread to give an interval."
+            " A rare crash may still be unseen."
+        )
     if any(0 < row.stats.n < _SMALL_SAMPLE for row in rows):
         lines.append(
             f"Under {_SMALL_SAMPLE} runs, a rare crash often goes unseen, and no interval shows it."

@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
-from orchestrator.analysis.models import Comparison, ComparisonRow
+from orchestrator.analysis.models import BaselineRow, Comparison, ComparisonRow
 from orchestrator.units import amount, counted, dollars, points, signed, span, times
 
-__all__ = ["OLDER_VERSIONS", "headline", "progress_sentence", "verdict_label", "verdict_sentence"]
+__all__ = [
+    "OLDER_VERSIONS",
+    "headline",
+    "interval_text",
+    "progress_sentence",
+    "verdict_label",
+    "verdict_sentence",
+]
 
 OLDER_VERSIONS = "Older versions and other baselines, corrected as a group of their own"
 _DIRECTIONS = {"better": "higher", "worse": "lower"}
@@ -44,6 +51,11 @@ def progress_sentence(row: ComparisonRow, min_difference: float) -> str:
         facts.append(f"{times(row.cost_ratio)} times the cost{verdict}")
     pair = f"{row.workflow_name} against {row.against}, {row.n} runs against {row.against_n}"
     return f"{look}, {pair}: {', '.join(facts)}."
+
+
+def interval_text(row: BaselineRow) -> str:
+    """Return the interval of a baseline's mean, as the tables show it."""
+    return "no spread" if row.never_varied else span(row.shown_interval, points)
 
 
 def verdict_label(row: ComparisonRow) -> str:

@@ -31,6 +31,7 @@ from orchestrator.cli.schema import schema
 from orchestrator.cli.show import show
 from orchestrator.cli.streams import ignore_broken_pipes
 from orchestrator.cli.submit import submit
+from orchestrator.cli.tasks import tasks
 
 __all__ = ["main"]
 
@@ -56,6 +57,7 @@ _COMMANDS = [
     schema,
     show,
     submit,
+    tasks,
 ]
 
 

@@ -66,8 +66,8 @@ def dot_chart(rows: Sequence[BaselineRow], runs: Sequence[RunRow]) -> Markup | N
             name = f"{_shorten(row.workflow_name, 44)}{'' if group else ': no scores'}"
             _numbered_marker(axes, low + 8 / scale, top + 9, number)
             axes.text(low + 22 / scale, top + 9, name, va="center_baseline")
-            if row.stats.ci_95:
-                axes.plot(row.stats.ci_95, [base] * 2, color=colour, lw=4, alpha=0.45)
+            if row.shown_interval:
+                axes.plot(row.shown_interval, [base] * 2, color=colour, lw=4, alpha=0.45)
             if row.stats.mean is not None:
                 axes.plot(row.stats.mean, base, "|", color=_PALETTE["ink"], ms=12, mew=2.5)
             scores = [each.run.score or 0 for each in group]
@@ -100,8 +100,8 @@ def cost_chart(rows: Sequence[BaselineRow]) -> Markup | None:
         if frontier:
             axes.plot(*zip(*frontier, strict=True), ":", color=_PALETTE["muted"], lw=1.2)
         for cost, mean, number, row in placed:
-            if row.stats.ci_95:
-                axes.plot([cost] * 2, row.stats.ci_95, color=_colour(number), lw=4, alpha=0.45)
+            if row.shown_interval:
+                axes.plot([cost] * 2, row.shown_interval, color=_colour(number), lw=4, alpha=0.45)
             _numbered_marker(axes, cost, mean, number)
         axes.set_xlim(0, max(cost for cost, *_ in placed) * 1.15 or 1)
         axes.set(ylim=(_axis_start(list(map(_lower_bound, rows))), 100), xlabel="cost of a run")
@@ -226,7 +226,7 @@ def _colour(number: int) -> str:
 
 
 def _lower_bound(row: BaselineRow) -> float:
-    known = [row.stats.mean, *(row.stats.ci_95 or ())]
+    known = [row.stats.mean, *(row.shown_interval or ())]
     return min((each for each in known if each is not None), default=100)
 
 

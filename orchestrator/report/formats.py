@@ -12,8 +12,9 @@ from orchestrator.analysis.failures import find_failures
 from orchestrator.analysis.models import BaselineRow, ComparisonRow
 from orchestrator.analysis.notes import SCRIPTED_NOTICE
 from orchestrator.analysis.overview import Overview, RunRow
-from orchestrator.analysis.wording import OLDER_VERSIONS, verdict_label
+from orchestrator.analysis.wording import OLDER_VERSIONS, interval_text, verdict_label
 from orchestrator.report import markdown
+from orchestrator.report.cost_tables import CostTable, split_tables, verdict_table
 from orchestrator.report.failures import as_markdown as failures_as_markdown
 from orchestrator.report.tables import p_text
 from orchestrator.units import dollars, duration, percent, points, signed, span, task_name
@@ -89,15 +90,18 @@ def _markdown_summary(overview: Overview) -> Iterator[str]:
     yield f"# {escape(comparison.benchmark)}"
     if comparison.scripted:
         yield f"> {SCRIPTED_NOTICE}"
+    yield from (escape(row.reason) for row in comparison.leading)
     yield f"**{escape(overview.headline)}**"
     if overview.filters:
         yield escape(f"Only {', '.join(overview.filters)}.")
-    yield from (escape(row.sentence) for row in comparison.leading)
+    yield from (escape(line) for row in comparison.leading for line in row.statements)
     heads = ["baseline", "mean", "95% interval", "n", "unscored", "pass", "cost/run", "time/run"]
     yield markdown.table(heads, map(_baseline_cells, comparison.baselines))
     if comparison.comparisons:
         heads = [f"against {comparison.against}", "difference", "95% interval", "p", "verdict"]
         yield markdown.table(heads, map(_comparison_cells, comparison.leading))
+    if costs := verdict_table(comparison):
+        yield from _markdown_cost_table(costs)
     if comparison.older:
         yield f"{OLDER_VERSIONS}:"
         yield markdown.table(heads, map(_comparison_cells, comparison.older))
@@ -107,6 +111,9 @@ def _markdown_summary(overview: Overview) -> Iterator[str]:
 def _markdown_sections(overview: Overview) -> Iterator[str]:
     baselines = overview.comparison.baselines
     yield from failures_as_markdown(find_failures(overview))
+    if splits := split_tables(overview.comparison):
+        yield "## Where the money went"
+        yield from (block for table in splits for block in _markdown_cost_table(table))
     tables = {"Tasks": _task_rows(baselines)}
     for title, grid in (("Criteria", overview.criteria), ("Rubrics, 1 to 5", overview.rubrics)):
         tables[title] = [[name, *map(points, means)] for name, means in grid.items()]
@@ -117,6 +124,13 @@ def _markdown_sections(overview: Overview) -> Iterator[str]:
     if trends := [trend for trend in overview.trends if len(trend.batches) > 1]:
         yield "## Trend, over all tasks"
         yield from (markdown.escape(note) for trend in trends for note in trend.notes)
+
+
+def _markdown_cost_table(table: CostTable) -> Iterator[str]:
+    if table.title:
+        yield markdown.escape(f"{table.title}:")
+    yield markdown.table(table.heads, table.rows)
+    yield from map(markdown.escape, table.notes)
 
 
 def _task_rows(baselines: Sequence[BaselineRow]) -> list[list[str]]:
@@ -134,7 +148,7 @@ def _comparison_cells(row: ComparisonRow) -> list[str]:
 
 
 def _baseline_cells(row: BaselineRow) -> list[str]:
-    scores = [points(row.stats.mean), span(row.stats.ci_95, points)]
+    scores = [points(row.stats.mean), interval_text(row)]
     counts = [str(row.stats.n), str(row.unscored), percent(row.pass_rate)]
     spent = [dollars(row.mean_cost_usd), duration(row.mean_seconds)]
     return [row.workflow_name, *scores, *counts, *spent]

@@ -21,7 +21,7 @@ def print_gate(gate: Gate) -> None:
 
 
 def as_markdown(gate: Gate) -> str:
-    outcome = "passed" if gate.status == "pass" else "inconclusive"
+    outcome = "passed" if gate.status == "pass" else "inconclusive (it could not decide)"
     if gate.failed:
         outcome = "failed"
     title = markdown.escape(f"{gate.benchmark}: gate {outcome}")
@@ -74,7 +74,7 @@ def _task_rows(gate: Gate) -> list[list[str]]:
 
 def _explanation(gate: Gate) -> list[str]:
     row = gate.comparison
-    lines = [row.sentence, f"Runs: {row.n} against {row.against_n}. p: {p_text(row)}"]
+    lines = [*row.statements, f"Runs: {row.n} against {row.against_n}. p: {p_text(row)}"]
     if gate.advice:
         lines.append(gate.advice)
     if gate.missing:

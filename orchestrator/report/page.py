@@ -16,8 +16,9 @@ from orchestrator import units
 from orchestrator.analysis.failures import find_failures
 from orchestrator.analysis.notes import SCRIPTED_NOTICE
 from orchestrator.analysis.overview import Overview, RunRow
-from orchestrator.analysis.wording import verdict_label
+from orchestrator.analysis.wording import interval_text, verdict_label
 from orchestrator.report import charts
+from orchestrator.report.cost_tables import split_tables, verdict_table
 from orchestrator.report.markdown import printable
 from orchestrator.report.run_details import read_run_details
 from orchestrator.report.tables import p_text
@@ -50,6 +51,8 @@ def as_html(overview: Overview) -> str:
         failures=find_failures(overview),
         anchors={(each.key, each.run.run_id): each.anchor for each in runs},
         losing_first=sorted(runs, key=lambda each: (each.run.score is None, each.run.score or 0)),
+        cost_verdicts=verdict_table(comparison),
+        cost_splits=split_tables(comparison),
         spending=overview.spending,
         packed=list(_compressed_runs(environment.get_template("run.html"), runs)),
         by_task=[{each.task or "": each for each in row.tasks} for row in comparison.baselines],
@@ -70,6 +73,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {name: getattr(units, name) for name in units.__all__}
     environment.filters |= {
         "p": p_text,
+        "interval": interval_text,
         "verdict": verdict_label,
         "tokens": _format_tokens,
         "utc": lambda time: f"{time.astimezone(UTC):%Y-%m-%d %H:%M}",

@@ -57,13 +57,13 @@ class Progress(Watcher):
 
     def planned(self, forecast: Forecast) -> None:
         self._total = f"at most {forecast.runs}" if forecast.at_most else str(forecast.runs)
-        worst = "unbounded" if forecast.worst_usd is None else dollars(forecast.worst_usd)
-        if forecast.worst_usd is not None and not forecast.worst_is_whole:
-            worst += ", plus any judge and retries (--max-cost caps it all)"
-        expected = forecast.expected_usd
-        estimate = "none yet" if expected is None else dollars(expected)
         say(self._title.replace("{runs}", self._total))
-        say(f"Worst-case cost: {worst}. Estimate from earlier runs: {estimate}.")
+        if not self._results.scripted:
+            say(_costs(forecast))
+        elif forecast.worst_is_whole:
+            say(f"Nothing is paid, but --max-cost counts the tokens. {_costs(forecast)}")
+        else:
+            say("Nothing is paid. A run's dollars are what its tokens would have cost.")
 
     def started(self, run: ActiveRun) -> None:
         self._active = [*self._active, run]  # A new list, since another thread draws the old one.
@@ -113,6 +113,20 @@ class Progress(Watcher):
         folder = self._results.run_folder(run.record.run_id)
         latest = "" if run.has_work else activity(latest_event(folder))
         return f"{run.stage}, {latest}" if latest else run.stage
+
+
+def _costs(forecast: Forecast) -> str:
+    """Return the likely cost of a batch, and then the most that it can cost."""
+    likely = "none yet"
+    if forecast.expected_usd is not None:
+        likely = dollars(forecast.expected_usd) + (
+            " if it goes to the cap" if forecast.at_most else ""
+        )
+    worst = "unbounded" if forecast.worst_usd is None else dollars(forecast.worst_usd)
+    if forecast.worst_usd is not None and not forecast.worst_is_whole:
+        worst += " if every run spends its whole budget, plus any judge and retries"
+        worst += " (--max-cost caps it all)"
+    return f"Estimate from earlier runs: {likely}. Worst-case cost: {worst}."
 
 
 def _label(run: ActiveRun) -> str:

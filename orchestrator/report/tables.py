@@ -9,13 +9,14 @@ from rich import box
 from rich.table import Table
 
 from orchestrator.analysis.models import BaselineRow, Comparison, ComparisonRow, Gap
-from orchestrator.analysis.wording import OLDER_VERSIONS
+from orchestrator.analysis.wording import OLDER_VERSIONS, interval_text
 from orchestrator.report.console import console, text
+from orchestrator.report.cost_tables import CostTable, split_tables, verdict_table
 from orchestrator.units import dollars, duration, percent, points, signed, span, task_name
 
 __all__ = ["p_text", "print_comparison", "print_lines", "print_list", "print_table"]
 
-_STYLES = {"better": "green", "worse": "red", "drop": "red"}
+_STYLES = {"better": "green", "worse": "red", "drop": "red", "cheaper": "green", "dearer": "red"}
 _SUMMARY_HEADS = ["baseline", "mean", "95% interval", "n", "cost/run", "time/run"]
 
 
@@ -29,21 +30,27 @@ def print_list(comparison: Comparison) -> None:
 
 
 def print_comparison(comparison: Comparison, *, details: bool = False) -> None:
-    """Print the tables, notes and verdicts. `details` adds the figures that get no verdict."""
+    """Print the decisions, then the tables, notes and verdicts. `details` adds more figures."""
     older = {row.workflow_name for row in comparison.older}
     baselines = [row for row in comparison.baselines if row.workflow_name not in older]
     pairs = comparison.leading
+    for row in pairs:
+        console(stderr=False).print(text(row.reason, "bold"), "", sep="\n", soft_wrap=True)
     _print_baselines(baselines)
     _print_tasks(baselines)
     _print_verdicts(comparison.against, pairs)
+    if costs := verdict_table(comparison):
+        _print_cost_table(costs)
     if details:
+        for table in split_tables(comparison):
+            _print_cost_table(table._replace(title=f"Where the money went. {table.title}:"))
         _print_gaps(pairs)
         _print_rubrics(baselines)
         if pairs and comparison.highest_mean:
             print_lines([f"Highest mean: {', '.join(comparison.highest_mean)}."])
     print_lines([*_footnotes(comparison), *comparison.notes, *comparison.caveats])
     for row in pairs:
-        print_lines(["", row.sentence])
+        print_lines(["", *row.statements])
     if older:
         print_lines(["", f"{OLDER_VERSIONS}. --only KEY gives one in full.", ""])
         _print_baselines([row for row in comparison.baselines if row.workflow_name in older])
@@ -63,7 +70,7 @@ def p_text(row: ComparisonRow) -> str:
 def print_table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
     for number, head in enumerate(heads):
-        is_text = number == 0 or head in ("baseline", "model", "verdict", "flag")
+        is_text = number == 0 or head in ("baseline", "model", "verdict", "flag", "health")
         table.add_column(text(head), justify="left" if is_text else "right")
     for row in rows:
         table.add_row(*(text(cell, _STYLES.get(cell, "")) for cell in row))
@@ -95,6 +102,12 @@ def _print_verdicts(against: str | None, pairs: Sequence[ComparisonRow]) -> None
         print_table(heads, [_comparison_cells(row) for row in pairs])
 
 
+def _print_cost_table(table: CostTable) -> None:
+    print_lines([table.title] if table.title else [])
+    print_table(table.heads, table.rows)
+    print_lines([*table.notes, ""] if table.notes else [])
+
+
 def _footnotes(comparison: Comparison) -> Iterator[str]:
     if any(row.stars for row in comparison.comparisons):
         yield "* p under 0.05, ** 0.01, *** 0.001, allowing for the number of comparisons."
@@ -107,7 +120,7 @@ def _baseline_cells(row: BaselineRow) -> list[str]:
     return [
         row.workflow_name,
         points(stats.mean),
-        span(stats.ci_95, points),
+        interval_text(row),
         f"{stats.n} (+{row.unscored} unscored)" if row.unscored else str(stats.n),
         dollars(row.mean_cost_usd),
         duration(row.mean_seconds),
