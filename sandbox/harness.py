@@ -15,10 +15,12 @@ from sandbox import processes
 from sandbox.background import end_claude_code, find_servers
 from sandbox.checks import Checks
 from sandbox.contract.checks import EndWorker, Servers
+from sandbox.contract.shell import SHELL_CHANNEL
 from sandbox.gather import far_worktrees, gather
 from sandbox.link import CHUNK_BYTES, Channel, Link, StreamWire, Wire, splice
 from sandbox.phases import PhaseRunner
 from sandbox.recorder import Recorder
+from sandbox.shell import serve_shell
 from sandbox.stamp import Stamper
 from sandbox.start import Start
 from sandbox.worker import Launch
@@ -149,6 +151,8 @@ class _Harness:
             await self._unpack(channel, self._layout.stored_work)
         elif name == c.BASE_CHANNEL:
             await self._send_base(channel)
+        elif name == SHELL_CHANNEL:
+            await serve_shell(channel, self._layout)
 
     async def _unpack(self, channel: Channel, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -21,6 +21,7 @@ from orchestrator.cli.export import export
 from orchestrator.cli.gate import gate
 from orchestrator.cli.history import history, prune
 from orchestrator.cli.init import init
+from orchestrator.cli.inside import checkout, shell
 from orchestrator.cli.merge import merge
 from orchestrator.cli.mine import mine
 from orchestrator.cli.output import INTERRUPTED
@@ -38,6 +39,7 @@ __all__ = ["main"]
 _COMMANDS = [
     build,
     check,
+    checkout,
     clean,
     compare,
     completion,
@@ -55,6 +57,7 @@ _COMMANDS = [
     rescore,
     run,
     schema,
+    shell,
     show,
     submit,
     tasks,

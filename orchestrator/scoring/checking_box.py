@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import secrets
+import shlex
 import tempfile
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -74,6 +75,26 @@ class CheckingBox:
         await self._move_to_workdir()
         return change
 
+    async def load_start(self, folder: RunFolder, *, only_tracked: bool = False) -> None:
+        """Restore what a run's Worker began with: the repository, after the workflow's set-up."""
+        start = read_start(folder)
+        await self.start_as_a_worker(start.archive)
+        pack = PurePosixPath(".git/objects/pack/pack-base.pack")
+        with tempfile.NamedTemporaryFile() as scratch:
+            base = {PurePosixPath(_LAYOUT.workspace, pack): folder.base_pack}
+            await self.upload(await asyncio.to_thread(bundles.pack, base, Path(scratch.name)))
+        steps = [
+            'cd "$(git rev-parse --show-toplevel)"',
+            f"git index-pack {pack}",
+            f"git read-tree --reset -u {shlex.quote(start.base_tree)}",
+            "(git diff --cached --quiet || git commit --no-verify --message='Set-up')",
+            *(["git clean -ffdx"] if only_tracked else []),
+        ]
+        if (ran := await self.run(" && ".join(steps))).exit_code != 0:
+            raise EngineError(f"The run's start could not be restored.\n{ran.output[-2000:]}")
+        await self._link.ask(m.FinishSolution(base_tree=start.base_tree), c.Done)
+        await self._move_to_workdir()
+
     async def restore_work(self, folder: RunFolder) -> None:
         """Make the work folder what a run's Worker left."""
         self._start = read_start(folder)
@@ -124,8 +145,12 @@ class CheckingBox:
         await download_base(self._link, folder.base_pack)
         await asyncio.to_thread(store_start, folder, self._start.archive, self._start.base_tree)
         await self._link.ask(c.Gather(max_bytes=MAX_EXPORT_BYTES), c.Gathered)
+        await self.export_work(folder.work_archive)
+
+    async def export_work(self, archive: Path) -> None:
+        """Write the work folder to an archive. That ends the box."""
         await self.box.stop()
-        await self.box.export(_LAYOUT.work, folder.work_archive)
+        await self.box.export(_LAYOUT.work, archive)
 
     async def ran_out_of_memory(self) -> bool:
         """Tell whether any process was killed for its memory. That ends the box."""
@@ -162,6 +187,10 @@ class CheckingBox:
     async def ask(self, request: c.Message, answer: type[_Answer]) -> _Answer:
         """Send the harness a request of a check's own."""
         return await self._link.ask(request, answer)
+
+    def open(self, name: str) -> Channel:
+        """Open a channel to the harness."""
+        return self._link.open(name)
 
     async def end_processes(self) -> None:
         """End whatever a check left running."""

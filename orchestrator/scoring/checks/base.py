@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Protocol
+from pathlib import PurePosixPath
+from typing import Protocol, runtime_checkable
 
 from orchestrator.config.evaluation import Criterion
 from orchestrator.scoring.checking_box import CheckingBox
 from orchestrator.store.details import CriterionDetails
 
-__all__ = ["Check", "result_of"]
+__all__ = ["Check", "RunsByHand", "result_of"]
 
 
 class Check(Protocol):
@@ -26,6 +27,19 @@ class Check(Protocol):
 
         Raises:
             ScoringError: If no work could have passed.
+        """
+
+
+@runtime_checkable
+class RunsByHand(Protocol):
+    """A check that a person can also run in `bench shell`."""
+
+    criterion: Criterion
+
+    async def by_hand(self, box: CheckingBox, root: PurePosixPath) -> str:
+        """Put the check's files beside the work, and return the shell command that runs it.
+
+        The command starts in the project's folder. `root` is the box's root.
         """
 
 

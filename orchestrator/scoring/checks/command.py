@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import shlex
 from contextlib import AsyncExitStack
+from pathlib import PurePosixPath
 
 from orchestrator.config.evaluation import Criterion
 from orchestrator.inputs.task_inputs import TaskInputs
@@ -30,3 +32,9 @@ class Command:
         result = result_of(self.criterion, 100.0 if ran.exit_code == 0 else 0.0)
         result.ran = ran
         return result
+
+    async def by_hand(self, box: CheckingBox, root: PurePosixPath) -> str:
+        command = shlex.join(["bash", "-c", self.criterion.command or ""])
+        return (
+            f"{await self._overlay.by_hand(box, root)} && {command}" if self._overlay else command
+        )

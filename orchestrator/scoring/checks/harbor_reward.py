@@ -42,10 +42,7 @@ class HarborReward:
         if (cleared := await box.run(_CLEAR)).exit_code != 0:
             raise ScoringError(f"/tests and /logs/verifier could not be emptied: {cleared.output}")
         await box.upload(self._archive)
-        variables = [f"{name}={value}" for name, value in self._env.items()]
-        start = shlex.join(["env", *variables, "/tests/test.sh"])
-        command = f"chmod +x /tests/test.sh && cd {shlex.quote(box.workdir or '.')} && {start}"
-        ran = await box.run(command, self.criterion.timeout_seconds)
+        ran = await box.run(self._command(box), self.criterion.timeout_seconds)
         ran.command = "tests/test.sh"
         # As with any test, work that makes it run out of time has failed.
         result = result_of(self.criterion, 0.0)
@@ -60,6 +57,16 @@ class HarborReward:
                 named = [f"{name} {value:g}" for name, value in result.rewards.items()]
                 result.notes = [f"the rewards are {some_of(named, most=20)}."]
         return result
+
+    async def by_hand(self, box: CheckingBox, root: PurePosixPath) -> str:
+        await box.run(_CLEAR)
+        await box.upload(self._archive)
+        return f"{self._command(box)}; printf 'reward: '; {_READ}"
+
+    def _command(self, box: CheckingBox) -> str:
+        variables = [f"{name}={value}" for name, value in self._env.items()]
+        start = shlex.join(["env", *variables, "/tests/test.sh"])
+        return f"chmod +x /tests/test.sh && cd {shlex.quote(box.workdir or '.')} && {start}"
 
 
 def _read_rewards(text: str) -> dict[str, float]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import secrets
+import shlex
 from pathlib import PurePosixPath
 
 from orchestrator import bundles
@@ -73,6 +75,18 @@ class HiddenPytest:
             command="pytest", exit_code=report.exit_code, output=report.output
         )
         return result
+
+    async def by_hand(self, box: CheckingBox, root: PurePosixPath) -> str:
+        await box.upload(self.archive)
+        # Another criterion's tests may have a folder of the same name.
+        own = root / f"{self._folder.parent}-{secrets.token_hex(4)}"
+        await box.run(shlex.join(["mv", str(root / self._folder.parent), str(own)]))
+        await box.run(f"echo '[pytest]' > {shlex.quote(str(own / 'pytest.ini'))}")
+        folder = own / self._folder.name
+        flags = ["-q", "-p", "no:cacheprovider", f"--rootdir={folder}", f"--confcutdir={folder}"]
+        files = [str(folder / name) for name in self._tests.expected]
+        pytest = shlex.join(["python3", "-m", "pytest", *flags, *files])
+        return f'PYTHONPATH="$PWD:$PWD/src${{PYTHONPATH:+:$PYTHONPATH}}" {pytest}'
 
     async def observe(self, box: CheckingBox, *, count_only: bool = False) -> CommandReport:
         """Run pytest on the box's files as they are, or have it only collect the tests."""

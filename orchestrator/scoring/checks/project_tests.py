@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import re
+import shlex
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Literal
 
 from orchestrator import bundles
@@ -74,6 +76,10 @@ class ProjectTests:
         if outcome.score < 100:
             result.notes = _explain(seen, self.counted, disregarded)
         return result
+
+    async def by_hand(self, box: CheckingBox, root: PurePosixPath) -> str:
+        command = shlex.join(["bash", "-c", _running_every_test(self.criterion.command or "")])
+        return f"{await self.overlay.by_hand(box, root)} && {command}"
 
     async def observe(self, box: CheckingBox) -> Observation:
         """Run the command on the box's files as they are, and read its report."""

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import secrets
+import shlex
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -45,6 +47,7 @@ class TaskTests:
             at = PurePosixPath(task.project_folder)
             own = bundles.collect(criterion.overlay, at, inputs.results)
             files |= {str(name): path for name, path in own.items()}
+        self._project_folder = task.project_folder
         self._names = set(files)
         self._deleted = [name for name in commit.deleted if self.paths.is_test(name)]
         self._commit_source = {*commit.files, *commit.deleted} - {*files, *self._deleted}
@@ -65,6 +68,34 @@ class TaskTests:
     @asynccontextmanager
     async def laid(self, box: CheckingBox) -> AsyncIterator[list[str]]:
         """Lay the overlay, and give the files of the work whose changes do not count meanwhile."""
+        restore = await self._upload(box)
+        await box.ask(m.LayOverlay(str(_FOLDER), restore=restore, remove=self._deleted), Done)
+        yield restore
+        await box.end_processes()
+        await box.ask(m.LiftOverlay(), Done)
+
+    async def by_hand(self, box: CheckingBox, root: PurePosixPath) -> str:
+        """Put the overlay beside the work, and return a shell command that lays it for good."""
+        restore = await self._upload(box)
+        with tempfile.TemporaryDirectory() as scratch:
+            originals = {}
+            for number, path in enumerate(restore):
+                start = (await box.ask(m.ReadVersions(path), m.Versions)).start
+                if start is not None:
+                    originals[_FOLDER / path] = Path(scratch, str(number))
+                    originals[_FOLDER / path].write_bytes(start)
+                    originals[_FOLDER / path].chmod(0o755 if start.startswith(b"#!") else 0o644)
+            await box.upload(bundles.pack(originals, Path(scratch, "archive")))
+        # Another criterion's overlay is uploaded to the same folder.
+        uploaded = shlex.quote(str(root / _FOLDER))
+        kept = shlex.quote(f"{root / _FOLDER}-{secrets.token_hex(4)}")
+        await box.run(f"mkdir -p {uploaded} && mv {uploaded} {kept}")
+        work = "../" * len(PurePosixPath(self._project_folder).parts) or "."
+        remove = shlex.join(["rm", "-rf", "--", *restore, *self._deleted])
+        return f"(cd {work} && {remove} && tar -cf - -C {kept} . | tar -xmf -)"
+
+    async def _upload(self, box: CheckingBox) -> list[str]:
+        """Put the overlay's files into the box, and return the work's files to restore."""
         touched = [
             p for p in (await box.ask(m.ListTouched(), m.Touched)).paths if not self.holds(p)
         ]
@@ -74,11 +105,7 @@ class TaskTests:
         mixed = {*filter(is_mixed, touched), *self._commit_mixed} - {*restore, *self._names}
         await box.upload(self._archive)
         await self._upload_mixed_files(box, sorted(mixed))
-        restore = [path for path in restore if path not in self._deleted]
-        await box.ask(m.LayOverlay(str(_FOLDER), restore=restore, remove=self._deleted), Done)
-        yield restore
-        await box.end_processes()
-        await box.ask(m.LiftOverlay(), Done)
+        return [path for path in restore if path not in self._deleted]
 
     async def _upload_mixed_files(self, box: CheckingBox, paths: list[str]) -> None:
         """Add to the overlay the files in which the work differs from the task in its tests."""
