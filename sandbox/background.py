@@ -14,6 +14,7 @@ import psutil
 
 from sandbox import processes
 from sandbox.contract.checks import CommandReport, Entrypoint, Servers
+from sandbox.pauses import now
 
 __all__ = ["end_claude_code", "find_servers", "start_entrypoint"]
 
@@ -35,12 +36,11 @@ async def start_entrypoint(entrypoint: Entrypoint) -> CommandReport:
         process = await asyncio.create_subprocess_exec(
             *argv, cwd=entrypoint.folder, stdout=output, stderr=output, start_new_session=True
         )
-        limit = HEALTHY_SECONDS if entrypoint.health_check else SETTLE_SECONDS
+        deadline = now() + (HEALTHY_SECONDS if entrypoint.health_check else SETTLE_SECONDS)
         ready = False
-        for _ in range(round(limit / _POLL_SECONDS)):
-            if process.returncode or (ready := await _is_ready(entrypoint, process)):
-                break
+        while not (ready or process.returncode) and now() < deadline:
             await asyncio.sleep(_POLL_SECONDS)
+            ready = await _is_ready(entrypoint, process)
         never_healthy = entrypoint.health_check and not ready and not process.returncode
         exit_code = None if never_healthy else process.returncode or 0
         return CommandReport(exit_code=exit_code, output=processes.tail(output))

@@ -65,19 +65,8 @@ def find_change(
         named: The files that the task mentions, in lower case.
     """
     workspace = layout.workspace
-    work = here = _Candidate("workspace", trees.snapshot(workspace, touched), workspace, "HEAD")
-    others, notes = [], []
-    try:
-        others = [
-            _without_borrowed(each, here, trees, layout) for each in _elsewhere(trees, layout)
-        ]
-        if others:
-            work, rivals = _choose([here, *others], trees, layout, named)
-            notes += [f"Other code, in the {each.name}, was not scored." for each in rivals[:3]]
-    except ChildProcessError as error:  # The Worker may have removed or broken its repository.
-        others = []
-        notes.append(f"Only the workspace was searched for the work, since {str(error)[:300]}")
-
+    here = _Candidate("workspace", trees.snapshot(workspace, touched), workspace, "HEAD")
+    work, others, notes = _search(here, trees, layout, named)
     elsewhere = _files_elsewhere([each for each in (here, *others) if each != work], trees, layout)
     ignored = trees.ignored(work.tree, work.folder or workspace)
     if work != here:
@@ -99,6 +88,19 @@ def find_change(
     staying = work.folder if ENVIRONMENT in ignored.values() else None
     elsewhere = _move_out_of_workspace([w for w in worktrees if w != staying], elsewhere, layout)
     return Found(change, elsewhere | places, worktrees)
+
+
+def _search(
+    here: _Candidate, trees: Trees, layout: Layout, named: Collection[str]
+) -> tuple[_Candidate, list[_Candidate], list[str]]:
+    """Return the work, the candidates other than the workspace, and notes on the choice."""
+    try:
+        found = _elsewhere(trees, layout)
+        others = [_without_borrowed(each, here, trees, layout) for each in found]
+        work, rivals = _choose([here, *others], trees, layout, named) if others else (here, [])
+    except ChildProcessError as error:  # The Worker may have removed or broken its repository.
+        return here, [], [f"Only the workspace was searched for the work, since {str(error)[:300]}"]
+    return work, others, [f"Other code, in the {each.name}, was not scored." for each in rivals[:3]]
 
 
 def _without_borrowed(

@@ -75,14 +75,17 @@ def _unmerged_branches(workdir: Path, known: list[str]) -> list[str]:
 
 def _repeat_change(layout: Layout, folder: Path, since: str) -> None:
     """Make a worktree of the workspace differ from the base as `folder` does from a commit."""
+    try:
+        changed = git(folder, "diff", "--name-only", "--no-renames", "-z", since, "--")
+        new = git(folder, "ls-files", "--others", "--directory", "-z")
+    except ChildProcessError:  # The Worker broke the worktree.
+        return
     kept = layout.work / PAPERS_FOLDER
     kept.mkdir(exist_ok=True)
     copy = kept / folder.name
     if copy.exists():
         copy = Path(tempfile.mkdtemp(prefix=f"{folder.name}-", dir=kept))
     _add_worktree(layout.workspace, copy, "HEAD")
-    changed = git(folder, "diff", "--name-only", "--no-renames", "-z", since, "--")
-    new = git(folder, "ls-files", "--others", "--directory", "-z")
     for path in split_paths(changed):
         remove(copy / path)
     for path in split_paths(changed + new):

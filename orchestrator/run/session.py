@@ -15,6 +15,7 @@ from structlog.contextvars import bound_contextvars
 from orchestrator.agents.claude import Agent
 from orchestrator.agents.developer import Developer
 from orchestrator.config.schema import DeveloperSettings
+from orchestrator.engines.base import Box
 from orchestrator.errors import EngineError
 from orchestrator.gateway.activity import TEXT_CHARACTERS, Activity
 from orchestrator.gateway.gateway import Gateway
@@ -35,11 +36,13 @@ from orchestrator.run.termination import (
     decide_termination,
     is_bug,
 )
+from orchestrator.scoring.harbor import check_live_servers
 from orchestrator.store.lines import append_line
 from orchestrator.store.records import Metrics
 from orchestrator.store.run_folder import RunFolder
 from orchestrator.store.timeline import Event, clip
 from sandbox import contract as c
+from sandbox.contract.checks import EndWorker, Servers
 from sandbox.contract.parts import HookFailed, PartsChecked
 from sandbox.link import Channel, Link, LinkError
 from sandbox.pauses import now, paused_since
@@ -113,7 +116,7 @@ class Session:
             log.debug("box_started")
             try:
                 async with Link(box.wire, self._answer, self._serve, host=True) as self._link:
-                    await self._run_worker_or_note_bug()
+                    await self._run_worker_or_note_bug(box)
                     await uncancellable(self._collect_work(save))
             except LinkError as error:
                 log.debug("link_failed", exc_info=True)
@@ -149,10 +152,11 @@ class Session:
         metrics.subagents = dict(self._relay.subagents)
         return metrics
 
-    async def _run_worker_or_note_bug(self) -> None:
+    async def _run_worker_or_note_bug(self, box: Box) -> None:
         """Run the Worker. A bug ends it, and its work so far is collected all the same."""
         try:
             await self._run_worker()
+            await self._test_live_servers(box)
         except Exception as error:
             if not is_bug(error):
                 raise
@@ -190,6 +194,17 @@ class Session:
             worker.cancel()
             timer.cancel()
             await asyncio.gather(worker, timer, return_exceptions=True)
+
+    async def _test_live_servers(self, box: Box) -> None:
+        """Run a Harbor task's tests now if they may need a server, which ends with the box."""
+        cell = self._cell
+        self._observe_services()
+        if not (cell.task.evaluation.verifier and self.termination().scored):
+            return
+        async with asyncio.timeout(STOP_SECONDS):
+            servers = await self._link.ask(EndWorker(), Servers)
+        if servers.ports or servers.socket_files:
+            await check_live_servers(cell.scoring_plan, cell.engine, box, servers, self._folder)
 
     async def _wait_for_time_limit(self) -> str:
         """Sleep until the run has taken too long or been idle too long, and say which."""

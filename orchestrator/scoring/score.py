@@ -17,6 +17,7 @@ from orchestrator.gateway.upstreams.base import Caller
 from orchestrator.scoring.checking_box import CheckingBox, describe_failure, open_checking_box
 from orchestrator.scoring.checks.base import Check
 from orchestrator.scoring.evidence import Evidence, select_evidence
+from orchestrator.scoring.harbor import read_live_check, rule_out_outage
 from orchestrator.scoring.judge import Judge
 from orchestrator.scoring.measures import measure, source_paths
 from orchestrator.scoring.papers import document_paths
@@ -130,7 +131,7 @@ class Scorecard:
         task, details = self._plan.task, self.details
         async with open_checking_box(engine, task, self._folder.path.name) as box:
             change = await box.load(self._folder)
-            if found_in not in (None, change.found_in):
+            if found_in not in (None, *change.searched):
                 raise ScoringError(f"The work was in {found_in}, which this box does not have.")
             self._change, details.found_in = change, change.found_in
             details.files = sorted(file.path for file in change.files)
@@ -139,6 +140,8 @@ class Scorecard:
             self._folder.patch.write_text("".join(filter(None, patches)), encoding="utf-8")
             evidence = select_evidence(task, change)
             details.left_out = evidence.left_out
+            if any(criterion.kind == "judged" for criterion in task.criteria):
+                details.notes += filter(None, [evidence.note_on_cut])
             # Read before any of the work's code runs, which could change the files.
             documents = {r.name: document_paths(r, change) for r in self._plan.rubrics}
             texts = await box.read([path for paths in documents.values() for path in paths])
@@ -165,6 +168,7 @@ class Scorecard:
             criterion = check.criterion
             if criterion.verifier:
                 result = await self._check_snapshot(check, engine)
+                await rule_out_outage(self._plan, engine, result)
             else:
                 result = await check.run(box)
                 await box.end_processes()
@@ -178,6 +182,8 @@ class Scorecard:
 
     async def _check_snapshot(self, check: Check, engine: Engine) -> CriterionDetails:
         folder, task = self._folder, self._plan.task
+        if folder.live_check.exists():
+            return read_live_check(self._plan, folder)
         if not folder.snapshot.exists():
             raise ScoringError("A Harbor task is scored on the Worker's container, which is gone.")
         snapshot = folder.snapshot.read_text()
