@@ -100,7 +100,9 @@ class Scorecard:
 
     def enter(self, run: Run) -> None:
         """Make this the run's newest scoring."""
-        details, ledger = self.details, self._judge.ledger
+        details = self.details
+        details.notes += self._judge.ledger.notes
+        judge_tokens, judge_cost_usd = self._judges_spending(run.scorings)
         checks = [self._criteria[c.name].score for c in self._plan.task.evaluation.checks]
         rated = len(details.rubrics) == len(self._plan.rubrics)
         rated &= not any(rubric.error for rubric in details.rubrics.values())
@@ -115,8 +117,8 @@ class Scorecard:
             },
             rubrics_fingerprint=self._plan.rubrics_fingerprint if rated else None,
             measures=details.measures,
-            judge_tokens=ledger.tokens,
-            judge_cost_usd=ledger.cost_usd,
+            judge_tokens=judge_tokens,
+            judge_cost_usd=judge_cost_usd,
         )
         run.scorings.append(scoring)
         run.score = details.score
@@ -126,6 +128,19 @@ class Scorecard:
             # A Harbor task's work may lie anywhere in the box.
             worked = self._change.files or (self._plan.task.evaluation.verifier and run.score)
             run.outcome = run.outcome if worked else "failure"
+
+    def _judges_spending(self, earlier: list[Scoring]) -> tuple[int | None, float | None]:
+        """Return the judge's tokens and cost that no earlier scoring of the run accounts for.
+
+        That includes the requests of a scoring that was never stored, as when bench was killed.
+        """
+        own, whole = self._judge.ledger, Ledger.read(self._folder.judge_ledger)
+        if whole.cost_usd is None:
+            return own.tokens, own.cost_usd
+        tokens = whole.known_tokens - sum(each.judge_tokens or 0 for each in earlier)
+        if tokens <= own.known_tokens:
+            return own.tokens, own.cost_usd
+        return tokens, round(whole.cost_usd - sum(each.judge_cost_usd or 0 for each in earlier), 8)
 
     async def _fill(self, engine: Engine, found_in: str | None) -> None:
         task, details = self._plan.task, self.details

@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.batch.test_faults import DOLLAR, FREE
-from tests.support import KEY, SOLVE, phases, rule
+from tests.batch.test_faults import DOLLAR, FREE, stored
+from tests.support import JUDGED, KEY, SOLVE, phases, rule, wait_for
 
 SONNET, HAIKU = "claude-sonnet-5-6", "claude-haiku-4-5"
 
@@ -51,6 +51,22 @@ def test_a_compaction_and_the_model_that_answered_are_stored_and_shown(project, 
     page = gzip.decompress(base64.b64decode(packed)).decode()
     assert event["text"] in page
     assert "compactions" in page
+
+
+def test_what_the_judge_cost_before_a_kill_is_in_the_record(project, endpoint):
+    killed = threading.Event()
+    project.benchmark(evaluation=JUDGED, judge={"samples": 2, "model": "sonnet"})
+    project.use(endpoint, rule(SOLVE), rule({"score": 80} | DOLLAR, agent="judge"))
+    project.env["TMPDIR"] = str(project.folder)
+    endpoint.on_request = lambda _: len(endpoint.bodies("judge")) == 2 and killed.wait(90)
+    process = project.start(*project.run_args())
+    wait_for(lambda: len(endpoint.bodies("judge")) == 2)
+    process.kill()
+    process.communicate()
+    killed.set()
+    project.run(more=["--resume"])
+    ((scoring,),) = [run["scorings"] for run in stored(project)]
+    assert (scoring["judge_tokens"], scoring["judge_cost_usd"]) == (300_000, 3)
 
 
 def test_a_dearer_version_under_a_cap_finishes_runs_and_wastes_nothing(project):
