@@ -2,13 +2,12 @@
 
 import json
 import tarfile
-import time
 
+import psutil
 import pytest
 
 import claude_workflow_bench as bench
 from orchestrator.agents.developer import Developer
-from orchestrator.engines.docker import RUN_LABEL
 from tests.support import SOLVE, Run, lines, rule, tool, wait_for
 from tests.troubles import TroubledEndpoint, broken_off, error_reply, pause, refused
 
@@ -70,18 +69,14 @@ def test_a_pause_at_any_other_step_changes_nothing(project, service, step):
 
 
 @SLOW
-def test_checks_whose_box_was_frozen_are_made_again(isolated, service, engine):
-    check = {"name": "works", "command": "touch /tmp/begun; timeout 8 sh -c 'sleep 3; sleep 1'"}
-    isolated.benchmark(evaluation={"criteria": [check]})
-    isolated.use(service, rule(SOLVE))
-    process = isolated.start(*isolated.run_args())
-    folder = wait_for(lambda: next(isolated.results.glob("runs/direct-*/change.patch"), None))
-    label = {"label": f"{RUN_LABEL}={folder.parent.name}"}
-    (box,) = engine.containers.list(filters=label)
-    wait_for(lambda: box.exec_run("test -f /tmp/begun").exit_code == 0)
-    box.pause()
-    time.sleep(12)
-    box.unpause()
+def test_checks_whose_box_was_frozen_are_made_again(project, service):
+    mark = project.folder / "harness"
+    command = f"test -f calc.py && echo $PPID > {mark} && sleep 4"
+    project.benchmark(evaluation={"criteria": [{"name": "works", "command": command}]})
+    project.use(service, rule(SOLVE))
+    process = project.start(*project.run_args())
+    harness = psutil.Process(int(wait_for(lambda: mark.exists() and mark.read_text())))
+    pause(harness, 12)
     run = only_run(process)
     assert (run["score"], len(service.requests)) == (100, 2)
     assert "stood still" in run["scorings"][0]["error"]
