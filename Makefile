@@ -21,8 +21,11 @@ test-fast: .venv/.installed
 test-kubernetes: .venv/.installed
 	$(RUN) scripts/test-kubernetes $(ARGS)
 
-perf chaos simulate: .venv/.installed
+perf chaos: .venv/.installed
 	$(RUN) $(BIN)/python scripts/$@.py $(ARGS)
+
+simulate: .venv/.installed
+	$(RUN) $(BIN)/python -m scripts.simulate $(ARGS)
 
 .PHONY: docs docs-picture
 

@@ -13,6 +13,14 @@ from orchestrator.stats.estimates import ALPHA, Groups, Summary, bootstrap, summ
 from orchestrator.stats.evidence import Evidence, Side
 from orchestrator.stats.sequential import ends_comparison, level_per_look, plan_looks
 from orchestrator.stats.trend import gradual_drop, sudden_drops
+from scripts.simulate_decisions import (
+    COSTS,
+    MIN_DIFFERENCE,
+    Outcome,
+    ask_twice,
+    false_cheaper,
+    false_similar_tasks,
+)
 
 __all__ = [
     "COVERAGE",
@@ -29,7 +37,6 @@ __all__ = [
 FULL, QUICK = 5_000, 250
 COVERAGE_FACTOR = 8
 """Intervals are cheap to compute, so they get this many times as many trials."""
-MIN_DIFFERENCE = 5
 
 Draw = Callable[[], float]
 Scores = Callable[[random.Random, int], float]
@@ -243,11 +250,59 @@ def print_passes(trials: int) -> None:
     )
 
 
+def print_questions(trials: int) -> None:
+    def cells(name: str, outcomes: Sequence[Outcome]) -> list[str]:
+        return [
+            name,
+            f"{fmean(each.runs for each in outcomes):.0f}",
+            f"{fmean(each.evidence.verdict == 'better' for each in outcomes):.1%}",
+            f"{fmean(each.gain_ruled_out for each in outcomes):.1%}",
+        ]
+
+    def rows(truth: str, gain: float) -> list[list[str]]:
+        first, second = zip(*ask_twice(gain, trials // 10), strict=True)
+        return [cells(truth, first), cells(f"{truth}, again with `--informative`", second)]
+
+    truths = {"Equal workflows": 0, "An 11-point gain": 11, "A 5-point gain": 5}
+    print_rows(
+        ["`--question better` on 40 tasks", "Runs on average", "`better`", "Gain ruled out"],
+        (row for truth, gain in truths.items() for row in rows(truth, gain)),
+    )
+
+
+def size_name(tasks: int, runs: int | None) -> str:
+    return f"{tasks} x {runs or 'every look'}"
+
+
+def print_costs(trials: int) -> None:
+    sizes = [(1, 5), (1, 20), (1, None), (12, 3), (40, 1), (40, None)]
+    print_rows(
+        ["Equal mean costs yield `cheaper`", *(size_name(*size) for size in sizes)],
+        (
+            [name, *(f"{false_cheaper(costs, *size, trials // 10):.1%}" for size in sizes)]
+            for name, costs in COSTS.items()
+        ),
+    )
+
+
+def print_similar_tasks(trials: int) -> None:
+    print_rows(
+        ["Equal over all possible tasks, yet a winner", "On these tasks", "On tasks like these"],
+        (
+            [size_name(*size), *(f"{r:.1%}" for r in false_similar_tasks(*size, trials // 5))]
+            for size in [(5, 5), (15, 5), (15, None)]
+        ),
+    )
+
+
 TABLES = {
     "intervals": print_intervals,
     "winners": print_winners,
     "power": print_power,
     "passes": print_passes,
+    "questions": print_questions,
+    "costs": print_costs,
+    "similar": print_similar_tasks,
 }
 
 

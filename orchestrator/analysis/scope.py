@@ -46,7 +46,7 @@ def screening_notes(row: ComparisonRow, pair: ScreenedPair, min_difference: floa
     if row.gain_that_matters and row.gain_that_matters > min_difference:
         gain = amount(round(row.gain_that_matters, 1))
         note += (
-            f" A gain of {gain} here would be {amount(min_difference)} over all tasks, if the"
-            " others stay as they were."
+            f" A gain shows most on such tasks, so {gain} here stand for {amount(min_difference)}"
+            " over all tasks."
         )
     yield note

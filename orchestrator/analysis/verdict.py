@@ -48,7 +48,9 @@ def make_verdict(
             decision = _replay(schedule, candidate, reference, runs, correction)
             if decision:
                 return decision
-    return VerdictResult(runs, _evidence(candidate, reference, runs, correction), schedule)
+    return VerdictResult(
+        runs, _evidence(candidate, reference, runs, correction, schedule), schedule
+    )
 
 
 def is_replayable(schedule: Schedule, *sides: ScoredBaseline) -> bool:
@@ -58,7 +60,11 @@ def is_replayable(schedule: Schedule, *sides: ScoredBaseline) -> bool:
 
 
 def _evidence(
-    candidate: ScoredBaseline, reference: ScoredBaseline, runs: MatchedRuns, correction: float
+    candidate: ScoredBaseline,
+    reference: ScoredBaseline,
+    runs: MatchedRuns,
+    correction: float,
+    schedule: Schedule | None,
 ) -> Evidence:
     """Return the scores of `runs`, with the number of runs that have none.
 
@@ -76,7 +82,8 @@ def _evidence(
         )
         for (side, matched), counts in zip(sides, missing, strict=True)
     )
-    return Evidence(first, second, correction)
+    seeks_gain = schedule is not None and schedule.question == "better"
+    return Evidence(first, second, correction, "better" if seeks_gain else None)
 
 
 def _unscored(side: ScoredBaseline) -> Counter[str | None]:
@@ -104,7 +111,7 @@ def _replay(
         if reached < size:
             return decision
         tested = _runs_at_look(runs, schedule, size)
-        evidence = _evidence(candidate, reference, tested, correction)
+        evidence = _evidence(candidate, reference, tested, correction, schedule)
         decision = VerdictResult(tested, evidence, schedule, number)
         if ends_comparison(evidence, schedule.min_difference, schedule.question):
             break

@@ -14,6 +14,10 @@ from orchestrator.stats.estimates import ALPHA, NO_SPREAD, Groups, mean_differen
 
 __all__ = ["Evidence", "Side"]
 
+_SHARE_FOR_THE_SOUGHT_VERDICT = 0.8
+_ALPHA_TO_GIVE_UP = 0.07
+"""At this level a look, a search for a gain gives up on one that just matters about 1 time in 5."""
+
 
 class Side(NamedTuple):
     """One workflow's results on each task."""
@@ -42,11 +46,19 @@ class Evidence:
     reference: Side
     correction: float = 1
     """The factor on the p-value, for the number of comparisons and of looks."""
+    seeks: Verdict | None = None
+    """The verdict that the runs were planned to find. It gets most of the 5% of false verdicts."""
 
     @cached_property
     def found(self) -> Difference:
         """The tested difference between the runs that have a score."""
-        return difference(*self._scored, self.correction)
+        share = 0.5
+        if self.seeks:
+            as_sought = (mean_difference(*self._scored) > 0) == (self.seeks == "better")
+            share = (
+                _SHARE_FOR_THE_SOUGHT_VERDICT if as_sought else 1 - _SHARE_FOR_THE_SOUGHT_VERDICT
+            )
+        return difference(*self._scored, self.correction * 0.5 / share)
 
     @property
     def verdict(self) -> Verdict:
@@ -64,7 +76,8 @@ class Evidence:
 
     @cached_property
     def swapped(self) -> Evidence:
-        return Evidence(self.reference, self.candidate, self.correction)
+        seeks: Verdict = "worse" if self.seeks == "better" else "better"
+        return Evidence(self.reference, self.candidate, self.correction, self.seeks and seeks)
 
     def rules_out_loss(self, size: float) -> bool:
         """Return whether the candidate is shown to be less than `size` points behind."""
@@ -134,7 +147,8 @@ class Evidence:
 
     @cached_property
     def _reversed_uncorrected(self) -> Evidence:
-        return Evidence(self.reference, self.candidate)
+        alpha = _ALPHA_TO_GIVE_UP if self.seeks == "better" else ALPHA
+        return Evidence(self.reference, self.candidate, ALPHA / alpha)
 
     @cached_property
     def _scored(self) -> tuple[Groups, Groups]:

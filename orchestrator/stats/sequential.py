@@ -30,6 +30,8 @@ Question = Literal["better", "no-worse"]
 _GROWTH = 1.4
 _GROWTH_FOR_A_QUESTION = 1.2
 _GRID_POINTS = 200
+_LEFT_OUT_RESPONSE = 0.25
+"""How much a task that was left out gains, for each point that an informative task gains."""
 _USUAL_CAP = 20
 _RUNS_FOR_A_QUESTION = 200
 
@@ -50,8 +52,8 @@ def plan_looks(cap: int, tasks: int = 1, stored: int = 0, *, often: bool = False
 
 
 def gain_that_matters(min_difference: float, tasks: int, left_out: int) -> float:
-    """Return the gain on some tasks that makes `min_difference` on all, if the others stay put."""
-    return min(100.0, min_difference * (tasks + left_out) / tasks)
+    """Return the gain on the informative tasks that goes with `min_difference` on all of them."""
+    return min_difference * (tasks + left_out) / (tasks + _LEFT_OUT_RESPONSE * left_out)
 
 
 def level_per_look(looks: Sequence[int]) -> float:

@@ -79,7 +79,7 @@ def test_the_runs_that_chose_the_tasks_do_not_decide(screened_suite):
     comparison = stored.compare()
     row = comparison.comparisons[0]
     assert (row.workflow_name, row.difference, row.n, row.against_n) == (PLAN, 0, 4, 4)
-    assert (row.left_out_tasks, row.gain_that_matters) == (["easy", "hard"], 10)
+    assert (row.left_out_tasks, row.gain_that_matters) == (["easy", "hard"], 8)
     assert "says nothing about 2 other tasks: easy, hard" in comparison.notes[0]
     assert not stored.compare(SPEC, only=[PLAN]).comparisons[0].comparable
     assert choose(stored) == screening
@@ -141,6 +141,6 @@ def test_equal_workflows_of_which_one_uses_twice_the_tokens_end_with_keep(projec
     assert "leaves out 1 on which workflows score alike: easy" in done.stderr
     assert "Look 1 of" in done.stderr and "Spent so far: $" in done.stderr
     (row,) = json.loads(project.bench("compare", "bench.yaml", "--json").stdout)["comparisons"]
-    assert (row["decision"], row["cost_ratio"], row["n"]) == ("keep", pytest.approx(2), 6)
+    assert (row["decision"], row["cost_ratio"], row["n"]) == ("keep", pytest.approx(2), 8)
     assert row["reason"].startswith(f"Keep {DIRECT}: {SPEC} costs 2.00 times as much")
     assert "no better on the 2 informative tasks of 3" in row["reason"]

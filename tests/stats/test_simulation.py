@@ -1,6 +1,7 @@
 """The quick form of the simulation whose tables are in the docs."""
 
 import math
+from statistics import fmean
 
 import pytest
 
@@ -15,6 +16,7 @@ from scripts.simulate import (
     power_figures,
     rates,
 )
+from scripts.simulate_decisions import COSTS, ask_twice, false_cheaper, false_similar_tasks
 
 
 @pytest.mark.parametrize("case", COVERAGE)
@@ -52,3 +54,22 @@ def test_a_loss_passes_the_gate_at_most_one_time_in_twenty(case, size):
 @pytest.mark.parametrize("case", NO_LOSSES)
 def test_equal_workflows_pass_the_gate_with_a_hundred_runs(case):
     assert pass_rate(*NO_LOSSES[case], 1, 100, QUICK) > 0.85
+
+
+@pytest.mark.parametrize(("gain", "most_runs"), [(0, 500), (11, 260)])
+def test_one_question_is_answered_with_few_runs_and_fewer_on_informative_tasks(gain, most_runs):
+    first, second = zip(*ask_twice(gain, 40), strict=True)
+    for outcomes, limit in ((first, most_runs), (second, most_runs / 2)):
+        assert fmean(each.runs for each in outcomes) <= 1.25 * limit  # So few trials are noisy.
+        found = fmean(each.evidence.verdict == "better" for each in outcomes)
+        assert found >= 0.9 if gain else found <= 0.1
+
+
+@pytest.mark.parametrize("size", [(1, 5), (12, 3), (40, 1)])
+def test_equal_costs_are_seldom_called_cheaper(size):
+    assert false_cheaper(COSTS["Both log-normal, sigma 1"], *size, QUICK) <= 0.05
+
+
+def test_tasks_like_these_get_no_winner_that_only_these_tasks_have():
+    these, similar = false_similar_tasks(15, 5, QUICK)
+    assert these > 0.15 and similar <= 0.05 + 2 * math.sqrt(0.05 * 0.95 / QUICK)
