@@ -147,6 +147,10 @@ class ComparisonRow(BaseSchema):
     no_better: bool = False
     """Whether a gain of `gain_that_matters` is ruled out."""
     gain_that_matters: float | None = None
+    lowest_difference: float | None = None
+    """The one-sided bound behind `no_worse`, if that holds."""
+    highest_difference: float | None = None
+    """The one-sided bound behind `no_better`, if that holds."""
     similar_tasks: SimilarTasks | None = None
     task_count: int = 0
     left_out_tasks: list[str] = Field(default_factory=list)

@@ -53,8 +53,8 @@ def compare_pair(
         _add_cost(row, decision)
         if row.needs_more_runs and not row.withheld:
             _add_runs_needed(row, runs, decision.evidence, min_difference)
-    row.sentence = verdict_sentence(row, min_difference, len(runs.candidate))
     add_decision(row, min_difference, run_command)
+    row.sentence = verdict_sentence(row, min_difference, len(runs.candidate))
     return row
 
 
@@ -89,6 +89,7 @@ def _add_gain(
     left_out = len(pair.left_out) if all_the_chosen else 0
     row.gain_that_matters = gain_that_matters(min_difference, row.task_count, left_out)
     row.no_better = decision.evidence.rules_out_gain(row.gain_that_matters)
+    row.highest_difference = decision.evidence.highest if row.no_better else None
 
 
 def _add_details(row: ComparisonRow, decision: VerdictResult) -> None:
@@ -102,7 +103,7 @@ def _add_details(row: ComparisonRow, decision: VerdictResult) -> None:
         if len(tasks) < needed:
             return None
         groups = [candidate[task] for task in tasks], [reference[task] for task in tasks]
-        result = difference(*groups, decision.evidence.correction, scores=scores)
+        result = difference(*groups, decision.evidence.test_correction, scores=scores)
         return Gap(difference=result.points, ci_95=result.interval if runs.comparable else None)
 
     def gap_in(measure: measures.Measure, *, scores: bool = False) -> Gap | None:
@@ -126,6 +127,7 @@ def _add_verdict(row: ComparisonRow, decision: VerdictResult, min_difference: fl
     row.withheld = evidence.verdict != result.verdict
     row.ruled_out = evidence.is_within(min_difference)
     row.no_worse = evidence.rules_out_loss(min_difference)
+    row.lowest_difference = evidence.lowest if row.no_worse else None
     row.similar_tasks = similar_tasks(row.workflow_name, evidence)
     if decision.schedule:
         row.look, row.looks = decision.look, decision.schedule.looks

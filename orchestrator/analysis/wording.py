@@ -99,6 +99,11 @@ def _scored_sentence(row: ComparisonRow, min_difference: float, tasks: int) -> s
         return f"{key} scores within {threshold} of {against} ({span(row.ci_95)} points){cost}."
     interval = f" ({span(row.ci_95)})" if row.ci_95 else ""
     comma = "," if cost else ""
+    if row.decision != "undecided":
+        return (
+            f"{key} shows no difference in score: {signed(row.difference)} points{interval} against"
+            f" {against}{comma}{cost}. {_one_sided_bound(row)}"
+        )
     advice = "" if row.withheld else f" {_advice(row, threshold, tasks)}"
     return (
         f"No verdict yet on {key}: {signed(row.difference)} points{interval} against"
@@ -116,6 +121,15 @@ def _winners_and_losers(comparison: Comparison) -> list[str]:
             than = "" if sentences else f" than {comparison.against}"
             sentences.append(f"{subject} {verb} {direction}{than}.")
     return sentences
+
+
+def _one_sided_bound(row: ComparisonRow) -> str:
+    """Explain a decision that the two-sided interval alone would not support."""
+    if row.decision == "adopt":
+        bound = f"at least {signed(row.lowest_difference)}"
+    else:
+        bound = f"at most {signed(row.highest_difference)}"
+    return f"The decision asks about one side only, and there the difference is {bound} points."
 
 
 def _advice(row: ComparisonRow, threshold: str, tasks: int) -> str:

@@ -52,13 +52,17 @@ class Evidence:
     @cached_property
     def found(self) -> Difference:
         """The tested difference between the runs that have a score."""
-        share = 0.5
-        if self.seeks:
-            as_sought = (mean_difference(*self._scored) > 0) == (self.seeks == "better")
-            share = (
-                _SHARE_FOR_THE_SOUGHT_VERDICT if as_sought else 1 - _SHARE_FOR_THE_SOUGHT_VERDICT
-            )
-        return difference(*self._scored, self.correction * 0.5 / share)
+        return difference(*self._scored, self.test_correction)
+
+    @property
+    def test_correction(self) -> float:
+        """The correction of `found`, which is smaller in the direction that is sought."""
+        if not self.seeks:
+            return self.correction
+        points = mean_difference(*self._scored)
+        as_sought = points >= 0 if self.seeks == "better" else points <= 0
+        share = _SHARE_FOR_THE_SOUGHT_VERDICT if as_sought else 1 - _SHARE_FOR_THE_SOUGHT_VERDICT
+        return self.correction * 0.5 / share
 
     @property
     def verdict(self) -> Verdict:
@@ -73,6 +77,11 @@ class Evidence:
     def lowest(self) -> float:
         """The lowest difference that is not ruled out, whatever the shape of the scores."""
         return lowest_difference(*self._worst_case, ALPHA / self.correction)
+
+    @property
+    def highest(self) -> float:
+        """The highest difference that `rules_out_gain` does not rule out."""
+        return -self._reversed_uncorrected.lowest
 
     @cached_property
     def swapped(self) -> Evidence:
