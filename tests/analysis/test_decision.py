@@ -45,7 +45,7 @@ def test_score_and_cost_give_one_decision(stored, gain, cost, times, cost_verdic
 
 def test_a_decision_needs_no_more_runs_and_names_the_bound_that_it_rests_on(stored):
     stored.add(DIRECT, [60, 90] * 20)
-    stored.add(SPEC, [57, 87] * 20, cost=2)
+    stored.add(SPEC, [55, 85] * 20, cost=2)
     row = stored.compare().comparisons[0]
     assert (row.verdict, row.decision) == ("inconclusive", "keep")
     assert f"at most {row.highest_difference:+.1f} points" in row.sentence

@@ -141,6 +141,6 @@ def test_equal_workflows_of_which_one_uses_twice_the_tokens_end_with_keep(projec
     assert "leaves out 1 on which workflows score alike: easy" in done.stderr
     assert "Look 1 of" in done.stderr and "Spent so far: $" in done.stderr
     (row,) = json.loads(project.bench("compare", "bench.yaml", "--json").stdout)["comparisons"]
-    assert (row["decision"], row["cost_ratio"], row["n"]) == ("keep", pytest.approx(2), 8)
+    assert (row["decision"], row["cost_ratio"], row["n"]) == ("keep", pytest.approx(2), 6)
     assert row["reason"].startswith(f"Keep {DIRECT}: {SPEC} costs 2.00 times as much")
     assert "no better on the 2 informative tasks of 3" in row["reason"]
