@@ -1,4 +1,4 @@
-"""Measure `bench compare` on 1,000 and on 10,000 stored runs, and `bench --help`.
+"""Measure `bench compare` on 1,000 and on 10,000 stored runs, on many baselines, and `bench --help`.
 
 The runs are made up, in the shape that `bench run` stores: 4 workflows, 10 tasks, 3 criteria.
 """
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from statistics import fmean, median
@@ -83,6 +84,21 @@ def compare_seconds(runs: int) -> float:
         return seconds("compare", str(file), "--results-dir", scratch)
 
 
+def many_baselines_seconds(count: int) -> tuple[float, float]:
+    """Return the time of `list` and of `compare` on so many versions with ten runs each."""
+    source = random.Random(0)
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch, "bench.yaml")
+        file.write_text(json.dumps(BENCHMARK))
+        results = Results(Path(scratch), "perf", scripted=False)
+        workflow = load_benchmark(file, inputs=False).workflows[0]
+        for version in (replace(workflow, version=str(number)) for number in range(count)):
+            with results.editing(version.key, version) as baseline:
+                baseline.runs = [made_up(source, version.name, 10 * n, 75) for n in range(10)]
+        arguments = (str(file), "--results-dir", scratch)
+        return seconds("list", *arguments), seconds("compare", *arguments)
+
+
 def seconds(*args: str) -> float:
     def once() -> float:
         start = time.perf_counter()
@@ -98,6 +114,9 @@ def main() -> None:
     small, large = compare_seconds(1_000), compare_seconds(10_000)
     print(f"bench compare, 1,000 runs: {small:.2f} s")
     print(f"bench compare, 10,000 runs: {large:.2f} s, {large / small:.1f} times as long")
+    for count in (100, 400):
+        listing, comparing = many_baselines_seconds(count)
+        print(f"{count} baselines: bench list {listing:.2f} s, bench compare {comparing:.2f} s")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-# Runs a workflow on each pull request, fails on a regression, and keeps the report.
+# Compares the workflows that a pull request changes with its target, and fails on a regression.
 # Copy it to .github/workflows/bench.yml, fill in `env`, and add the secret ANTHROPIC_API_KEY.
 name: bench
 
@@ -17,12 +17,9 @@ concurrency:
 env:
   BENCH_SOURCE: git+https://git.example.com/FILL-IN/claude-workflow-bench.git@FILL-IN-COMMIT
   BENCHMARK: bench.yaml
-  WORKFLOW: my-plugin
-  # A baseline that is committed under results/.
-  AGAINST: my-plugin-v1.0.0
+  BASE: origin/${{ github.base_ref || github.event.repository.default_branch }}
   RUNS: "3"
   MAX_COST_USD: "50"
-  VERSION: ci-${{ github.run_number }}
 
 jobs:
   bench:
@@ -33,6 +30,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          fetch-depth: 0
           persist-credentials: false
 
       - uses: actions/setup-python@v6
@@ -47,17 +45,17 @@ jobs:
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
         run: >-
-          bench run "$BENCHMARK" --workflow "$WORKFLOW" --version "$VERSION"
+          bench run "$BENCHMARK" --base "$BASE"
           --runs "$RUNS" --jobs 2 --max-cost "$MAX_COST_USD"
 
       - name: Gate
         run: >-
-          bench gate "$BENCHMARK" --candidate "$WORKFLOW-v$VERSION" --against "$AGAINST"
+          bench gate "$BENCHMARK" --base "$BASE"
           --markdown "$GITHUB_STEP_SUMMARY"
 
       - name: Write the report
         if: ${{ !cancelled() && steps.run.outcome != 'skipped' }}
-        run: bench report "$BENCHMARK" --output results/report.html
+        run: bench report "$BENCHMARK" --base "$BASE" --output results/report.html
 
       - name: Publish the report and the runs
         if: ${{ always() && steps.run.outcome != 'skipped' }}

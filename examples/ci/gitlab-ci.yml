@@ -1,4 +1,4 @@
-# Runs a workflow on each merge request, fails on a regression, and keeps the report.
+# Compares the workflows that a merge request changes with its target, and fails on a regression.
 # Copy it into .gitlab-ci.yml, fill in `variables`, and add the masked variable ANTHROPIC_API_KEY.
 # The runner must be privileged, and share /certs/client with its services.
 bench:
@@ -9,18 +9,18 @@ bench:
   variables:
     BENCH_SOURCE: git+https://git.example.com/FILL-IN/claude-workflow-bench.git@FILL-IN-COMMIT
     BENCHMARK: bench.yaml
-    WORKFLOW: my-plugin
-    # A baseline that is committed under results/.
-    AGAINST: my-plugin-v1.0.0
+    BASE: origin/$CI_DEFAULT_BRANCH
+    GIT_DEPTH: "0"
     RUNS: "3"
     MAX_COST_USD: "50"
-    VERSION: ci-$CI_PIPELINE_IID
     DOCKER_HOST: tcp://docker:2376
     DOCKER_TLS_CERTDIR: /certs
     DOCKER_TLS_VERIFY: "1"
     DOCKER_CERT_PATH: /certs/client
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+      variables:
+        BASE: $CI_MERGE_REQUEST_DIFF_BASE_SHA
     - if: $CI_PIPELINE_SOURCE == "web"
   # A newer push stops the spending on an older one.
   interruptible: true
@@ -28,13 +28,13 @@ bench:
   script:
     - pip install "$BENCH_SOURCE"
     - >-
-      bench run "$BENCHMARK" --workflow "$WORKFLOW" --version "$VERSION"
+      bench run "$BENCHMARK" --base "$BASE"
       --runs "$RUNS" --jobs 2 --max-cost "$MAX_COST_USD"
     - >-
-      bench gate "$BENCHMARK" --candidate "$WORKFLOW-v$VERSION" --against "$AGAINST"
+      bench gate "$BENCHMARK" --base "$BASE"
       --junit results/gate.xml
   after_script:
-    - bench report "$BENCHMARK" --output results/report.html
+    - bench report "$BENCHMARK" --base "$BASE" --output results/report.html
   artifacts:
     when: always
     expose_as: bench results
