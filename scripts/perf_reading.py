@@ -1,4 +1,4 @@
-"""Measure `bench compare` on 1,000 and on 10,000 stored runs, on many baselines, and `bench --help`.
+"""Measure `bench compare` on many stored runs and on many baselines, and `bench --help`.
 
 The runs are made up, in the shape that `bench run` stores: 4 workflows, 10 tasks, 3 criteria.
 """

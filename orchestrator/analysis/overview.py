@@ -67,6 +67,8 @@ class Overview:
 
     @property
     def headline(self) -> str:
+        if not self.comparison.baselines:  # No workflow has changed since the ref of `--base`.
+            return "There is nothing to compare."
         return wording.headline(self.comparison)
 
     @property

@@ -67,9 +67,7 @@ class Batch:
         self.against: str | None = None
         """The key of the reference baseline that `--until-decided` used."""
         self.pruned: list[Removal] = []
-        names = {workflow.name for workflow in chosen.workflows}
-        idle = [workflow for workflow in benchmark.workflows if workflow.name not in names]
-        self._idle_workflows = [] if options.base else idle
+        self._file_workflows = [] if options.base else benchmark.workflows
         self._engines = engines
         self._gateway = gateway
         self._cells: dict[tuple[str, str], Cell] = {}
@@ -197,7 +195,7 @@ class Batch:
                     options.runs,
                     against=self._base_reference(),
                     cells=cells,
-                    idle=self._idle_workflows,
+                    file_workflows=self._file_workflows,
                     question=options.question,
                     screening=self.journal.screening,
                 )

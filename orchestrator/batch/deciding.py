@@ -19,7 +19,7 @@ from orchestrator.analysis.screening import ScreenedPair, screened
 from orchestrator.analysis.verdict import is_replayable, make_verdict
 from orchestrator.analysis.wording import progress_sentence
 from orchestrator.bundles import digest
-from orchestrator.config.benchmark import Benchmark, Workflow
+from orchestrator.config.benchmark import AUTO_VERSION, Benchmark, Workflow
 from orchestrator.errors import ConfigError
 from orchestrator.run.cell import Cell
 from orchestrator.stats.sequential import (
@@ -54,7 +54,7 @@ class UntilDecided:
         against: The reference's key. By default, the one that `compare` takes.
         cells: The batch's cells. They reveal, before any spending, stored runs whose task or
             scoring has changed.
-        idle: The file's workflows that this batch does not run.
+        file_workflows: All the workflows as the file has them, if the batch's differ.
         question: Stop once this one direction is settled. By default, both must be.
         screening: The choice of `--informative`. The runs that made it do not count.
 
@@ -70,7 +70,7 @@ class UntilDecided:
         *,
         against: str | None = None,
         cells: Sequence[Cell] = (),
-        idle: Sequence[Workflow] = (),
+        file_workflows: Sequence[Workflow] = (),
         question: Question | None = None,
         screening: Screening | None = None,
     ) -> None:
@@ -85,10 +85,7 @@ class UntilDecided:
         self._reference_is_fixed = self.against not in self._workflows
         if self._reference_is_fixed:
             _require_same_tasks(sides[self.against], cells)
-        # `compare` corrects the file's workflows together, and must come to the same verdict.
-        scored = {key: side for key, side in sides.items() if side.runs}
-        peers = present_keys(replace(benchmark, workflows=[*idle]), scored)
-        comparisons = len({*peers, *self._workflows} - {self.against})
+        comparisons = len(self._corrected_together(sides, file_workflows) - {self.against})
         self._schedules = {
             key: self._plan_schedule(key, baselines, comparisons)
             for key in self._workflows
@@ -123,6 +120,18 @@ class UntilDecided:
     def most_runs(self) -> int:
         """Return the most runs that this and all later rounds could ask for. It stores nothing."""
         return sum(self._runs_needed(until_last_look=True).values())
+
+    def _corrected_together(
+        self, sides: Mapping[str, ScoredBaseline], file_workflows: Sequence[Workflow]
+    ) -> set[str]:
+        """Return the keys that `compare` may correct with the batch's. Both must agree."""
+        scored = {key: side for key, side in sides.items() if side.runs}
+        running = {workflow.name: workflow.version for workflow in self._workflows.values()}
+        named = [w for w in file_workflows if w.name in running and w.version != AUTO_VERSION]
+        if any(running[w.name] != w.version for w in named):  # It is among the older versions.
+            return {*scored, *self._workflows}
+        idle = [workflow for workflow in file_workflows if workflow.name not in running]
+        return {*present_keys(replace(self._benchmark, workflows=idle), scored), *self._workflows}
 
     def _choose_reference(self, against: str | None, sides: Mapping[str, ScoredBaseline]) -> str:
         if against is not None:

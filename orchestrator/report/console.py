@@ -15,7 +15,7 @@ from orchestrator import logs
 __all__ = ["console", "say", "show_event", "text"]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_CI_COMMAND = re.compile(r"^\s*:(?=:)|#(?=#(vso|teamcity)?\[)", re.MULTILINE | re.IGNORECASE)
+_CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|#(?=#(vso|teamcity)?\[)", re.MULTILINE | re.IGNORECASE)
 """The first character of a CI server's command, such as `::error::`. A space then disarms it."""
 _STYLES = {"warning": "yellow", "error": "red"}
 

@@ -88,7 +88,7 @@ def print_lines(lines: Sequence[str]) -> None:
     out = console(stderr=False)
     for line in lines:
         # In a CI log, wrapping could bring a `::` to the start of a line.
-        out.print(text(line), soft_wrap=not out.is_terminal)
+        out.print(text(line), soft_wrap=not out.file.isatty())
 
 
 def _print_baselines(baselines: Sequence[BaselineRow]) -> None:

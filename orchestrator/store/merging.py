@@ -81,6 +81,8 @@ class Merger:
 
     def save(self) -> None:
         """Write the baselines that changed, and remove any beside them that is now empty."""
+        for key, baseline in self.baselines.items():
+            self._drop_copies(key, baseline)
         # Those that were set aside come first, so that a kill in between loses none of their runs.
         receivers = {aside for _, aside in self.set_aside}
         for key in sorted(self._changed, key=lambda key: (key not in receivers, key)):
@@ -88,6 +90,16 @@ class Merger:
                 self._results.put(key, self.baselines[key])
             else:
                 self._results.remove(key)
+
+    def _drop_copies(self, key: str, baseline: Baseline) -> None:
+        """Take the runs that their main baseline holds too out of one that was set aside.
+
+        git leaves such copies if only one side of a merge has set the runs aside.
+        """
+        main = self.baselines.get(without_aside(key), baseline)
+        held = set() if main is baseline else set(map(identity_of, main.runs))
+        for run in [each for each in baseline.runs if identity_of(each) in held]:
+            self._remove(key, run)
 
     def _family(self, key: str) -> list[str]:
         """Return the key, then those of the baselines that were set aside from the same one."""

@@ -143,3 +143,15 @@ def test_what_cannot_be_decided_is_refused(stored):
     assert "differ in task prompt" in refusal(only=["spec"])
     stored.project.benchmark(workflows=workflows("direct", "spec"), evaluation={"criteria": []})
     assert "criteria" in refusal()
+
+
+@pytest.mark.parametrize(("version", "comparisons"), [(None, 1), ("9", 4)])
+def test_old_versions_count_in_the_schedule_only_if_compare_counts_them(
+    stored, version, comparisons
+):
+    for old in range(3):
+        stored.add(f"spec-v{old}", [50, 60])
+    batch = stored.benchmark.narrow(version=version)
+    UntilDecided(batch, stored.results, 20, file_workflows=stored.benchmark.workflows).next_round()
+    (schedule,) = stored.results.read(batch.workflows[1].key).schedules.values()
+    assert schedule.comparisons == comparisons

@@ -143,6 +143,10 @@ def test_other_work_under_the_same_key_is_kept_apart_and_can_come_back(ours, the
         merge(ours, theirs.project.folder)
         main, aside = sorted(ours.results.keys())
         assert (ids(ours, main), ids(ours, aside)) == (["ours"], ["theirs"])
+    with ours.results.editing(aside) as copy:
+        copy.runs += ours.results.read(main).runs
+    merge(ours)
+    assert ids(ours, aside) == ["theirs"]
     merger = Merger(ours.results, ours.results.read_all())
     merger.make_room(KEY, {"calc": {"task prompt": "An easier task."}}, {})
     merger.save()
