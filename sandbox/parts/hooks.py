@@ -53,15 +53,27 @@ async def failure_to_start(
     # A hook with a condition may be meant for a rare and weighty step, such as a push.
     if not run_it or "if" in hook.definition:
         return None
-    event = hook.name.rpartition(":")[2]
+    ending = await _run_on_sample(hook, argv, cwd, env)
+    made_up_for_it = has_fallback and ending.exit_code == 0
+    return ending if _would_fail_in_every_run(hook, ending) and not made_up_for_it else None
+
+
+async def _run_on_sample(
+    hook: DeclaredPart, argv: list[str], cwd: Path, env: Mapping[str, str]
+) -> Ending:
+    matcher = str(hook.definition.get("matcher") or "")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        given = _sample_input(event, str(hook.definition.get("matcher") or ""), cwd, Path(scratch))
-        env["CLAUDE_ENV_FILE"] = f"{scratch}/env"
-        ending = await try_program(argv, cwd, env, json.dumps(given))
-    if ending.exit_code == 0 and has_fallback:
-        return None
+        given = json.dumps(_sample_input(_event_of(hook), matcher, cwd, Path(scratch)))
+        return await try_program(argv, cwd, {**env, "CLAUDE_ENV_FILE": f"{scratch}/env"}, given)
+
+
+def _event_of(hook: DeclaredPart) -> str:
+    return hook.name.rpartition(":")[2]
+
+
+def _would_fail_in_every_run(hook: DeclaredPart, ending: Ending) -> bool:
     is_error = ending.exit_code not in (None, 0, BLOCKING_EXIT_CODE) and ending.stderr.strip()
-    return ending if ending.failed_to_start or (is_error and event in _OPENING_EVENTS) else None
+    return ending.failed_to_start or (bool(is_error) and _event_of(hook) in _OPENING_EVENTS)
 
 
 def matcher_problem(hook: DeclaredPart) -> str | None:
