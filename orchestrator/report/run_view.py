@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from orchestrator.analysis.failures import criterion_message, failure_message
 from orchestrator.report.console import console, text
 from orchestrator.report.run_words import ending, gist
-from orchestrator.store.details import CaseResult, ScoringDetails
+from orchestrator.store.details import CaseResult, CriterionDetails, ScoringDetails
 from orchestrator.store.records import Metrics, Run
 from orchestrator.store.run_report import RunReport, ShownRun
 from orchestrator.store.scorings import CriterionScore
@@ -93,22 +93,26 @@ def _score_line(each: CriterionScore) -> str:
 
 def _scoring(details: ScoringDetails, *, full: bool) -> Iterator[str]:
     for each in details.criteria:
-        yield _score_line(each)
-        if each.ran and each.score != 100 and not any(case.failure for case in each.tests):
-            output = each.ran.output.strip() if full else criterion_message(each)
-            yield textwrap.indent(output, "    ")
-        for title, cases in each.tests_by_outcome().items():
-            if title != "passed":
-                yield from _some([_case_text(title, case, full=full) for case in cases], full=full)
-        if each.kept is not None:
-            yield f"  {each.kept} other test(s) still pass"
-        yield from (f"  {sample.score}: {sample.reason}" for sample in each.samples)
+        yield from _criterion(each, full=full)
     for name, rubric in details.rubrics.items():
         rated = (f"{key} {s.score if s else 'N/A'}" for key, s in rubric.dimensions.items())
         yield f"{name}: {', '.join(rated) if rubric.paths else 'N/A, no such document'}"
     if measures := details.measures:
         known = measures.model_dump(exclude_none=True)
         yield ", ".join(f"{name.replace('_', ' ')} {value:g}" for name, value in known.items())
+
+
+def _criterion(result: CriterionDetails, *, full: bool) -> Iterator[str]:
+    yield _score_line(result)
+    if result.ran and result.score != 100 and not any(case.failure for case in result.tests):
+        output = result.ran.output.strip() if full else criterion_message(result)
+        yield textwrap.indent(output, "    ")
+    for title, cases in result.tests_by_outcome().items():
+        if title != "passed":
+            yield from _some([_case_text(title, case, full=full) for case in cases], full=full)
+    if result.kept is not None:
+        yield f"  {result.kept} other test(s) still pass"
+    yield from (f"  {sample.score}: {sample.reason}" for sample in result.samples)
 
 
 def _case_text(title: str, case: CaseResult, *, full: bool) -> str:

@@ -253,34 +253,40 @@ class Scorecard:
                 entry.spread = max(scores) - min(scores) if len(scores) > 1 else None
 
     async def _rate(self, rubric: Rubric, paths: list[str], texts: dict[str, str]) -> None:
+        """Have a document rated, unless it is missing, unreadable or rated already."""
         blank = RubricDetails(paths=paths, dimensions=dict.fromkeys(rubric.dimensions))
         rating = self.details.rubrics.setdefault(rubric.name, blank)
-        parts = list(dict.fromkeys(texts.get(path) for path in paths))
-        whole = [part for part in parts if part is not None]
-        # That is the workflow's doing, and no second try could mend it.
-        unfit = whole != parts or sum(map(len, whole)) > MAX_DOCUMENT_CHARACTERS
-        if unfit:
+        parts = list(dict.fromkeys(texts[path] for path in paths if path in texts))
+        # An unreadable document is the workflow's doing, so it is no error that a retry could mend.
+        readable = texts.keys() >= set(paths) and sum(map(len, parts)) <= MAX_DOCUMENT_CHARACTERS
+        if not readable:
             why = "It is too large, or no regular file."
             self.details.notes.append(f"The rubric `{rubric.name}` is N/A. {why}")
         elif paths and rating is blank:
-            rating.error = "The batch was stopped."
-            try:
-                rating.dimensions |= await self._judge.rate(rubric, whole)
-                rating.error = None
-            except BenchError as error:
-                rating.error = str(error)
-                if rubric.weight or isinstance(error, StorageError):
-                    raise
-                if self._judge.rates(rubric):
-                    self.details.notes.append(f"The rubric `{rubric.name}` is N/A. {error}")
-        if rubric.weight:
-            entry = self._criteria[rubric.name]
-            if scores := [each.score for each in rating.dimensions.values() if each]:
-                entry.score = (fmean(scores) - 1) * 25
-            else:
-                lack = "could be read" if unfit else "was found"
-                entry.reason = f"No {rubric.name} {lack}, so its weight went to the others."
-                self.details.notes.append(entry.reason)
+            await self._ask_for_rating(rubric, rating, parts)
+        if not rubric.weight:
+            return
+        entry = self._criteria[rubric.name]
+        if scores := [each.score for each in rating.dimensions.values() if each]:
+            entry.score = (fmean(scores) - 1) * 25
+        else:
+            lack = "was found" if readable else "could be read"
+            entry.reason = f"No {rubric.name} {lack}, so its weight went to the others."
+            self.details.notes.append(entry.reason)
+
+    async def _ask_for_rating(
+        self, rubric: Rubric, rating: RubricDetails, parts: list[str]
+    ) -> None:
+        rating.error = "The batch was stopped."  # This stays if the request is cancelled.
+        try:
+            rating.dimensions |= await self._judge.rate(rubric, parts)
+            rating.error = None
+        except BenchError as error:
+            rating.error = str(error)
+            if rubric.weight or isinstance(error, StorageError):
+                raise
+            if self._judge.rates(rubric):
+                self.details.notes.append(f"The rubric `{rubric.name}` is N/A. {error}")
 
     def _score(self) -> float | None:
         """Return the weighted mean, if every criterion that applies has a score."""

@@ -37,16 +37,7 @@ class TaskTests:
         task = inputs.task
         self.paths = ProjectPaths(task.project_folder, task.test_paths, criterion.command or "")
         commit = (task.commit and inputs.reference) or Reference({})
-        files = {name: path for name, path in commit.files.items() if self.paths.is_test(name)}
-        if commit.files and not (files or self.paths.is_guess or criterion.overlay):
-            raise ConfigError(
-                f"Task `{task.id}`: `test_paths` matches no file that its commit changed. Patterns"
-                " are relative to the project's folder."
-            )
-        if criterion.overlay:
-            at = PurePosixPath(task.project_folder)
-            own = bundles.collect(criterion.overlay, at, inputs.results)
-            files |= {str(name): path for name, path in own.items()}
+        files = self._overlay_files(criterion, inputs, commit)
         self._project_folder = task.project_folder
         self._names = set(files)
         self._deleted = [name for name in commit.deleted if self.paths.is_test(name)]
@@ -61,6 +52,23 @@ class TaskTests:
         contents = bundles.digest_files(bundle)
         self._archive = bundles.pack(bundle, inputs.scratch / f"{contents}.overlay")
         self.digest = bundles.digest([contents, commit.digest, [*task.test_paths]])
+
+    def _overlay_files(
+        self, criterion: Criterion, inputs: TaskInputs, commit: Reference
+    ) -> dict[str, Path]:
+        """Return the commit's test files and the criterion's `overlay`, by their workspace paths."""
+        task = inputs.task
+        files = {name: path for name, path in commit.files.items() if self.paths.is_test(name)}
+        if commit.files and not (files or self.paths.is_guess or criterion.overlay):
+            raise ConfigError(
+                f"Task `{task.id}`: `test_paths` matches no file that its commit changed. Patterns"
+                " are relative to the project's folder."
+            )
+        if criterion.overlay:
+            at = PurePosixPath(task.project_folder)
+            own = bundles.collect(criterion.overlay, at, inputs.results)
+            files |= {str(name): path for name, path in own.items()}
+        return files
 
     def holds(self, path: str) -> bool:
         return path in self._names

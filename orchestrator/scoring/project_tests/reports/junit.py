@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from junitparser import Failure, JUnitXml, JUnitXmlError, Skipped, TestCase, TestSuite
@@ -44,10 +44,13 @@ def _read_case(case: TestCase, name: str) -> Reported:
     output = "\n".join(each.text or each.message or "" for each in results)
     if any(isinstance(each, Skipped) for each in results):
         return Reported(name, "skipped", output)
-    status: Status = "failed" if any(isinstance(each, Failure) for each in results) else "error"
-    not_collected = any(each.message == "collection failure" for each in results)
-    if not_collected or SCRIPT_FILE.fullmatch(case.name or ""):
+    status, messages = _failure_status(results), [each.message for each in results]
+    if "collection failure" in messages or SCRIPT_FILE.fullmatch(case.name or ""):
         return Reported(case.name or name, status, output, "load error")
-    if status == "error" and (results[0].message or "").startswith("failed on setup"):
-        status = "not started"
     return Reported(name, status, output)
+
+
+def _failure_status(results: Sequence[Any]) -> Status:
+    if any(isinstance(each, Failure) for each in results):
+        return "failed"
+    return "not started" if (results[0].message or "").startswith("failed on setup") else "error"
