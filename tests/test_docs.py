@@ -46,7 +46,7 @@ def run_command(project, line, *more):
     if args[0] == "run" and "--model-script" not in args:
         script = "bundled" if args[1] in ("bench.yaml", SUITE) else "script.yaml"
         cut_short = [f"--model-script={script}", "--max-cost=1e-9", "--results-dir=results/cut"]
-        if "--workflow" not in args and "--until-decided" not in args:
+        if not {"--workflow", "--until-decided", "--question"} & set(args):
             cut_short.append("--workflow=direct")  # Each workflow's free trial takes seconds.
         done = project.bench(*args, "--local", *cut_short, "--jobs=1", code=3)
         assert "reached its --max-cost" in done.stderr

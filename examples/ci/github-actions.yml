@@ -48,6 +48,7 @@ jobs:
           bench run "$BENCHMARK" --base "$BASE"
           --runs "$RUNS" --jobs 2 --max-cost "$MAX_COST_USD"
 
+      # A gate that cannot decide says so, and exits with 0 unless you add --fail-on-inconclusive.
       - name: Gate
         run: >-
           bench gate "$BENCHMARK" --base "$BASE"

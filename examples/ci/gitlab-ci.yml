@@ -30,6 +30,7 @@ bench:
     - >-
       bench run "$BENCHMARK" --base "$BASE"
       --runs "$RUNS" --jobs 2 --max-cost "$MAX_COST_USD"
+    # A gate that cannot decide says so, and exits with 0 unless you add --fail-on-inconclusive.
     - >-
       bench gate "$BENCHMARK" --base "$BASE"
       --junit results/gate.xml

@@ -69,7 +69,7 @@ def _why_adopt(row: ComparisonRow, min_difference: float) -> str:
     if row.rests_on == "similar_tasks":
         gain += ", which holds for tasks like them too"
     else:
-        gain += ", which is not shown for other tasks"
+        gain += " (other tasks may differ)"
     if row.cost_verdict == "dearer":
         price = f"each point adds {dollars(row.cost_per_point_usd)} to a run"
         return f"{gain}; it {_costs(row)}, so {price}"

@@ -107,7 +107,7 @@ def test_a_second_statement_speaks_of_tasks_like_these(stored, gains, verdict, r
     assert (row.verdict, similar.verdict, row.rests_on) == ("better", verdict, rests_on)
     assert similar.ci_95[0] <= row.ci_95[0] and row.ci_95[1] <= similar.ci_95[1]
     assert ("more tasks would help" in similar.sentence) == (verdict == "inconclusive")
-    assert ("not shown for other tasks" in row.reason) == (verdict == "inconclusive")
+    assert ("other tasks may differ" in row.reason) == (verdict == "inconclusive")
 
 
 def gate(stored, **options):

@@ -56,11 +56,11 @@ def test_equal_workflows_pass_the_gate_with_a_hundred_runs(case):
     assert pass_rate(*NO_LOSSES[case], 1, 100, QUICK) > 0.85
 
 
-@pytest.mark.parametrize(("gain", "most_runs"), [(0, 500), (11, 260)])
+@pytest.mark.parametrize(("gain", "most_runs"), [(0, 560), (11, 320)])
 def test_one_question_is_answered_with_few_runs_and_fewer_on_informative_tasks(gain, most_runs):
     first, second = zip(*ask_twice(gain, 40), strict=True)
     for outcomes, limit in ((first, most_runs), (second, most_runs / 2)):
-        assert fmean(each.runs for each in outcomes) <= 1.25 * limit  # So few trials are noisy.
+        assert fmean(each.runs for each in outcomes) <= limit
         found = fmean(each.evidence.verdict == "better" for each in outcomes)
         assert found >= 0.9 if gain else found <= 0.1
 
