@@ -67,7 +67,7 @@ def test_a_run_folder_of_the_first_release_is_entered_and_checked_out(isolated):
         archive.extractall(isolated.folder, filter="data")
     assert "1 failed" in isolated.bench("shell", "mine-v1", "--", "check", "works", code=1).stdout
     isolated.bench("checkout", "mine-v1", "out")
-    assert git(isolated.folder / "out", "status", "--porcelain") == "M NOTES.rst"
+    assert git(isolated.folder / "out", "status", "--porcelain") == "D NOTES.rst"
 
 
 def test_nothing_in_an_archive_reaches_outside_the_folder_or_into_git(tmp_path):
