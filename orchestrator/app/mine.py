@@ -121,7 +121,7 @@ def _find_environments(project: Project, options: MineOptions) -> Environments:
         dockerfile = own
     if dockerfile:
         require_no_solutions(dockerfile.resolve(), project)
-        flags["dockerfile"] = os.path.relpath(dockerfile.resolve(), options.output.resolve().parent)
+        flags["dockerfile"] = os.path.relpath(dockerfile.resolve(), options.output.parent.resolve())
     return Environments(project, flags)
 
 
@@ -154,15 +154,11 @@ def _prepare_toolchain(
     environment = environments.at(project.head, file.environment) or file.environment
     message = f"Mining {project.name}. Its tests run with: {environment.command}"
     log.info("mining_started", message=message)
-    dockerfile = environment.dockerfile and (file.path.parent / environment.dockerfile).resolve()
-    shared = SandboxSettings(
-        image=environment.image,
-        dockerfile=str(dockerfile / "Dockerfile" if dockerfile.is_dir() else dockerfile)
-        if dockerfile
-        else None,
-        packages=list(environment.packages),
-    )
-    engines.connect(shared)
+    shared = SandboxSettings(image=environment.image, packages=list(environment.packages))
+    if environment.dockerfile:
+        path = (file.path.parent / environment.dockerfile).resolve()
+        shared.dockerfile = str(path / "Dockerfile" if path.is_dir() else path)
+    engines.connect(shared)  # If no engine answers, another image is no remedy.
     try:
         engines.ready(shared)
     except EngineError as error:
@@ -172,9 +168,11 @@ def _prepare_toolchain(
 def _open_writer(options: MineOptions) -> PromptWriter | None:
     try:
         writer = PromptWriter(open_gateway(Prices(), None), options.max_cost)
-    except CredentialError as error:
-        cause = str(error).partition(" To try bench")[0]
-        message = f"Prompts will be the commits' messages, as with --no-model. {cause}"
+    except CredentialError:
+        message = (
+            "There is no usable credential, so the prompts will be the commits' messages, as with"
+            " --no-model. For better ones, set ANTHROPIC_API_KEY."
+        )
         log.warning("prompts_without_model", message=message)
         return None
     most = min(options.count * writer.estimate_usd(), options.max_cost or float("inf"))

@@ -65,8 +65,9 @@ def print_summary(mined: Mined, file: Path, *, to_stderr: bool) -> None:
     if mined.benchmark:
         _warn_of_losses(mined.findings)
         lines += ["", *_outcome(mined, mined.benchmark, file), *_next_step(mined.benchmark, file)]
+    show: Callable[[str], None] = say if to_stderr else print_line
     for line in lines:
-        say(line) if to_stderr else print_line(line)
+        show(line)
 
 
 def explain_no_tasks(findings: Findings, since: str | None) -> str:

@@ -54,7 +54,7 @@ class MinedFile:
     @classmethod
     def new(cls, path: Path, project: Project, environment: Environment) -> Self:
         def relative(target: Path | str) -> str:
-            return os.path.relpath(target, path.resolve().parent)
+            return os.path.relpath(target, path.parent.resolve())
 
         url = project.history.url
         repository = {"url": without_password(url) if is_remote(url) else relative(url)}
@@ -83,6 +83,8 @@ class MinedFile:
         file = cls(path, syntax.read_text(path).removesuffix("\n") + "\n")
         try:
             repository = file._content.repository
+            if file.commits:
+                file.load()
         except ConfigError as error:
             raise ConfigError(f"{error}\n{_ELSEWHERE}") from error
         url, is_same = project.history.url, False
