@@ -92,7 +92,12 @@ def mine(
       bench mine --test-command 'make test' --report report.xml --image gcc:14
     """
     from orchestrator.app.mine import MineOptions, mine
-    from orchestrator.cli.mine_view import explain_no_tasks, print_summary, progress_bar
+    from orchestrator.cli.mine_view import (
+        explain_no_tasks,
+        print_summary,
+        progress_bar,
+        summary_as_json,
+    )
 
     if image and dockerfile:
         raise ConfigError("Choose --image or --dockerfile, not both.")
@@ -109,13 +114,6 @@ def mine(
         raise SystemExit(INTERRUPTED) from None
     print_summary(mined, output, to_stderr=as_json)
     if as_json:
-        tasks = mined.benchmark.tasks if mined.benchmark else []
-        print_json(
-            {
-                "file": str(output) if mined.benchmark else None,
-                "tasks": [{"id": task.id, "commit": task.commit} for task in tasks if task.commit],
-                "rejected": [vars(each) for each in mined.findings.rejected],
-            }
-        )
+        print_json(summary_as_json(mined, output))
     if not mined.benchmark:
         raise ConfigError(explain_no_tasks(mined.findings, since))

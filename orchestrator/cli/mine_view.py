@@ -21,7 +21,7 @@ from orchestrator.mining.search import MAX_FAILURES_IN_A_ROW, Findings
 from orchestrator.report.console import console
 from orchestrator.units import counted, dollars, some_of
 
-__all__ = ["explain_no_tasks", "print_summary", "progress_bar"]
+__all__ = ["explain_no_tasks", "print_summary", "progress_bar", "summary_as_json"]
 
 RUNS = 2
 MIN_PROMPT_WORDS = 5
@@ -52,9 +52,8 @@ def progress_bar(count: int) -> Iterator[Callable[[Candidate, Rejection | None, 
 
     def on_verdict(candidate: Candidate, rejection: Rejection | None, findings: Findings) -> None:
         progress.update(bar, completed=findings.kept)
-        subject = candidate.message.partition("\n")[0][:60]
         verdict = f"rejected, {rejection.reason}" if rejection else "kept"
-        say(f"[{findings.kept}/{count}] {candidate.id[:7]} {subject}: {verdict}")
+        say(f"[{findings.kept}/{count}] {candidate.id[:7]} {candidate.subject[:60]}: {verdict}")
 
     with progress:
         yield on_verdict
@@ -68,6 +67,15 @@ def print_summary(mined: Mined, file: Path, *, to_stderr: bool) -> None:
     show: Callable[[str], None] = say if to_stderr else print_line
     for line in lines:
         show(line)
+
+
+def summary_as_json(mined: Mined, file: Path) -> dict[str, object]:
+    tasks = mined.benchmark.tasks if mined.benchmark else []
+    return {
+        "file": str(file) if mined.benchmark else None,
+        "tasks": [{"id": task.id, "commit": task.commit} for task in tasks if task.commit],
+        "rejected": [vars(each) for each in mined.findings.rejected],
+    }
 
 
 def explain_no_tasks(findings: Findings, since: str | None) -> str:

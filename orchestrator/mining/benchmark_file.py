@@ -130,11 +130,11 @@ class MinedFile:
 
     def entry(self, candidate: Candidate, environment: Environment, wording: Wording) -> _Entry:
         """Return a task as it is written. It holds what differs from the file's environment."""
-        words = re.findall(r"[a-z0-9]+", candidate.message.partition("\n")[0].lower())
-        name = "-".join([*(word[:10] for word in words[:4]), candidate.id[:7]])
+        words = re.findall(r"[a-z][a-z0-9]*", candidate.subject.lower())
+        name = "-".join([*textwrap.wrap(" ".join(words), 32)[:1], candidate.id[:7]])
         own = self.environment
         entry = {
-            "id": name,
+            "id": name.replace(" ", "-"),
             "commit": candidate.id,
             "setup_ref": candidate.setup_ref[:12] if environment.setup else None,
             "tags": [MODEL_TAG] if wording.by_model else None,

@@ -53,6 +53,10 @@ class Candidate:
     def start(self) -> str:
         return self.commit.parents[0]
 
+    @property
+    def subject(self) -> str:
+        return _subject(self.message)
+
 
 def choose_candidates(
     commits: Sequence[Commit], paths: ProjectPaths
@@ -65,13 +69,8 @@ def choose_candidates(
     reasons = {
         each.id: undone.get(each.id) or _reason(each, messages[each.id], role) for each in commits
     }
-    # A pull request is one task. Its commits get a chance of their own if it mixes many things.
-    mixed = (Reason.TOO_LARGE, Reason.GENERATED, Reason.VERSION_BUMP, Reason.FORMATTING)
     for merge, branch in branches.items():
-        if reasons[merge] not in mixed:
-            reasons |= {each.id: Reason.IN_PULL_REQUEST for each in branch}
-    inner_merges = (each for each in commits if each.id not in branches and len(each.parents) > 1)
-    reasons |= {each.id: Reason.IN_PULL_REQUEST for each in inner_merges}
+        reasons |= dict.fromkeys(_covered(branch, reasons[merge]), Reason.IN_PULL_REQUEST)
 
     chosen: list[Candidate | Rejection] = []
     setup_refs: dict[str, str | None] = {}
@@ -105,6 +104,15 @@ def _merged_branches(commits: Sequence[Commit]) -> dict[str, list[Commit]]:
         if len(commit.parents) > 1:
             branches[commit.id] = sorted(branch, key=lambda each: -position[each.id])
     return branches
+
+
+def _covered(branch: list[Commit], merges_reason: Reason | None) -> list[str]:
+    """Return the commits of a pull request that get no chance of their own.
+
+    That is all of them, unless the whole is rejected for something that a part may be free of.
+    """
+    mixed = (Reason.TOO_LARGE, Reason.GENERATED, Reason.VERSION_BUMP, Reason.FORMATTING)
+    return [each.id for each in branch if merges_reason not in mixed or len(each.parents) > 1]
 
 
 def _message(commit: Commit, branch: list[Commit]) -> str:

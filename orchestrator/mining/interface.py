@@ -75,7 +75,8 @@ def needed_names(change: Change, is_known: Callable[[str], bool]) -> list[Needed
             *_new_file(file, change),
             *_defined_names(file, change),
             *_other_names(file, change, is_known),
-            *_flags_and_messages(file, change),
+            *_flags(file, change),
+            *_messages(file, change),
         ]
         for name in names:
             found.setdefault(name.text, name)
@@ -144,16 +145,19 @@ def _other_names(
             yield NeededName(name, f"the name `{name}` in `{file.path}`")
 
 
-def _flags_and_messages(file: SourceChange, change: Change) -> Iterator[NeededName]:
+def _flags(file: SourceChange, change: Change) -> Iterator[NeededName]:
+    old, new, used = (set(_FLAG.findall(s)) for s in (file.before, file.after, change.added_tests))
+    for flag in sorted((new - old) & used):
+        yield NeededName(flag, f"the flag `{flag}`")
+
+
+def _messages(file: SourceChange, change: Change) -> Iterator[NeededName]:
     """Yield the texts that the tests expect or pass, and that the file did not have before."""
     added = [text for text in _strings(file.after) if text not in file.before]
     tests = change.added_tests.replace("\\", "")
     in_tests = [
         part for text in _strings(change.added_tests) for part in _parts(text, pattern=True)
     ]
-    for flag in _FLAG.findall("\n".join(file.added_lines)):
-        if flag in _FLAG.findall(tests) and flag not in _FLAG.findall(file.before):
-            yield NeededName(flag, f"the flag `{flag}`")
     for text in added:
         whole = [part for part in _parts(text) if _is_quoted(part, tests, in_tests)]
         excerpts = [part for part in in_tests if part in text.replace("\\", "") and " " in text]
