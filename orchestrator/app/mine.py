@@ -85,7 +85,7 @@ def mine(
     findings.new.sort(key=lambda each: position[each.change.candidate.id])
     findings.rejected.sort(key=lambda each: position[each.commit])
     wordings = _write_prompts(project, findings.new, writer)
-    if options.output.exists():  # The user may have edited it in the meantime.
+    if _has_content(options.output):  # The user may have edited it in the meantime.
         file = MinedFile.read(options.output, project)
     if findings.new:
         pairs = zip(findings.new, wordings, strict=True)
@@ -130,7 +130,7 @@ def _open_file(
 ) -> MinedFile:
     """Return the existing file, or a new one that has no tasks yet."""
     newer = None if environments.base else environments.newer_image
-    if path.exists():
+    if _has_content(path):
         file = MinedFile.read(path, project)
         if newer and newer == file.environment.image:
             environments.base = {"image": newer}
@@ -145,6 +145,10 @@ def _open_file(
             message = f"The project asks for {newer}, but gets Debian's older toolchain. {error}"
             log.warning("older_toolchain", message=message)
     return MinedFile.new(path, project, environments.today())
+
+
+def _has_content(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
 
 
 def _prepare_toolchain(
