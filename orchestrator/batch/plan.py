@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+
+from pathspec import GitIgnoreSpec
 
 from orchestrator.config.benchmark import Benchmark, Content, Task, Workflow
 from orchestrator.engines.choice import Engines
@@ -49,7 +52,8 @@ def plan_cells(
             )
         )
     for workflow in benchmark.workflows:
-        _require_something_left_out(workflow, [c for c in cells if c.workflow.key == workflow.key])
+        own_cells = [cell for cell in cells if cell.workflow.key == workflow.key]
+        _require_something_left_out(workflow, own_cells, benchmark.added_files)
     return cells
 
 
@@ -67,9 +71,13 @@ def _with_content(workflow: Workflow, files: WorkflowFiles) -> Workflow:
     return replace(workflow, content=content)
 
 
-def _require_something_left_out(workflow: Workflow, cells: list[Cell]) -> None:
+def _require_something_left_out(
+    workflow: Workflow, cells: list[Cell], added_files: Sequence[str]
+) -> None:
     """Refuse a `without` that matches nothing, which would make a control arm like the others."""
-    if not workflow.without:
+    patterns = GitIgnoreSpec.from_lines(workflow.without)
+    # If a workflow adds such a file, the arms differ even where no task starts with one.
+    if not workflow.without or any(patterns.match_file(f"{name}/") for name in added_files):
         return
     for cell in cells:
         whole, reduced = cell.scoring_plan.snapshot(), cell.scoring_plan.snapshot(workflow.without)

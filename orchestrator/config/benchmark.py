@@ -122,6 +122,8 @@ class Benchmark:
     """Valid settings that cannot be honoured. They stop a run."""
     runs: int | None = None
     """The file's own default for `--runs`."""
+    added_files: Sequence[str] = ()
+    """Where any workflow of the file puts its `files`, also one that `narrow` has left out."""
     file: Path | None = None
     """The benchmark file. None for a one-off task."""
     base: str | None = None

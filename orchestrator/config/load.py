@@ -103,6 +103,7 @@ class _Loader:
             warnings=list(dict.fromkeys(self._reader.warnings)),
             unsupported=list(dict.fromkeys(self._unsupported)),
             runs=self._file.runs,
+            added_files=[target for workflow in workflows for target in workflow.files],
         )
 
     def _judge(self) -> JudgeSettings:
