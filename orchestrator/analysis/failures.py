@@ -54,9 +54,8 @@ class _Cause(NamedTuple):
 
 def find_failures(overview: Overview) -> list[Failure]:
     """Return the failures of the leading baselines. Those that set a candidate back most lead."""
-    older = {row.workflow_name for row in overview.comparison.older}
     references = [row.against for row in overview.comparison.leading]
-    rows = [row for row in overview.runs if row.counted and row.key not in older]
+    rows = _leading_runs(overview)
     has_details = []
     seen: defaultdict[_Cause, dict[int, str]] = defaultdict(dict)
     runs: Counter[tuple[str, str | None, bool]] = Counter()
@@ -66,12 +65,9 @@ def find_failures(overview: Overview) -> list[Failure]:
         runs[row.key, row.run.task, details is not None] += 1
         for cause, message in _causes(row, details):
             seen[cause][number] = message
-    groups: defaultdict[tuple[_Cause, tuple[int, ...]], list[_Cause]] = defaultdict(list)
-    for cause, by_run in seen.items():
-        groups[cause._replace(test=None), tuple(by_run)].append(cause)
     keys = list(dict.fromkeys(row.key for row in rows))
     failures = []
-    for (cause, numbers), causes in groups.items():
+    for (cause, numbers), causes in _together(seen).items():
         failed = Counter(rows[number].key for number in numbers)
         detailed = has_details[numbers[0]]
         counts = {
@@ -95,6 +91,16 @@ def find_failures(overview: Overview) -> list[Failure]:
     return sorted(failures, key=lambda failure: _rank(failure, references))
 
 
+def _together(
+    seen: dict[_Cause, dict[int, str]],
+) -> dict[tuple[_Cause, tuple[int, ...]], list[_Cause]]:
+    """Group the tests that fail with one message in the same runs."""
+    groups = defaultdict(list)
+    for cause, by_run in seen.items():
+        groups[cause._replace(test=None), tuple(by_run)].append(cause)
+    return groups
+
+
 def scoring_details(row: RunRow) -> ScoringDetails | None:
     """Return a run's stored details, only if they belong to the scoring whose score is shown."""
     if row.folder and (scoring := row.scoring):
@@ -114,6 +120,11 @@ def _telling_line(output: str) -> str:
     found = next(filter(None, (pattern.search(output) for pattern in _TELLING_LINES)), None)
     line = found[found.lastindex or 0] if found else output.strip().rpartition("\n")[2]
     return " ".join(line.split())[:_MESSAGE_CHARACTERS]
+
+
+def _leading_runs(overview: Overview) -> list[RunRow]:
+    older = {row.workflow_name for row in overview.comparison.older}
+    return [row for row in overview.runs if row.counted and row.key not in older]
 
 
 def _causes(row: RunRow, details: ScoringDetails | None) -> Iterator[tuple[_Cause, str]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from orchestrator.bundles import digest
 from orchestrator.config.benchmark import Benchmark
@@ -40,6 +41,10 @@ class ScoredBaseline:
     def measured_runs(self) -> ByTask:
         """The runs behind mean cost and time. With no scores, these are all the completed runs."""
         return self.runs or {None: [run for run in self.baseline.runs if run.status == "completed"]}
+
+    @property
+    def first_run(self) -> datetime:
+        return min(run.timestamp for run in self.baseline.runs)
 
     @property
     def conditions(self) -> str:
@@ -93,6 +98,24 @@ def scored_baselines(
     known = {task.id for task in benchmark.tasks}
     # Old runs name no task. If the benchmark has only one, they belong to it.
     default_task = next(iter(known)) if len(known) == 1 else None
+    chosen = _chosen_tasks(benchmark, baselines, tasks, tags)
+
+    def side(key: str, baseline: Baseline) -> ScoredBaseline:
+        runs = [r if r.task else r.model_copy(update={"task": default_task}) for r in baseline.runs]
+        runs = [run for run in runs if not chosen or run.task in chosen]
+        return ScoredBaseline(key, baseline.model_copy(update={"runs": runs}))
+
+    return {key: side(key, baseline) for key, baseline in baselines.items()}
+
+
+def _chosen_tasks(
+    benchmark: Benchmark,
+    baselines: Mapping[str, Baseline],
+    tasks: Sequence[str],
+    tags: Sequence[str],
+) -> set[str]:
+    """Return the ids of the tasks to use, or none if all are."""
+    known = {task.id for task in benchmark.tasks}
     known |= {run.task for each in baselines.values() for run in each.runs if run.task}
     for task in tasks:
         if task not in known:
@@ -102,13 +125,7 @@ def scored_baselines(
         chosen = {task.id for task in benchmark.tasks}
     if tags and benchmark.workflows:  # Under `--base` there may be none.
         chosen |= {task.id for task in benchmark.narrow(tags=tags).tasks}
-
-    def side(key: str, baseline: Baseline) -> ScoredBaseline:
-        runs = [r if r.task else r.model_copy(update={"task": default_task}) for r in baseline.runs]
-        runs = [run for run in runs if not chosen or run.task in chosen]
-        return ScoredBaseline(key, baseline.model_copy(update={"runs": runs}))
-
-    return {key: side(key, baseline) for key, baseline in baselines.items()}
+    return chosen
 
 
 def require_key(option: str, key: str, keys: Collection[str]) -> None:
@@ -138,7 +155,7 @@ def default_reference(
         coming: The keys that are about to get runs, and so need no score yet.
     """
     scored = [key for key, side in sides.items() if side.runs]
-    by_age = sorted(scored, key=lambda key: min(r.timestamp for r in sides[key].baseline.runs))
+    by_age = sorted(scored, key=lambda key: sides[key].first_run)
     present = {*present_keys(benchmark, sides), *coming}
     present_by_age = [key for key in dict.fromkeys([*by_age, *coming]) if key in present]
     preferred = [

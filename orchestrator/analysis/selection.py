@@ -58,10 +58,8 @@ def select(
     chosen = {find_key("--only", name, benchmark, sides) for name in only}
     if against is not None:
         against = find_key("--against", against, benchmark, sides)
-    elif len(chosen) > 1:
-        against = _reference_among(benchmark, {key: sides[key] for key in sorted(chosen)})
     else:
-        against = default_reference(benchmark, sides) or next(iter(sides), None)
+        against = _reference_for(benchmark, sides, chosen)
     if against is None:
         return Selection(None, [], [])
     pairs = [Pair(key, against) for key in sides if key != against]
@@ -70,9 +68,9 @@ def select(
     if chosen:
         return Selection(against, leading, [], [against])
     older = [pair for pair in pairs if pair.candidate not in wanted]
-    return (
-        Selection(against, leading, older) if leading else Selection(against, older, [], [against])
-    )
+    if not leading:
+        leading, older = older, []
+    return Selection(against, leading, older, [against])
 
 
 def _select_base(benchmark: Benchmark, against: str | None, only: Sequence[str]) -> Selection:
@@ -103,11 +101,15 @@ def version_notes(
             yield f"`{workflow.name}` has changed since it last ran. No figure is of it as it is."
 
 
-def _reference_among(benchmark: Benchmark, chosen: Mapping[str, ScoredBaseline]) -> str:
-    scored = [side for side in chosen.values() if side.runs]
-    if len({side.workflow for side in scored}) == 1:  # Of one workflow's versions, the oldest.
-        return min(scored, key=lambda side: min(run.timestamp for run in side.baseline.runs)).key
-    return default_reference(benchmark, chosen) or next(iter(chosen))
+def _reference_for(
+    benchmark: Benchmark, sides: Mapping[str, ScoredBaseline], chosen: Collection[str]
+) -> str | None:
+    if len(chosen) > 1:
+        sides = {key: sides[key] for key in sorted(chosen)}
+        scored = [side for side in sides.values() if side.runs]
+        if len({side.workflow for side in scored}) == 1:  # Of one workflow's versions, the oldest.
+            return min(scored, key=lambda side: side.first_run).key
+    return default_reference(benchmark, sides) or next(iter(sides), None)
 
 
 def find_key(option: str, name: str, benchmark: Benchmark, keys: Collection[str]) -> str:

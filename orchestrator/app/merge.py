@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import Field
 from structlog import get_logger
@@ -24,6 +27,8 @@ from orchestrator.store.merging import Merger
 from orchestrator.store.results import Results, as_storage_error
 
 __all__ = ["Merged", "merge"]
+
+_Parsed = TypeVar("_Parsed")
 
 log = get_logger(__name__)
 
@@ -82,12 +87,10 @@ def _merge_into(ours: Results, others: list[Results], merged: Merged) -> None:
     unmerged, in_git = unmerged_files(ours.folder), merged_versions(ours.folder)
     merger = Merger(ours, {})
     conflicted = _take_in_own(ours, in_git, merger)
-    own_history = _versions(ours.history, in_git)
-    history: list[Entry] = [e for text in own_history for e in parse_history(ours.history, text)]
+    history = _history(ours, in_git)
     incoming = [(other, other.read_all()) for other in others]
     for other, baselines in incoming:
-        for text in _versions(other.history, {}):
-            history += parse_history(other.history, text)
+        history += _history(other, {})
         for key, baseline in baselines.items():
             merger.take_in(key, baseline)
     for other, baselines in incoming:
@@ -98,10 +101,12 @@ def _merge_into(ours: Results, others: list[Results], merged: Merged) -> None:
     resolved = unmerged & {ours.history.name, *(f"{key}.json" for key in merger.baselines)}
     mark_resolved(ours.folder, resolved)
     merged.resolved += [str(ours.folder / name) for name in sorted(resolved)]
+    _report(merger, conflicted, merged, scripted=ours.scripted)
+
+
+def _report(merger: Merger, conflicted: set[str], merged: Merged, *, scripted: bool) -> None:
     merged.baselines += [
-        MergedBaseline(
-            key=key, scripted=ours.scripted, runs=len(each.runs), added=merger.added[key]
-        )
+        MergedBaseline(key=key, scripted=scripted, runs=len(each.runs), added=merger.added[key])
         for key, each in sorted(merger.baselines.items())
         if merger.added[key] or key in conflicted
     ]
@@ -118,7 +123,7 @@ def _take_in_own(ours: Results, in_git: dict[str, list[bytes]], merger: Merger) 
         if ours.is_stray(key):
             continue
         path = ours.folder / f"{key}.json"
-        versions[key] = [ours.parse(key, text) for text in _versions(path, in_git)]
+        versions[key] = _versions(path, in_git, partial(ours.parse, key))
         merger.baselines[key] = versions[key][0]
         if len(split_markers(path.read_bytes())) > 1:
             conflicted.add(key)
@@ -129,15 +134,26 @@ def _take_in_own(ours: Results, in_git: dict[str, list[bytes]], merger: Merger) 
     return conflicted
 
 
-def _versions(path: Path, in_git: dict[str, list[bytes]]) -> list[bytes]:
-    """Return the contents of a file's versions, ours first."""
+def _history(results: Results, in_git: dict[str, list[bytes]]) -> list[Entry]:
+    versions = _versions(results.history, in_git, partial(parse_history, results.history))
+    return [entry for version in versions for entry in version]
+
+
+def _versions(
+    path: Path, in_git: dict[str, list[bytes]], parse: Callable[[bytes], _Parsed]
+) -> list[_Parsed]:
+    """Return all the versions of a file, ours first."""
     if not path.exists():
         return []
     with as_storage_error(path):
         on_disk = split_markers(path.read_bytes())
-    committed = [side for each in in_git.get(path.name, []) for side in split_markers(each)]
-    # Between the markers git has mixed both sides' lines, so its whole versions are safer.
-    return committed if committed and len(on_disk) > 1 else [*on_disk, *committed]
+    committed = [parse(side) for each in in_git.get(path.name, []) for side in split_markers(each)]
+    if len(on_disk) == 1 or not committed:
+        return [*map(parse, on_disk), *committed]
+    for side in on_disk:
+        with suppress(StorageError):  # git has mixed both sides' lines, so this need not be valid.
+            committed.append(parse(side))
+    return committed
 
 
 def _copy_folder(run_id: str, source: Results, target: Results) -> bool:

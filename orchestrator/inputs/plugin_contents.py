@@ -54,17 +54,9 @@ def files_that_matter(files: _Files, ignore: Sequence[str] = ()) -> _Files:
     Paperwork stays if a file of the plugin refers to it. The `ignore` patterns have the last word,
     and one that starts with `!` keeps a file.
     """
-    results = [name.parent for name, path in files.items() if _marks_results(name, path)]
-    results += [name.parents[2] for name in files if name.match("*/runs/.logs/*")]
     outside = [name for name in files if name.parts[0] not in _COMPONENTS]
     paperwork = {name for name in outside if _PAPERWORK.match_file(str(name).lower())}
-    left_out = {
-        name
-        for name in outside
-        if _LOGS.match_file(name)
-        or _is_output(name, files[name])
-        or any(map(name.is_relative_to, results))
-    }
+    left_out = _logs_and_output({name: files[name] for name in outside})
     if paperwork:
         rest = files.keys() - paperwork - left_out
         left_out |= paperwork - {each for name in rest for each in _references(name, files[name])}
@@ -83,9 +75,13 @@ def not_ignored(files: _Files, ignore: Sequence[str]) -> _Files:
     return {name: path for name, path in files.items() if not patterns.match_file(name)}
 
 
-def _marks_results(name: PurePosixPath, path: Path) -> bool:
-    """Return whether a file shows that its folder holds the results of some benchmark."""
-    return name.match("*/history.jsonl") and _is_output(name, path)
+def _logs_and_output(files: _Files) -> set[PurePosixPath]:
+    """Return the logs, the files that bench wrote, and all that lies in a folder of results."""
+    output = {name for name, path in files.items() if _is_output(name, path)}
+    results = {name.parent for name in output if name.match("*/history.jsonl")}
+    results |= {name.parents[2] for name in files if name.match("*/runs/.logs/*")}
+    stored = {name for name in files if not results.isdisjoint(name.parents)}
+    return output | stored | set(filter(_LOGS.match_file, files))
 
 
 def _is_output(name: PurePosixPath, path: Path) -> bool:
