@@ -19,7 +19,7 @@ from orchestrator.analysis.matching import (
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.errors import ConfigError
 
-__all__ = ["Pair", "Selection", "find_key", "select", "version_notes"]
+__all__ = ["Pair", "Selection", "changed_since_run", "find_key", "select", "version_notes"]
 
 
 class Pair(NamedTuple):
@@ -90,15 +90,21 @@ def version_notes(
     """Yield what a reader must know about versions that are named after their content."""
     if benchmark.base and not benchmark.workflows:
         yield f"No workflow has changed since {benchmark.base}."
-    stored = {side.workflow for side in sides.values()}
     for workflow in benchmark.workflows:
         content = workflow.content
         if benchmark.base and content and content.commit and workflow.key in selection.keys:
             place = benchmark.base if workflow.at_base else "the working tree"
             changes = " with uncommitted changes" if content.uncommitted else ""
             yield f"{workflow.key} is {place} ({content.commit[:7]}{changes})."
-        elif content and workflow.key not in sides and workflow.name in stored:
-            yield f"`{workflow.name}` has changed since it last ran. No figure is of it as it is."
+    for name in changed_since_run(benchmark, sides):
+        yield f"`{name}` has changed since it last ran. No figure is of it as it is."
+
+
+def changed_since_run(benchmark: Benchmark, sides: Mapping[str, ScoredBaseline]) -> list[str]:
+    """Return the workflows of version `auto` that have baselines, but none of their content."""
+    stored = {side.workflow for side in sides.values()}
+    changed = [each for each in benchmark.workflows if each.content and each.key not in sides]
+    return [each.name for each in changed if each.name in stored]
 
 
 def _reference_for(

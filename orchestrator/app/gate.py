@@ -8,7 +8,7 @@ from pathlib import Path
 from orchestrator.analysis.base_gate import Gates
 from orchestrator.analysis.gate import choose_pair, evaluate_gate
 from orchestrator.analysis.matching import scored_baselines
-from orchestrator.analysis.selection import find_key, select
+from orchestrator.analysis.selection import changed_since_run, find_key, select
 from orchestrator.app.stored import StoredResults
 from orchestrator.report.gates import as_junit, as_markdown
 from orchestrator.store.results import as_storage_error
@@ -34,6 +34,11 @@ def gate(
     if benchmark.base:
         changed = select(benchmark, sides, against, [candidate] if candidate else []).leading
         pairs = [(sides[pair.candidate], sides[pair.reference]) for pair in changed]
+    elif not candidate and (names := ", ".join(changed_since_run(benchmark, sides))):
+        raise ConfigError(
+            f"Changed since the last run: {names}. `bench run` measures that, or --candidate names"
+            " a stored baseline to check."
+        )
     else:
         candidate = candidate and find_key("--candidate", candidate, benchmark, sides)
         against = against and find_key("--against", against, benchmark, sides)

@@ -73,3 +73,12 @@ def test_baselines_are_not_matched_each_with_each(stored, monkeypatch):
     )
     assert stored.compare().highest_mean == ["spec-v29"]
     assert len(matched) <= 2 * 30
+
+
+def test_an_edit_that_has_not_run_is_named_and_passes_no_gate(stored):
+    stored.project.benchmark(workflows={"direct": {"type": "direct", "version": "auto"}})
+    for key in ("direct-v1", "direct-v2"):
+        stored.add(key, [100] * 3)
+    assert "has changed since it last ran" in printed(stored.project, "compare", "bench.yaml")
+    refusal = stored.project.bench("gate", "bench.yaml", code=2).stderr
+    assert "Changed since the last run: direct." in refusal
