@@ -56,7 +56,7 @@ class TaskTests:
     def _overlay_files(
         self, criterion: Criterion, inputs: TaskInputs, commit: Reference
     ) -> dict[str, Path]:
-        """Return the commit's test files and the criterion's `overlay`, by their workspace paths."""
+        """Return the commit's test files and the criterion's `overlay`, by their paths."""
         task = inputs.task
         files = {name: path for name, path in commit.files.items() if self.paths.is_test(name)}
         if commit.files and not (files or self.paths.is_guess or criterion.overlay):
