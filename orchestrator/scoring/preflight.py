@@ -26,6 +26,7 @@ from orchestrator.scoring.checking_box import (
     open_checking_box,
 )
 from orchestrator.scoring.checks.hidden_pytest import HiddenPytest
+from orchestrator.scoring.harbor import require_scorable
 from orchestrator.scoring.plan import ScoringPlan
 from orchestrator.scoring.solutions import Solution
 
@@ -51,21 +52,24 @@ log = get_logger(__name__)
 async def preflight(plans: Sequence[ScoringPlan], engine: Engine) -> None:
     """Raise a `BenchError` if these plans' checks could not run in this engine's boxes.
 
-    This also measures which of a project's own tests count, which scoring needs to know.
+    This also measures which tests count, which scoring needs to know.
     """
     for plan in {plan.task.id: plan for plan in plans}.values():
         task = plan.task
         if task.evaluation.verifier and not engine.can_snapshot:
             need = "its tests need a snapshot of the Worker's container, which only Docker takes"
             raise ConfigError(f"`{task.id}` is a Harbor task: {need}.")
-        if task.evaluation.verifier or not task.evaluation.checks:
+        if not task.evaluation.checks:
             continue
         for name in _hidden_by_python(task):
             problem = f"the tests may get Python's own `{name}` in place of the work's {name}.py"
             _warn(task, f"{problem}. Ask for another name.")
         try:
-            await _require_tools(plan, engine)
-            await calibrate(plan, engine)
+            if task.evaluation.verifier:
+                await require_scorable(plan, engine)
+            else:
+                await _require_tools(plan, engine)
+                await calibrate(plan, engine)
         except ConfigError as error:
             raise ConfigError(f"Task `{task.id}` could not be scored. {error}") from error
 

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from orchestrator import bundles
 from orchestrator.engines.base import Engine
 from orchestrator.errors import ConfigError, ScoringError
 from orchestrator.scoring.calibration import calibrate
-from orchestrator.scoring.checking_box import CheckingBox, describe_failure, open_checking_box
+from orchestrator.scoring.checking_box import describe_failure, open_checking_box
+from orchestrator.scoring.harbor import check_solution, own_solution
 from orchestrator.scoring.plan import ScoringPlan
 from orchestrator.scoring.pool import run_concurrently
 from orchestrator.scoring.solutions import Solution
@@ -62,24 +61,18 @@ class Trial:
         task = self.plan.task
         async with open_checking_box(self.engine, task) as box:
             if task.evaluation.verifier:
-                await self._run_harbor_solution(box, solution)
-            else:
-                await box.lay(solution)
-                ran = await box.set_up(task.evaluation.setup)
-                if self.should_pass and ran and ran[-1].exit_code != 0:
-                    lines = [describe_failure(ran[-1]), box.egress.advice]
-                    raise ScoringError("\n".join(filter(None, lines)))
+                result = await check_solution(self.plan, self.engine, box, solution)
+                return [result], box.egress.advice
+            await box.lay(solution)
+            ran = await box.set_up(task.evaluation.setup)
+            if self.should_pass and ran and ran[-1].exit_code != 0:
+                lines = [describe_failure(ran[-1]), box.egress.advice]
+                raise ScoringError("\n".join(filter(None, lines)))
             results = []
             for check in self.plan.checks:
                 results.append(await check.run(box))
                 await box.end_processes()
             return results, box.egress.advice
-
-    async def _run_harbor_solution(self, box: CheckingBox, solution: Solution) -> None:
-        await box.start_as_a_worker(solution.start)
-        for layer in solution.layers:
-            await box.upload(layer)
-            await box.run(f"cd {shlex.quote(box.workdir or '.')} && bash /solution/solve.sh")
 
 
 def plan_trials(plan: ScoringPlan, engine: Engine) -> list[Trial]:
@@ -91,10 +84,7 @@ def plan_trials(plan: ScoringPlan, engine: Engine) -> list[Trial]:
             return start.with_folder(path, plan.scratch)
         return control.with_patch(path)
 
-    reference = control if plan.inputs.reference else None
-    if evaluation.verifier and evaluation.verifier.solution:
-        files = bundles.collect(evaluation.verifier.solution, PurePosixPath("solution"))
-        reference = start.with_files(files, plan.scratch)
+    reference = control if plan.inputs.reference else own_solution(plan)
     return [
         Trial(plan, engine, "reference", reference, should_pass=True),
         Trial(plan, engine, "untouched", start),
