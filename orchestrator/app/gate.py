@@ -10,6 +10,7 @@ from orchestrator.analysis.gate import choose_pair, evaluate_gate
 from orchestrator.analysis.matching import scored_baselines
 from orchestrator.analysis.selection import changed_since_run, find_key, select
 from orchestrator.app.stored import StoredResults
+from orchestrator.errors import ConfigError
 from orchestrator.report.gates import as_junit, as_markdown
 from orchestrator.store.results import as_storage_error
 
