@@ -116,15 +116,11 @@ def evaluate_gate(
             max(status, cost_status, key=_BY_SEVERITY.index),
             f"{reason}, and {cost_reason}",
         )
-    headline = f"{status.capitalize()}: {candidate.key} {reason}."
-    if status == "inconclusive":
-        headline += f" {_COULD_NOT_DECIDE}" if strict else f" {_COULD_NOT_DECIDE} {_EXITS_WITH_0}"
     notes = [
         *screening_notes(row, pair, size),
         *pair_notes(row, candidate, reference, runs),
         *_left_out_notes(candidate, reference),
     ]
-    worst_first = sorted(row.tasks, key=lambda each: each.difference)
     return Gate(
         benchmark=benchmark.name,
         scripted=scripted,
@@ -133,14 +129,26 @@ def evaluate_gate(
         status=status,
         cost_status=cost_status,
         failed=status != "pass" if strict else status == "regression",
-        headline=headline,
-        dropped=[each.task for each in worst_first if _exceeds(each.difference, tolerance)],
+        headline=_headline(status, candidate.key, reason, strict=strict),
+        dropped=_dropped_tasks(row, tolerance),
         missing=missing,
         runs_to_pass=runs_to_pass,
         advice=_advice(evidence, runs_to_pass) if needs_runs else None,
         comparison=row,
         notes=[*notes, SCRIPTED_NOTICE] if scripted else notes,
     )
+
+
+def _headline(status: Status, candidate: str, reason: str, *, strict: bool) -> str:
+    sentences = [f"{status.capitalize()}: {candidate} {reason}."]
+    if status == "inconclusive":
+        sentences += [_COULD_NOT_DECIDE] if strict else [_COULD_NOT_DECIDE, _EXITS_WITH_0]
+    return " ".join(sentences)
+
+
+def _dropped_tasks(row: ComparisonRow, tolerance: float) -> list[str | None]:
+    worst_first = sorted(row.tasks, key=lambda each: each.difference)
+    return [each.task for each in worst_first if _exceeds(each.difference, tolerance)]
 
 
 def _status(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from datetime import UTC, datetime
 
-from orchestrator.config.models import same_model
+from orchestrator.config.models import Prices, same_model
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Entry
 from orchestrator.gateway.meter import Meter
@@ -19,34 +19,46 @@ def entries_for(
     request: Request, status: int | None, meter: Meter, gateway: Gateway, *, compaction: bool
 ) -> list[Entry]:
     """Return an entry for each billed part of a reply. The last stands for the reply itself."""
-    asked, parts = label(request.parsed["model"]), meter.parts
+    parts = meter.parts
     counts_nothing = not any(part.usage and part.usage.total for part in parts)
     if meter.exact and counts_nothing and gateway.upstream.host:
         parts = [Part(None)]  # Only a script replies for free. An endpoint's zeros are no count.
-    is_final = meter.exact or status not in (200, None)
-    entries = []
-    for part in parts:
-        model = label(part.model or meter.model or asked)
-        is_as_asked = same_model(model, asked)
-        price = (gateway.prices.of(asked) if is_as_asked else None) or gateway.prices.of(model)
-        entries.append(
-            Entry(
-                time=datetime.now(UTC),
-                agent=request.caller.agent,
-                phase=request.caller.phase,
-                model=model,
-                in_place_of=asked if part.is_answer and not is_as_asked else None,
-                status=status,
-                turn=False,
-                compaction=compaction or part.kind == "compaction",
-                usage=part.usage,
-                cost_usd=part.usage.cost_usd(price) if part.usage else None,
-                tools=[],
-                exact=is_final and part.usage is not None,
-            )
-        )
+    entries = [
+        _entry(part, request, status, meter, gateway.prices, compaction=compaction)
+        for part in parts
+    ]
     entries[-1].message_id = meter.message_id
     return entries
+
+
+def _entry(
+    part: Part,
+    request: Request,
+    status: int | None,
+    meter: Meter,
+    prices: Prices,
+    *,
+    compaction: bool,
+) -> Entry:
+    asked = label(request.parsed["model"])
+    model = label(part.model or meter.model or asked)
+    is_as_asked = same_model(model, asked)
+    price = (prices.of(asked) if is_as_asked else None) or prices.of(model)
+    is_final = meter.exact or status not in (200, None)
+    return Entry(
+        time=datetime.now(UTC),
+        agent=request.caller.agent,
+        phase=request.caller.phase,
+        model=model,
+        in_place_of=asked if part.is_answer and not is_as_asked else None,
+        status=status,
+        turn=False,
+        compaction=compaction or part.kind == "compaction",
+        usage=part.usage,
+        cost_usd=part.usage.cost_usd(price) if part.usage else None,
+        tools=[],
+        exact=is_final and part.usage is not None,
+    )
 
 
 def label(text: str) -> str:
