@@ -14,6 +14,9 @@ _NOT_CODE = re.compile(
     r"^\.|(^|/)(build|dist|fixtures|target|testdata|vendor)/"
     r"|\.(csv|jsonl?|lock|log|md|out|snap|svg|tsv|txt|xml)$"
 )
+_CROWD = 200
+"""A file that stands among more than this many like it was most likely generated."""
+_HAND_WRITTEN_LINES = 500
 
 
 def is_code(path: str) -> bool:
@@ -34,8 +37,20 @@ def by_relevance(lines_by_path: Mapping[str, int], named: Collection[str]) -> li
     """Sort changed files so that a reader with little room gets the Worker's own source first."""
     crowding = _crowding(lines_by_path)
 
-    def rank(path: str) -> tuple[bool, bool, int, int]:
-        return not is_source(path), not is_named(path, named), crowding[path], lines_by_path[path]
+    def rank(path: str) -> tuple[bool, bool, bool, int, int]:
+        lines, is_data, is_asked_for = (
+            lines_by_path[path],
+            not is_source(path),
+            is_named(path, named),
+        )
+        looks_generated = crowding[path] > _CROWD or (is_data and lines > _HAND_WRITTEN_LINES)
+        return (
+            looks_generated and not is_asked_for,
+            is_data,
+            not is_asked_for,
+            crowding[path],
+            lines,
+        )
 
     return sorted(lines_by_path, key=rank)
 
