@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any, get_args
 
 from sandbox.contract.parts import PartStatus
-from sandbox.parts.hooks import failure_to_start, matcher_problem
+from sandbox.parts.front_matter import first_line_of_body
+from sandbox.parts.hooks import failure_to_start
 from sandbox.parts.inventory import (
     MANIFEST,
     DeclaredPart,
@@ -30,6 +31,7 @@ from sandbox.parts.inventory import (
 )
 from sandbox.parts.loaded import Loaded, ask_what_loaded, comparable
 from sandbox.parts.programs import Ending, try_program
+from sandbox.parts.spelling import matcher_problem, misspelt_settings, misspelt_tools
 from sandbox.worker import Launch, Worker, claude_binary
 
 __all__ = ["check_parts"]
@@ -186,13 +188,29 @@ class _Check:
             part.kind == "command" and not part.is_invocable
         )
         if is_unlisted or names & self._command_names:
-            return None
+            return self._front_matter_problem(part, names)
         return "Claude Code did not load it. Check the file's name and front matter."
+
+    def _front_matter_problem(self, part: DeclaredPart, names: set[str]) -> str | None:
+        """Return a problem if Claude Code loaded a skill or command without its front matter."""
+        listed = [each for each in self._loaded.skills if comparable(each["name"]) in names]
+        shown = [str(each.get("description")) for each in listed]
+        first_line = first_line_of_body(part.file)
+        if first_line == "---" and shown == ["---"]:
+            return "Its front matter has no end. Close it with a line of `---`."
+        declared, stand_in = (
+            _squeezed(part.definition.get("description", "")),
+            _squeezed(first_line),
+        )
+        has_stand_in = [_squeezed(each)[:40] for each in shown] == [stand_in[:40]]
+        if declared and has_stand_in and declared[:40] != stand_in[:40]:
+            return "Claude Code ignores its front matter, which is not valid YAML. Mend it."
+        return None
 
     def _agent_problem(self, part: DeclaredPart) -> str | None:
         names = (part.full_name, f"{part.plugin}:{part.file.stem}")
         if set(map(comparable, names)) & set(map(comparable, self._loaded.init["agents"])):
-            return None
+            return misspelt_tools(part)
         return (
             "Claude Code did not load it. Its front matter must be valid YAML, with a `name` and a"
             " `description`."
@@ -207,6 +225,7 @@ class _Check:
                 place = error["path"] or part.file.name
                 yield f"Claude Code rejects `{place}`: {error['message']}."
         else:
+            yield from misspelt_settings(part.definition)
             kept = as_object(self._settings.get("permissions"))
             for key, rules in as_object(part.definition.get("permissions")).items():
                 for rule in rules if key in ("allow", "ask", "deny") else ():
@@ -225,6 +244,8 @@ class _Check:
     def _hook_loading_problem(self, hook: DeclaredPart) -> str | None:
         if self._settings.get("disableAllHooks"):
             return "A settings file switches it off. Remove `disableAllHooks` there."
+        if (hook.event, hook.definition.get("type")) == ("SessionStart", "prompt"):
+            return "Claude Code runs no `prompt` hook at this event. Use a `command` hook."
         if hook.file.suffix == ".md":  # Claude Code loads it only when its skill or agent is used.
             return None
         text = next(filter(None, map(hook.definition.get, ("command", "prompt", "url"))), "")

@@ -10,7 +10,7 @@ import json
 import re
 from pathlib import Path
 
-__all__ = ["front_matter_hooks", "is_utf16", "read_front_matter", "read_text"]
+__all__ = ["first_line_of_body", "front_matter_hooks", "is_utf16", "read_front_matter", "read_text"]
 
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?\n)---", re.DOTALL)
 _TOP_KEY = re.compile(r"^([\w-]+):(.*(?:\n(?:[ \t-].*)?$)*)", re.MULTILINE)
@@ -39,6 +39,13 @@ def read_front_matter(file: Path) -> dict[str, str]:
     return {key: _scalar(value) for key, value in _TOP_KEY.findall(block[1] if block else "")}
 
 
+def first_line_of_body(file: Path) -> str:
+    """Return the first line after the front matter, which stands in for a missing description."""
+    text = read_text(file)
+    block = _BLOCK.match(text)
+    return text[block.end() if block else 0 :].strip().partition("\n")[0]
+
+
 def front_matter_hooks(lines: str) -> list[tuple[str, dict[str, object]]]:
     """Return the event and the definition of each one-line command under the key `hooks`."""
     hooks: list[tuple[str, dict[str, object]]] = []
@@ -61,6 +68,8 @@ def _scalar(value: str) -> str:
     value = value.strip()
     if quoted := re.fullmatch(r"'((?:[^']|'')*)'(\s+#.*)?", value):
         return quoted[1].replace("''", "'")
+    if block := re.fullmatch(r"[>|][+-]?\n(.*)", value, re.DOTALL):
+        return " ".join(block[1].split())
     if value.startswith('"'):
         try:
             return str(json.JSONDecoder().raw_decode(value)[0])

@@ -18,13 +18,15 @@ from sandbox.contract.parts import HookFailed
 from sandbox.parts.inventory import DeclaredPart, as_list
 from sandbox.parts.programs import BLOCKING_EXIT_CODE, Ending, try_program
 
-__all__ = ["failure_in", "failure_to_start", "matcher_problem"]
+__all__ = ["failure_in", "failure_to_start"]
 
 _FIRST_WORD = re.compile(r"""\s*((?:"[^"`(]*"|'[^']*'|[^\s;&|<>()"'`=#\\])+)(?=\s|$)(?!\s*\()""")
 _FALLBACK = re.compile(r"\|\|\s*(?!\s|true\b|exit\b|echo\b|printf\b|:)")
 _OPENING_EVENTS = ("SessionStart", "UserPromptSubmit")
 """A trial's input for these is like a run's, so any error would come in a run too."""
-_TOOLS = ("Write", "Edit", "Bash", "Read", "Agent", "Skill", "Glob", "Grep")
+_HIDING = re.compile(r"(?:2>|&>) ?/dev/null|(?<=/dev/null) 2>&1|(?:\|\||;)\s*(?:true|:|exit 0)\s*$")
+"""The ways in which a command hides that it failed, as in `node hook.js 2>/dev/null || true`."""
+_BRANCH = re.compile(r"\bif\s")
 
 
 async def failure_to_start(
@@ -35,25 +37,36 @@ async def failure_to_start(
     Args:
         run_it: Whether to run the hook. Otherwise only its program is looked for.
     """
-    command = str(hook.definition.get("command") or "")
-    if not command or "${user_config." in command:
-        return None
     variables = _variables(hook, cwd)
     env = {**env, **variables}
-    shell = "pwsh" if hook.definition.get("shell") == "powershell" else "/bin/sh"
-    command = _fill_in(command, variables)
-    has_fallback = bool(_FALLBACK.search(command))
-    if "args" in hook.definition:
-        argv = [command, *(_fill_in(str(a), variables) for a in as_list(hook.definition["args"]))]
-    else:
-        argv = [shell, "-c", command]
-        # The hook may hide the shell's complaint, as `node hook.js 2>/dev/null || true` does.
-        if not has_fallback and (absent := await _look_for_program(shell, command, cwd, env)):
-            return absent
-    # A hook with a condition may be meant for a rare and weighty step, such as a push.
-    if not run_it or "if" in hook.definition:
+    command = _fill_in(str(hook.definition.get("command") or ""), variables)
+    if not command or "${user_config." in command:
         return None
-    ending = await _run_on_sample(hook, argv, cwd, env)
+    # A hook with a condition may be meant for a rare and weighty step, such as a push.
+    run_it = run_it and "if" not in hook.definition
+    if "args" not in hook.definition:
+        return await _failure_in_shell(hook, command, cwd, env, run_it=run_it)
+    if not run_it:
+        return None
+    args = [_fill_in(str(each), variables) for each in as_list(hook.definition["args"])]
+    ending = await _run_on_sample(hook, [command, *args], cwd, env)
+    return ending if _would_fail_in_every_run(hook, ending) else None
+
+
+async def _failure_in_shell(
+    hook: DeclaredPart, command: str, cwd: Path, env: Mapping[str, str], *, run_it: bool
+) -> Ending | None:
+    shell = "pwsh" if hook.definition.get("shell") == "powershell" else "/bin/sh"
+    has_fallback = bool(_FALLBACK.search(command))
+    if not has_fallback and (absent := await _look_for_program(shell, command, cwd, env)):
+        return absent
+    if not run_it:
+        return None
+    # A command that chooses between ways may hide a failure for good reason.
+    revealed = command if has_fallback or _BRANCH.search(command) else _HIDING.sub("", command)
+    ending = await _run_on_sample(hook, [shell, "-c", revealed], cwd, env)
+    if revealed != command:
+        return ending if ending.failed_to_start else None
     made_up_for_it = has_fallback and ending.exit_code == 0
     return ending if _would_fail_in_every_run(hook, ending) and not made_up_for_it else None
 
@@ -63,33 +76,13 @@ async def _run_on_sample(
 ) -> Ending:
     matcher = str(hook.definition.get("matcher") or "")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        given = json.dumps(_sample_input(_event_of(hook), matcher, cwd, Path(scratch)))
+        given = json.dumps(_sample_input(hook.event, matcher, cwd, Path(scratch)))
         return await try_program(argv, cwd, {**env, "CLAUDE_ENV_FILE": f"{scratch}/env"}, given)
-
-
-def _event_of(hook: DeclaredPart) -> str:
-    return hook.name.rpartition(":")[2]
 
 
 def _would_fail_in_every_run(hook: DeclaredPart, ending: Ending) -> bool:
     is_error = ending.exit_code not in (None, 0, BLOCKING_EXIT_CODE) and ending.stderr.strip()
-    return ending.failed_to_start or (bool(is_error) and _event_of(hook) in _OPENING_EVENTS)
-
-
-def matcher_problem(hook: DeclaredPart) -> str | None:
-    """Return why a hook's matcher can never match, if that is certain."""
-    matcher = str(hook.definition.get("matcher") or "*")
-    if matcher == "*" or "ToolUse" not in hook.name:
-        return None
-    try:
-        re.compile(matcher.replace("(?<", "(?:"))  # JavaScript names its groups in this way.
-    except re.error as error:
-        return f"Its matcher `{matcher}` is no regular expression: {error}. It matches tool names."
-    tools = {tool.lower(): tool for tool in _TOOLS}
-    if all(name in tools for name in matcher.split("|")):
-        proper = "|".join(tools[name] for name in matcher.split("|"))
-        return f"Its matcher `{matcher}` matches no tool. Write `{proper}`."
-    return None
+    return ending.failed_to_start or (bool(is_error) and hook.event in _OPENING_EVENTS)
 
 
 def failure_in(message: Mapping[str, Any]) -> HookFailed | None:

@@ -42,6 +42,8 @@ _STRAY_HOOK_FILES = (
     *("hooks.json", "hooks/hook.json", "hooks/hooks.json", "hook/hooks.json"),
     *(".claude-plugin/hooks.json", ".claude-plugin/hooks/hooks.json"),
 )
+_STRAY_SETTINGS_FILES = ("setting.json", "Settings.json", "settings.jsonc", "settings.json.txt")
+_STRAY_SKILL_FILES = ("SKILL.MD", "SKILL.md.txt", "SKILL.txt")
 _STRAY_SERVER_FILES = ("mcp.json", ".mcp.json", ".claude-plugin/.mcp.json")
 
 
@@ -71,6 +73,11 @@ class DeclaredPart:
     def id(self) -> str:
         """The name that users see, such as `skill:my-plugin:review`. Hooks may share one."""
         return f"{self.kind}:{self.full_name}"
+
+    @property
+    def event(self) -> str:
+        """The event of a hook, such as `Stop`."""
+        return self.name.rpartition(":")[2]
 
     @property
     def is_invocable(self) -> bool:
@@ -146,6 +153,10 @@ class _Reader:
     def skills_below(self, place: Path) -> Iterator[DeclaredPart]:
         for file in sorted(place.glob(f"*/{_SKILL_FILE}")):
             yield self.part("skill", file.parent.name, file)
+        for link in sorted(place.glob("*")):
+            if link.is_symlink() and not link.exists():
+                problem = f"It is a link to {link.readlink()}, which a run lacks. Copy it in."
+                yield replace(self.part("skill", link.name, link), problem=problem)
 
     def commands(self, listed: Any) -> Iterator[DeclaredPart]:
         if isinstance(listed, dict):
@@ -222,7 +233,7 @@ class _Reader:
         return [
             replace(part, problem=advice.format(self._shown(place)))
             for part, place in strays
-            if self._reference_to(part.file) not in texts
+            if not any(reference in texts for reference in self._references_to(part.file))
         ]
 
     def _strays(
@@ -238,19 +249,29 @@ class _Reader:
                 yield command, f"commands/{command.file.name}"
         for agent in self.agents(["agent", "Agents", "subagents", ".claude-plugin/agents"]):
             yield agent, f"agents/{agent.file.name}"
-        # Plugins often carry such files for other programs, beside those for Claude Code.
-        kinds = {part.kind for part in placed}
+        yield from self._stray_json_files({part.kind for part in placed})
+
+    def _stray_json_files(self, kinds: set[Kind]) -> Iterator[tuple[DeclaredPart, str]]:
+        """Yield the strays of the kinds that have no part in place.
+
+        Plugins often carry such files for other programs, beside those for Claude Code.
+        """
+        if "settings" not in kinds and not self.plugin:
+            for file in self._places([*_STRAY_SETTINGS_FILES]):
+                yield self.part("settings", f".claude/{file.name}", file), "settings.json"
         if "hook" not in kinds:
             home = "hooks/hooks.json" if self.plugin else "settings.json"
-            for file in self._places(_STRAY_HOOK_FILES):
-                yield from (
-                    (each, home) for each in self._hooks(file, read_object(file).get("hooks"))
-                )
+            for file in self._places([*_STRAY_HOOK_FILES]):
+                events = _events_in(as_object(read_object(file).get("hooks")))
+                yield from ((each, home) for each in self._hooks(file, events))
         if "mcp" not in kinds:
             for name in _STRAY_SERVER_FILES:
                 yield from ((each, ".mcp.json") for each in self.servers("mcp", name))
 
     def _skill_lookalikes(self, place: Path) -> Iterator[DeclaredPart]:
+        for name in _STRAY_SKILL_FILES:
+            for file in sorted(place.glob(f"[!_.]*/{name}")):
+                yield self.part("skill", file.parent.name, file)
         for above, file in _markdown_files(place):
             if any(name.startswith(("_", ".")) for name in (*above, file.name)):
                 continue  # Authors set drafts and templates aside in this way.
@@ -260,9 +281,10 @@ class _Reader:
             elif "description" in front and len(above) < 2 and file.stem.lower() != "readme":
                 yield self.part("skill", front.get("name") or file.stem, file, front)
 
-    def _reference_to(self, file: Path) -> str:
-        """Return the start of a file's path, such as `skills/shared`, as a reference has it."""
-        return "/".join(file.relative_to(self.folder).parts[:2])
+    def _references_to(self, file: Path) -> list[str]:
+        """Return how a reference to a file may start, such as `skills/shared` or `../shared`."""
+        top, *below = file.relative_to(self.folder).parts
+        return [f"{top}/{below[0]}", f"../{below[0]}"] if below else [top]
 
     def _shown(self, place: str) -> str:
         return place if self.plugin or place == ".mcp.json" else f".claude/{place}"

@@ -35,9 +35,9 @@ _MISSING_PROGRAM = re.compile(
 _STACK_FRAME = re.compile(r"^(Traceback \(most.*|  File .*(\n    .*)*|    at .*)\n", re.MULTILINE)
 _MISSING_MODULE = re.compile(r"No module named '?(\w+)")
 _UNREADABLE_SCRIPT = re.compile(
-    r"^\S*python[\d.]*: can't open file|^\S*sh: \d+: (cannot|Can't) open"
+    r"^\S*python[\d.]*: can't open file|^\S*sh: 0: (cannot|Can't) open"
     r"|^\S+: (line )?\d+: ([Ss]yntax error|Bad substitution|set: .*(Illegal|invalid) option)"
-    r"|^: invalid option",
+    r"|^: invalid option|^\S*bash: \S+\.sh: No such file",
     re.MULTILINE,
 )
 _UNLOADABLE_CODE = re.compile(
@@ -45,6 +45,7 @@ _UNLOADABLE_CODE = re.compile(
     r"|^SyntaxError(?!.*JSON)",
     re.MULTILINE,
 )
+_TEST_REPORT = re.compile(r"Failed to import test module|Test suite failed to run")
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,9 @@ class Ending:
             return True
         if not self.exit_code:
             return False
-        # A hook that blocks may be quoting an error in the Worker's code.
-        is_own_error = self.exit_code != BLOCKING_EXIT_CODE and _UNLOADABLE_CODE.search(self.stderr)
+        # A hook that blocks, or that runs the tests, may be quoting an error in the Worker's code.
+        is_quoting = self.exit_code == BLOCKING_EXIT_CODE or _TEST_REPORT.search(self.stderr)
+        is_own_error = not is_quoting and _UNLOADABLE_CODE.search(self.stderr)
         return bool(is_own_error or _UNREADABLE_SCRIPT.search(self.stderr))
 
     @property

@@ -82,7 +82,15 @@ BROKEN = {
         preCompact="true",
         SessionEnd="bash ${CLAUDE_PLUGIN_ROOT}/windows.sh",
         Notification="source /dev/null",
+        SubagentStart="python3 absent.py 2>/dev/null || true",
+        PostCompact="cd . && A=1 absent-tool >/dev/null 2>&1; exit 0",
+        PostToolUseFailure="bash absent.sh || true",
     ),
+    "plugin/skills/unread/SKILL.md": '---\ndescription: "Open\nmodel: [a\n---\n# Title\n',
+    "plugin/skills/unended/SKILL.md": "---\ndescription: Reviews\nText\n",
+    "plugin/skills/notepad/SKILL.md.txt": SKILL,
+    "plugin/agents/armless.md": "---\nname: armless\ntools: read, grep\n---\nText\n",
+    "start/.claude/hooks.json": hooks(Stop="true"),
     "plugin/not-executable.sh": "#!/bin/sh\n",
     "plugin/windows.sh": "set -eu\r\n\r\nexit 0\r\n",
     "plugin/goes-on.sh": "absent-tool\nexit 0\n",
@@ -112,6 +120,15 @@ BROKEN = {
     ),
 }
 PROBLEMS = {
+    "hook:mine:SubagentStart": "can't open file",
+    "hook:mine:PostCompact": "absent-tool: not found",
+    "hook:mine:PostToolUseFailure": "absent.sh: No such file",
+    "skill:mine:unread": "not valid YAML",
+    "skill:mine:unended": "has no end",
+    "skill:mine:notepad": "Move it to skills/notepad/SKILL.md",
+    "skill:linked": "a link to ../../absent",
+    "agent:mine:armless": "Write `Read`",
+    "hook:Stop": "Move it to .claude/settings.json",
     "hook:mine:SessionStart": "no config",
     "hook:mine:UserPromptSubmit": "can't open file",
     "hook:mine:PreToolUse": "chmod +x",
@@ -142,6 +159,7 @@ PROBLEMS = {
 def test_parts_are_checked_by_whatever_route_they_come(project, mode):
     project.files(MANIFEST | BROKEN | {"plugin/skills/wide/SKILL.md": ""})
     (project.folder / "plugin/skills/wide/SKILL.md").write_text(SKILL, encoding="utf-16")
+    (project.folder / "start/.claude/skills/linked").symlink_to("../../absent")
     workflow = {
         "type": "direct",
         "execution_mode": mode,
@@ -167,7 +185,15 @@ def test_unusual_parts_that_work_are_not_refused_and_verify_lists_them(project):
                 Stop="python3 -c 'import calc' || exit 2",
                 SubagentStop="if command -v absent-tool; then absent-tool; fi",
                 PreCompact="A=1 grep -q never",
+                SessionEnd="python3 -m unittest",
+                UserPromptSubmit="cat absent.md 2>/dev/null || true",
+                Notification="wc -l < absent.log || true",
             ),
+            "start/test_calc.py": "import calc\n",
+            "plugin/skills/shared/terms.md": SKILL,
+            "plugin/commands/hint.md": "---\ndescription: Go: now\nargument-hint: [a] [b]\n---\n"
+            "Read ../shared/terms.md",
+            "plugin/agents/z/x.md": "---\nname: >-\n  folded\ndescription: Helps\n---\n",
             "plugin/skills/a/SKILL.md": "\ufeff---\r\nname: renamed\r\n---\r\nText\r\n",
             "plugin/skills/a/examples/SKILL.md": SKILL,
             "plugin/skills/hidden/SKILL.md": "---\nuser-invocable: false\n---\nText\n",
@@ -186,7 +212,7 @@ def test_unusual_parts_that_work_are_not_refused_and_verify_lists_them(project):
     _, message = verified(project, code=0)
     assert "ok workflow flow:" in message
     assert "loaded skill: python, mine:a, mine:hidden" in message
-    assert "loaded agent: mine:team:aide" in message
+    assert "loaded agent: mine:team:aide, mine:z:folded" in message
     assert "mine:PreToolUse, mine:PostToolUse" in message
     assert "does not know" not in message
 
