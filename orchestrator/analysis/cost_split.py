@@ -82,25 +82,30 @@ def split_cost(runs: MatchedRuns, read: ReadCosts) -> CostSplit | None:
 
 
 def _run_costs(entries: Sequence[Entry], price_of: Callable[[str], Price]) -> RunCosts:
-    turns = [entry for entry in entries if entry.turn]
-    usages = [entry.usage for entry in turns if entry.usage]
-    standing = _prompt_tokens(usages[0]) if usages else 0
-    costs = RunCosts(standing_tokens=standing, turns=len(turns), models={e.model for e in turns})
-    uses_cache = any(usage.cache_read or usage.cache_write for usage in usages)
+    turns = [(entry, entry.usage) for entry in entries if entry.turn and entry.usage]
+    standing = _prompt_tokens(turns[0][1]) if turns else 0
+    costs = RunCosts(standing_tokens=standing, turns=len(turns))
+    uses_cache = any(usage.cache_read or usage.cache_write for _, usage in turns)
     previous = 0
+    for entry, usage in turns:
+        costs.models.add(entry.model)
+        prompt = _prompt_tokens(usage)
+        # A shorter request begins a new conversation, which repeats only the standing prompt.
+        repeated = previous if prompt >= previous else min(standing, prompt)
+        shares = _shares(usage, price_of(entry.model), standing, repeated * uses_cache)
+        for part, share in shares.items():
+            costs.parts[entry.phase, part] += share * (entry.cost_usd or 0)
+        previous = prompt
+    _add_side_requests(costs, entries)
+    return costs
+
+
+def _add_side_requests(costs: RunCosts, entries: Sequence[Entry]) -> None:
+    """Add the cost of all that is no turn of the main conversation."""
     for entry in entries:
         if not (entry.turn and entry.usage):
             part = "subagents" if entry.agent.startswith("subagent") else "other"
             costs.parts[entry.phase, part] += entry.cost_usd or 0
-            continue
-        prompt = _prompt_tokens(entry.usage)
-        # A shorter request begins a new conversation, which repeats only the standing prompt.
-        repeated = previous if prompt >= previous else min(standing, prompt)
-        shares = _shares(entry.usage, price_of(entry.model), standing, repeated * uses_cache)
-        for part, share in shares.items():
-            costs.parts[entry.phase, part] += share * (entry.cost_usd or 0)
-        previous = prompt
-    return costs
 
 
 def _shares(usage: Usage, price: Price, standing: int, repeated: int) -> Mapping[str, float]:
