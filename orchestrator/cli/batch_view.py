@@ -10,7 +10,7 @@ from orchestrator.batch.batch import Batch
 from orchestrator.cli.output import RUNS_FAILED, print_runs
 from orchestrator.report.console import say
 from orchestrator.report.progress import Progress
-from orchestrator.report.tables import print_comparison
+from orchestrator.report.tables import print_batch_comparison
 
 __all__ = ["print_outcome", "show_progress"]
 
@@ -49,7 +49,7 @@ def print_outcome(finished: FinishedBatch, *, with_comparison: bool = True) -> N
         lowest = min(batch.runs[::-1], key=lambda run: run.score or 0)
         say(f"To read the run with the lowest score: bench show {lowest.run_id}\n")
     if with_comparison and (comparison := finished.comparison()):
-        print_comparison(comparison)
+        print_batch_comparison(comparison)
     if batch.missing:
         say(f"The debug log is {finished.debug_log}")
         problem = (

@@ -14,7 +14,14 @@ from orchestrator.report.console import console, text
 from orchestrator.report.cost_tables import CostTable, split_tables, verdict_table
 from orchestrator.units import dollars, duration, percent, points, signed, span, task_name
 
-__all__ = ["p_text", "print_comparison", "print_lines", "print_list", "print_table"]
+__all__ = [
+    "p_text",
+    "print_batch_comparison",
+    "print_comparison",
+    "print_lines",
+    "print_list",
+    "print_table",
+]
 
 _STYLES = {"better": "green", "worse": "red", "drop": "red", "cheaper": "green", "dearer": "red"}
 _SUMMARY_HEADS = ["baseline", "mean", "95% interval", "n", "cost/run", "time/run"]
@@ -31,11 +38,22 @@ def print_list(comparison: Comparison) -> None:
 
 def print_comparison(comparison: Comparison, *, details: bool = False) -> None:
     """Print the decisions, then the tables, notes and verdicts. `details` adds more figures."""
+    for row in comparison.leading:
+        console(stderr=False).print(text(row.reason, "bold"), "", sep="\n", soft_wrap=True)
+    _print_figures(comparison, details=details)
+
+
+def print_batch_comparison(comparison: Comparison) -> None:
+    """Print a comparison with its decisions last, where the eye rests when a long batch ends."""
+    _print_figures(comparison, details=False)
+    for row in comparison.leading:
+        console(stderr=False).print("", text(row.reason, "bold"), sep="\n", soft_wrap=True)
+
+
+def _print_figures(comparison: Comparison, *, details: bool) -> None:
     older = {row.workflow_name for row in comparison.older}
     baselines = [row for row in comparison.baselines if row.workflow_name not in older]
     pairs = comparison.leading
-    for row in pairs:
-        console(stderr=False).print(text(row.reason, "bold"), "", sep="\n", soft_wrap=True)
     _print_baselines(baselines)
     _print_tasks(baselines)
     _print_verdicts(comparison.against, pairs)
