@@ -27,9 +27,7 @@ def test_a_run_is_entered_checked_and_checked_out_and_stays_as_it_was(anywhere):
         evaluation={"criteria": [{"name": "works", "tests": "hidden"}, own]},
         workflows={"direct": {"type": "direct", "setup": ["echo made > set-up.txt"]}},
     )
-    trap = (
-        f"git config core.fsmonitor 'touch {project.folder}/ran'" if place != "--local" else "true"
-    )
+    trap = "git config alias.st '!touch ran'"
     work = f"rm old.txt; echo true > tests/test_own.sh; git commit -qam Mine; {trap}"
     links = "ln -s calc.py inside; ln -s /etc/passwd outside"
     run = project.run(rule({"write": {"calc.py": HALF_RIGHT}}, {"bash": f"{work}; {links}"}))
@@ -57,7 +55,7 @@ def test_a_run_is_entered_checked_and_checked_out_and_stays_as_it_was(anywhere):
     status = [line.strip() for line in git(folder, "status", "--porcelain").splitlines()]
     assert status == ["M calc.py", "D old.txt", "M tests/test_own.sh", "?? inside"]
     assert (folder / "inside").read_text() == HALF_RIGHT
-    assert "fsmonitor" not in (folder / ".git/config").read_text()
+    assert "alias" not in (folder / ".git/config").read_text()
     assert "is not empty" in project.bench("checkout", run["run_id"], "out", place, code=2).stderr
     assert digest_of_results(project) == before
 
