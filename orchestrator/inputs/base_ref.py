@@ -50,6 +50,12 @@ def with_base(
     for present in benchmark.workflows:
         earlier = tree.workflow(definitions.get(present.name, present), hidden)
         if all(path.exists() for path in local_sources(earlier)):
+            if present.name not in definitions:
+                message = (
+                    f"`{present.name}` is not in the benchmark file at {ref}, so both sides get its"
+                    " present settings, and only its files are compared."
+                )
+                log.warning("workflow_new_since_base", message=message)
             workflows += [
                 replace(earlier, version=AUTO_VERSION, tasks=present.tasks),
                 replace(present, version=AUTO_VERSION),

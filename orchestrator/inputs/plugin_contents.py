@@ -43,6 +43,7 @@ _OUTPUT = re.compile(
 )
 _FROM_ROOT = re.compile(rb"""CLAUDE_PLUGIN_ROOT\}?["']?/([\w./-]*\w)""")
 _FROM_BELOW = re.compile(rb"(?:\.\./)+([\w./-]*\w)")
+_FROM_MANIFEST = re.compile(rb'"\./([^"\\]+)"')
 _MAX_SEARCHED_BYTES = 200_000
 
 _Files = dict[PurePosixPath, Path]
@@ -51,15 +52,16 @@ _Files = dict[PurePosixPath, Path]
 def files_that_matter(files: _Files, ignore: Sequence[str] = ()) -> _Files:
     """Return a plugin's files, named from its root, without paperwork, logs and bench's output.
 
-    Paperwork stays if a file of the plugin refers to it. The `ignore` patterns have the last word,
-    and one that starts with `!` keeps a file.
+    Paperwork stays if a file of the plugin refers to it or to its folder. The `ignore` patterns
+    have the last word, and one that starts with `!` keeps a file.
     """
     outside = [name for name in files if name.parts[0] not in _COMPONENTS]
     paperwork = {name for name in outside if _PAPERWORK.match_file(str(name).lower())}
     left_out = _logs_and_output({name: files[name] for name in outside})
     if paperwork:
         rest = files.keys() - paperwork - left_out
-        left_out |= paperwork - {each for name in rest for each in _references(name, files[name])}
+        named = {each for name in rest for each in _references(name, files[name])}
+        left_out |= {name for name in paperwork if named.isdisjoint([name, *name.parents[:-1]])}
     patterns = GitIgnoreSpec.from_lines(ignore)
 
     def matters(name: PurePosixPath) -> bool:
@@ -93,7 +95,7 @@ def _is_output(name: PurePosixPath, path: Path) -> bool:
 
 
 def _references(name: PurePosixPath, path: Path) -> Iterator[PurePosixPath]:
-    """Yield the files of the plugin that a file links to or names."""
+    """Yield the files and folders of the plugin that a file links to or names."""
     if path.is_symlink():
         yield PurePosixPath(os.path.normpath(name.parent / path.readlink()))
         return
@@ -102,4 +104,6 @@ def _references(name: PurePosixPath, path: Path) -> Iterator[PurePosixPath]:
     found = _FROM_ROOT.findall(content)
     if name.parts[0] in _COMPONENTS:
         found += _FROM_BELOW.findall(content)
-    yield from (PurePosixPath(each.decode()) for each in found)
+    if name.parts[0] == ".claude-plugin":  # A manifest may keep components in any folder.
+        found += _FROM_MANIFEST.findall(content)
+    yield from (PurePosixPath(os.fsdecode(each)) for each in found)
