@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 from orchestrator.analysis.cost_split import ReadCosts, split_cost
-from orchestrator.analysis.decision import command_for_pair
+from orchestrator.analysis.decision import command_for_pair, command_for_tasks
 from orchestrator.analysis.matching import ScoredBaseline, match_runs, scored_baselines
 from orchestrator.analysis.models import BaselineRow, Comparison, ComparisonRow, Method
 from orchestrator.analysis.notes import SCRIPTED_NOTICE, baseline_caveats, pair_notes
@@ -48,6 +48,7 @@ def compare(
     sides = scored_baselines(benchmark, baselines, tasks, tags)
     selection = select(benchmark, sides, against, only)
     rows = [summarise_baseline(sides[key], method) for key in selection.keys]
+    run_command = command_for_tasks(run_command, tasks, tags)
     pairs, splits = [], {}
     notes: list[str] = []
     for group in (selection.leading, selection.older):
@@ -56,7 +57,7 @@ def compare(
         tested = max(1, sum(runs.comparable for runs in matches))
         for pair, runs in zip(chosen, matches, strict=True):
             candidate, reference, _ = pair
-            command = command_for_pair(run_command, benchmark, candidate.key, reference.key)
+            command = command_for_pair(run_command, benchmark, sides, candidate.key, reference.key)
             row = compare_pair(
                 pair, runs, tested, benchmark.min_difference, details=details, run_command=command
             )

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
 
+from orchestrator.analysis.matching import ScoredBaseline, default_reference
 from orchestrator.analysis.models import ComparisonRow, Decision
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.stats.sequential import Question, default_cap
 from orchestrator.units import amount, counted, dollars, points, signed, span, times
 
-__all__ = ["add_decision", "command_for_pair"]
+__all__ = ["add_decision", "command_for_pair", "command_for_tasks"]
 
 _ABOUT_THE_SAME_COST = 0.95
 
@@ -29,7 +32,7 @@ def add_decision(row: ComparisonRow, min_difference: float, run_command: Sequenc
     elif row.decision == "keep":
         row.reason = f"Keep {row.against}: {row.workflow_name} {_why_keep(row)}."
     else:
-        why, options = _why_undecided(row)
+        why, options = _why_undecided(row, tops_up="--base" in run_command)
         if options is not None and run_command:
             row.command = shlex.join([*run_command, *options])
             why += f"; to decide, run `{row.command}`"
@@ -39,16 +42,37 @@ def add_decision(row: ComparisonRow, min_difference: float, run_command: Sequenc
 
 
 def command_for_pair(
-    run_command: Sequence[str], benchmark: Benchmark, candidate: str, reference: str
+    run_command: Sequence[str],
+    benchmark: Benchmark,
+    sides: Mapping[str, ScoredBaseline],
+    candidate: str,
+    reference: str,
 ) -> list[str]:
     """Narrow the benchmark's `bench run` command to a pair. Empty if it cannot run that pair."""
-    names = {workflow.key: workflow.name for workflow in benchmark.workflows}
-    if not run_command or candidate not in names:
+    present = {workflow.key: workflow for workflow in benchmark.workflows}
+    if not run_command or candidate not in present:
         return []
-    if names.keys() <= {candidate, reference}:
-        return [*run_command]
-    pair = dict.fromkeys(names[key] for key in (reference, candidate) if key in names)
-    return [*run_command, *(word for name in pair for word in ("--workflow", name))]
+    running = [present[key] for key in (reference, candidate) if key in present]
+    narrowed = replace(benchmark, workflows=running)
+    # `run` chooses its own reference, and must not spend on another comparison than this one.
+    its_reference = default_reference(narrowed, sides, [each.key for each in running])
+    if not benchmark.base and its_reference != reference:
+        return []
+    command = [*run_command]
+    if len(running) < len(present):
+        for name in dict.fromkeys(each.name for each in running):
+            command += ["--workflow", name]
+    if any(run.kind == "local" for run in sides[candidate].baseline.runs):
+        command.append("--local")  # Runs in containers would be other work than the stored ones.
+    return command
+
+
+def command_for_tasks(
+    run_command: Sequence[str], tasks: Sequence[str], tags: Sequence[str]
+) -> list[str]:
+    """Narrow a `bench run` command to the tasks that a comparison was narrowed to."""
+    options = [*(("--task", task) for task in tasks), *(("--tag", tag) for tag in tags)]
+    return [*run_command, *chain.from_iterable(options)] if run_command else []
 
 
 def _decide(row: ComparisonRow) -> Decision:
@@ -60,6 +84,12 @@ def _decide(row: ComparisonRow) -> Decision:
 
 
 def _why_adopt(row: ComparisonRow, min_difference: float) -> str:
+    if row.verdict == "worse":
+        return (
+            f"it {_costs(row)}; it scores {points(abs(row.difference or 0))} points lower than"
+            f" {row.against} on {_tasks(row)}, which counts as no worse, since a loss of"
+            f" {amount(min_difference)} is ruled out"
+        )
     if row.verdict != "better":
         return (
             f"it {_costs(row)}, and is no worse than {row.against} on {_tasks(row)}, where a loss"
@@ -86,8 +116,12 @@ def _why_keep(row: ComparisonRow) -> str:
     return f"{_costs(row)}, and is no better on {_tasks(row)}, where a gain of {gain} is ruled out"
 
 
-def _why_undecided(row: ComparisonRow) -> tuple[str, list[str] | None]:
-    """Return what stands in the way of a decision, and the options of `bench run` that help."""
+def _why_undecided(row: ComparisonRow, *, tops_up: bool) -> tuple[str, list[str] | None]:
+    """Return what stands in the way of a decision, and the options of `bench run` that help.
+
+    Args:
+        tops_up: Whether `--runs` is the number of runs to have, and not the number to add.
+    """
     if not row.comparable:
         return f"its runs cannot be compared with those of {row.against}", None
     if row.withheld:
@@ -100,20 +134,41 @@ def _why_undecided(row: ComparisonRow) -> tuple[str, list[str] | None]:
         return f"{known}, but a loss is not ruled out", _asking("no-worse", row)
     if not row.no_better and not (looks_cheaper and row.no_worse):
         return f"{known}, but a gain is neither found nor ruled out", _asking("better", row)
-    settled = f"it is no {'worse' if looks_cheaper else 'better'} than {row.against}"
+    return _why_cost_is_open(row, "worse" if looks_cheaper else "better", tops_up=tops_up)
+
+
+def _why_cost_is_open(
+    row: ComparisonRow, ruled_out: str, *, tops_up: bool
+) -> tuple[str, list[str] | None]:
+    settled = f"it is no {ruled_out} than {row.against}"
     if row.cost_ratio is None:
         return f"{settled}, and what it costs is unknown", None
     interval = f" ({span(row.cost_ratio_ci_95, times)})" if row.cost_ratio_ci_95 else ""
     cost = f"{times(row.cost_ratio)} times as much{interval}"
-    return f"{settled}, so only the cost can decide, and at {cost} that is still open", []
+    why = f"{settled}, so only the cost can decide, and at {cost} that is still open"
+    return why, [*_same_tasks(row), *(_twice_the_runs(row) if tops_up else [])]
 
 
 def _asking(question: Question, row: ComparisonRow) -> list[str]:
-    options = ["--question", question, *(["--informative"] if row.left_out_tasks else [])]
-    runs_per_task = min(row.n, row.against_n) // row.task_count
-    if runs_per_task >= default_cap(row.task_count + len(row.left_out_tasks)):
-        options += ["--runs", str(2 * runs_per_task)]
-    return options
+    at_the_cap = _runs_per_task(row) >= default_cap(row.task_count + len(row.left_out_tasks))
+    return [
+        "--question",
+        question,
+        *_same_tasks(row),
+        *(_twice_the_runs(row) if at_the_cap else []),
+    ]
+
+
+def _same_tasks(row: ComparisonRow) -> list[str]:
+    return ["--informative"] if row.left_out_tasks else []
+
+
+def _twice_the_runs(row: ComparisonRow) -> list[str]:
+    return ["--runs", str(2 * _runs_per_task(row))]
+
+
+def _runs_per_task(row: ComparisonRow) -> int:
+    return min(row.n, row.against_n) // row.task_count
 
 
 def _costs(row: ComparisonRow) -> str:

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from statistics import fmean
 from typing import Literal
 
-from orchestrator.analysis.decision import command_for_pair
 from orchestrator.analysis.matching import MatchedRuns, ScoredBaseline, match_runs, require_key
 from orchestrator.analysis.models import ComparisonRow
 from orchestrator.analysis.notes import SCRIPTED_NOTICE, pair_notes
@@ -99,8 +98,7 @@ def evaluate_gate(
     pair = screened(candidate, reference)
     candidate, reference, _ = pair
     runs, size = match_runs(candidate, reference), tolerance or benchmark.min_difference
-    command = command_for_pair(run_command, benchmark, candidate.key, reference.key)
-    row = compare_pair(pair, runs, 1, size, run_command=command)
+    row = compare_pair(pair, runs, 1, size, run_command=run_command)
     if not row.comparable:
         raise ConfigError(f"{row.sentence} Make runs of the same tasks, or use `bench rescore`.")
     expected = dict.fromkeys([*reference.runs, *pair.left_out])
@@ -278,7 +276,7 @@ def _previous_version(
         return min((run.timestamp for run in each.baseline.runs), default=datetime.now(UTC))
 
     versions = [each for each in sides.values() if each.workflow == side.workflow]
-    versions = [each for each in versions if each.runs or each is side]
+    versions = [each for each in versions if (each.runs and not each.is_aside) or each is side]
     versions.sort(key=number if all(map(number, versions)) else first_run)
     position = versions.index(side)
     return versions[position - 1] if position else None

@@ -10,7 +10,7 @@ from orchestrator.bundles import digest
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.config.document import suggest
 from orchestrator.errors import ConfigError
-from orchestrator.store.baseline import Baseline, ByTask, scores_of, workflow_of
+from orchestrator.store.baseline import Baseline, ByTask, scores_of, without_aside, workflow_of
 from orchestrator.store.fields import TASK_FIELDS, WORKFLOW_FIELDS, changed_fields
 from orchestrator.store.records import Run
 
@@ -41,6 +41,11 @@ class ScoredBaseline:
     def measured_runs(self) -> ByTask:
         """The runs behind mean cost and time. With no scores, these are all the completed runs."""
         return self.runs or {None: [run for run in self.baseline.runs if run.status == "completed"]}
+
+    @property
+    def is_aside(self) -> bool:
+        """Whether these runs were set aside from a version, and so are no version of their own."""
+        return without_aside(self.key) != self.key
 
     @property
     def first_run(self) -> datetime:
@@ -137,7 +142,7 @@ def require_key(option: str, key: str, keys: Collection[str]) -> None:
 
 def present_keys(benchmark: Benchmark, sides: Mapping[str, ScoredBaseline]) -> list[str]:
     """Return a baseline for each of the file's workflows: its version's, or else its newest."""
-    with_runs = [side for side in sides.values() if side.baseline.runs]
+    with_runs = [side for side in sides.values() if side.baseline.runs and not side.is_aside]
     with_runs.sort(key=lambda side: max(run.timestamp for run in side.baseline.runs))
     newest = {side.workflow: side.key for side in with_runs}
     keys = [w.key if w.key in sides else newest.get(w.name) for w in benchmark.workflows]
@@ -154,7 +159,7 @@ def default_reference(
     Args:
         coming: The keys that are about to get runs, and so need no score yet.
     """
-    scored = [key for key, side in sides.items() if side.runs]
+    scored = [key for key, side in sides.items() if side.runs and not side.is_aside]
     by_age = sorted(scored, key=lambda key: sides[key].first_run)
     present = {*present_keys(benchmark, sides), *coming}
     present_by_age = [key for key in dict.fromkeys([*by_age, *coming]) if key in present]

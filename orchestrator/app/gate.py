@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from orchestrator.analysis.base_gate import Gates
+from orchestrator.analysis.decision import command_for_pair, command_for_tasks
 from orchestrator.analysis.gate import choose_pair, evaluate_gate
 from orchestrator.analysis.matching import scored_baselines
 from orchestrator.analysis.selection import changed_since_run, find_key, select
+from orchestrator.app.outdated import require_present_tasks
 from orchestrator.app.stored import StoredResults
 from orchestrator.errors import ConfigError
 from orchestrator.report.gates import as_junit, as_markdown
@@ -35,6 +37,7 @@ def gate(
     if benchmark.base:
         changed = select(benchmark, sides, against, [candidate] if candidate else []).leading
         pairs = [(sides[pair.candidate], sides[pair.reference]) for pair in changed]
+        require_present_tasks(stored, pairs)
     elif not candidate and (names := ", ".join(changed_since_run(benchmark, sides))):
         raise ConfigError(
             f"Changed since the last run: {names}. `bench run` measures that, or --candidate names"
@@ -44,6 +47,7 @@ def gate(
         candidate = candidate and find_key("--candidate", candidate, benchmark, sides)
         against = against and find_key("--against", against, benchmark, sides)
         pairs = [choose_pair(benchmark, sides, candidate, against)]
+    command = command_for_tasks(stored.run_command, tasks, tags)
     gates = [
         evaluate_gate(
             benchmark,
@@ -52,7 +56,7 @@ def gate(
             strict=strict,
             scripted=stored.results.scripted,
             max_cost_ratio=max_cost_ratio,
-            run_command=stored.run_command,
+            run_command=command_for_pair(command, benchmark, sides, pair[0].key, pair[1].key),
         )
         for pair in pairs
     ]

@@ -147,3 +147,31 @@ def test_a_gate_that_could_not_decide_says_so(stored):
     assert not found.failed
     assert "could not decide, so this is not a pass" in found.headline
     assert "--fail-on-inconclusive" in found.headline
+
+
+def test_a_small_loss_that_is_adopted_is_named(stored):
+    row = compared(stored, -1, 0.5, 24)
+    assert (row.verdict, row.decision) == ("worse", "adopt")
+    assert "1.0 points lower" in row.reason
+
+
+def test_no_command_is_advised_that_would_spend_on_another_comparison(stored):
+    for key in (DIRECT, "spec-v0.9", SPEC):
+        stored.add(key, STEADY)
+    rows = stored.compare("spec-v0.9", only=[SPEC], run_command=COMMAND).comparisons
+    rows += stored.compare(SPEC, run_command=COMMAND).comparisons
+    assert {(row.decision, row.command) for row in rows} == {("undecided", None)}
+
+
+def test_the_advised_command_keeps_to_the_tasks_and_the_engine_of_the_runs(stored):
+    for key in (DIRECT, SPEC):
+        stored.add(key, STEADY, kind="local")
+    (row,) = stored.compare(tasks=["calc"], run_command=COMMAND).comparisons
+    assert row.command == "bench run 'my bench.yaml' --task calc --local --question better"
+
+
+def test_with_a_base_the_advised_command_asks_for_more_runs_than_are_stored(stored):
+    for key in (DIRECT, SPEC):
+        stored.add(key, STEADY * 16)
+    (row,) = stored.compare(run_command=[*COMMAND, "--base", "main"]).comparisons
+    assert row.command.endswith("--base main --runs 160")

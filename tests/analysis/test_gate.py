@@ -203,3 +203,11 @@ def test_lowering_a_candidates_score_never_earns_a_pass(stored):
             after = passes(ours, theirs, tolerance)
             assert before or not after
             before = after
+
+
+def test_runs_that_were_set_aside_are_not_the_previous_version(stored):
+    stored.add(OLD, STEADY * MANY)
+    for key in (f"{NEW}+aside.0b12f4", NEW):
+        stored.add(key, [score - 30 for score in STEADY] * MANY)
+    found = gate(stored)
+    assert (found.comparison.against, found.status) == (OLD, "regression")

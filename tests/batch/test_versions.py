@@ -76,6 +76,11 @@ def test_base_pays_only_for_what_changed_and_is_not_stored(author, endpoint):
     assert author.run_all(more=["--base=main"]) == []
     assert len(endpoint.requests) == requests
 
+    author.files({"hidden/test_more.py": "def test_more(): assert False"})
+    assert "`bench rescore FILE`" in author.bench(*gate, code=2).stderr
+    author.benchmark(**author.read_benchmark() | {"prompt": "Another task."})
+    assert "The task `calc` has changed" in author.bench(*gate, code=2).stderr
+
 
 def test_with_no_change_nothing_runs_and_the_gate_passes(author, endpoint):
     author.use(endpoint, GOOD)
@@ -156,6 +161,10 @@ def test_only_files_that_can_take_effect_matter(tmp_path):
     matter = {
         "commands/go.md": "Follow ${CLAUDE_PLUGIN_ROOT}/CONTRIBUTING.md.",
         "CONTRIBUTING.md": "Rules.",
+        ".claude-plugin/plugin.json": '{"skills": ["./.github/skills/", "./"]}',
+        ".github/skills/s/SKILL.md": "Loaded through the manifest.",
+        "hooks/start.sh": 'cd "${CLAUDE_PLUGIN_ROOT}/.github/scripts" && ./lint',
+        ".github/scripts/lint": "Run by the hook.",
         "skills/s/README.md": "Read by the skill.",
         "skills/s/sample.log": "An example.",
         "docs/guide.md": "See ../README.md.",
