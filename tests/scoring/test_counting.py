@@ -31,10 +31,11 @@ def test_tests_are_sorted_by_the_reference_and_the_start():
 
 
 def test_old_tests_that_gained_cases_which_do_not_compile_are_the_ones_to_fix():
-    start = report("other", unloaded="package")
-    counted = count_with_reference([report("table other")], [start], report("table other"))
-    assert (counted.to_fix, counted.to_keep) == (["table"], ["other"])
-    assert tally(counted, start).score == 0
+    start, right = report("other", unloaded="package"), report("beside table other")
+    counted = count_with_reference([right], [start], right)
+    assert (counted.to_fix, counted.to_keep) == (["beside", "table"], ["other"])
+    stub = report("beside other", "table")
+    assert [tally(counted, work).score for work in (start, stub, right)] == [0, 0, 100]
 
 
 def test_old_tests_are_kept_if_the_overlay_moves_them_or_their_new_fixture_fails():

@@ -31,6 +31,8 @@ Report = Mapping[str, Reported]
 class CountedTests(BaseSchema):
     to_fix: list[str] = Field(default_factory=list)
     to_keep: list[str] = Field(default_factory=list)
+    all_or_nothing: bool = False
+    """Whether the tests to fix earn only together. Most would pass on a stub that compiles."""
     left_out: dict[str, str] = Field(default_factory=dict)
     """The tests that do not count, with the reason for each."""
     unloaded: list[str] = Field(default_factory=list)
@@ -65,8 +67,10 @@ def count_with_reference(
             kept_from_running.add(test)  # The overlay beside it does not compile or import yet.
         else:
             counted.to_fix.append(test)
-    # If the overlay only adds cases to old tests, then making those load is the task.
-    (counted.to_keep if counted.to_fix else counted.to_fix).extend(sorted(kept_from_running))
+    if counted.to_fix:
+        counted.to_keep += sorted(kept_from_running)
+    else:  # The overlay only adds cases to old tests, and nothing shows to which of them.
+        counted.to_fix, counted.all_or_nothing = sorted(kept_from_running), True
     return counted
 
 
@@ -107,6 +111,8 @@ def tally(counted: CountedTests, report: Report) -> Tally:
     """Return 100 x fixed / (to fix + broken), and the tests behind it."""
     broken = [test for test in counted.to_keep if not _passes(report, test)]
     fixed: float = sum(_passes(report, test) for test in counted.to_fix)
+    if counted.all_or_nothing and fixed < len(counted.to_fix):
+        fixed = 0
     to_fix = list(counted.to_fix)
     for tests in _newly_loaded(counted, report).values():
         passed = [test for test in tests if _passes(report, test) and test not in counted.unloaded]
