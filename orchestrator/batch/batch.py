@@ -14,7 +14,7 @@ from structlog import get_logger
 from orchestrator import folders
 from orchestrator.batch.costs import CostEstimates, spent_on
 from orchestrator.batch.deciding import UntilDecided
-from orchestrator.batch.informative import choose_tasks, save_screening
+from orchestrator.batch.informative import choose_tasks, runs_that_chose, save_screening
 from orchestrator.batch.placement import make_room, place_cells, stored_runs
 from orchestrator.batch.plan import plan_cells
 from orchestrator.batch.queue import RunQueue, Watcher
@@ -154,7 +154,8 @@ class Batch:
         """Return the key and the task of each run to make. With `--base`, stored runs count."""
         runs, stored = self.journal.order.runs, Counter[tuple[str, str]]()
         if self.benchmark.base:
-            screened = set(self.journal.screening.run_ids) if self.journal.screening else set()
+            choice = self.journal.screening
+            screened = set(choice.run_ids) if choice else runs_that_chose(self.benchmark, baselines)
             for pair, cell in self._cells.items():
                 stored[pair] = min(runs, len(stored_runs(cell, baselines, self.results) - screened))
         if reused := stored.total():

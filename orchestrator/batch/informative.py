@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from structlog import get_logger
 
 from orchestrator.analysis.matching import ScoredBaseline, default_reference, scored_baselines
+from orchestrator.analysis.screening import screened
 from orchestrator.analysis.task_health import task_health
 from orchestrator.bundles import digest
 from orchestrator.config.benchmark import Benchmark
@@ -18,7 +19,7 @@ from orchestrator.store.fields import TASK_FIELDS
 from orchestrator.store.results import Results
 from orchestrator.units import counted, some_of
 
-__all__ = ["choose_tasks", "save_screening"]
+__all__ = ["choose_tasks", "runs_that_chose", "save_screening"]
 
 log = get_logger(__name__)
 
@@ -34,7 +35,10 @@ def choose_tasks(
     Raises:
         ConfigError: If no task is left.
     """
-    screening = _earlier_choice(benchmark, baselines) or _new_choice(benchmark, baselines, cells)
+    if earlier := _earlier_choice(benchmark, baselines):
+        screening = _with_changed_tasks(earlier, benchmark, baselines, cells)
+    else:
+        screening = _new_choice(benchmark, baselines, cells)
     if not screening.tasks:
         raise ConfigError(
             "--informative: every workflow scores alike on every task so far, so no task is left."
@@ -60,6 +64,17 @@ def save_screening(screening: Screening, benchmark: Benchmark, results: Results)
             baseline.screening = screening
 
 
+def runs_that_chose(benchmark: Benchmark, baselines: Mapping[str, Baseline]) -> set[str]:
+    """Return the ids of the stored runs that an earlier choice keeps out of a pair of `--base`."""
+    sides = scored_baselines(benchmark, baselines)
+    pairs = [
+        screened(sides[now.key], sides[then.key])
+        for now, then in benchmark.base_pairs()
+        if now.key in sides and then.key in sides
+    ]
+    return {run_id for pair in pairs if pair.screening for run_id in pair.screening.run_ids}
+
+
 def _earlier_choice(benchmark: Benchmark, baselines: Mapping[str, Baseline]) -> Screening | None:
     stored = [baselines.get(workflow.key) for workflow in benchmark.workflows]
     first, *others = (baseline.screening if baseline else None for baseline in stored)
@@ -67,6 +82,25 @@ def _earlier_choice(benchmark: Benchmark, baselines: Mapping[str, Baseline]) -> 
         return None
     same_tasks = {*first.tasks, *first.left_out} == {task.id for task in benchmark.tasks}
     return first if same_tasks else None
+
+
+def _with_changed_tasks(
+    earlier: Screening,
+    benchmark: Benchmark,
+    baselines: Mapping[str, Baseline],
+    cells: Sequence[Cell],
+) -> Screening:
+    """Take back into a choice the tasks for which the runs that made it no longer speak."""
+    ids = set(earlier.run_ids)
+    choosers = {
+        key: baseline.model_copy(update={"runs": [r for r in baseline.runs if r.run_id in ids]})
+        for key, baseline in baselines.items()
+    }
+    sides = scored_baselines(benchmark, choosers)
+    tasks = task_health(benchmark, {key: _still_current(s, cells) for key, s in sides.items()})
+    chosen = [t.id for t in tasks if t.id in earlier.tasks or is_worth_running(t.health)]
+    left_out = [task for task in earlier.left_out if task not in chosen]
+    return earlier.model_copy(update={"tasks": chosen, "left_out": left_out})
 
 
 def _new_choice(

@@ -1,11 +1,12 @@
 import json
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
 from orchestrator.analysis.gate import evaluate_gate
 from orchestrator.analysis.matching import scored_baselines
-from orchestrator.batch.informative import choose_tasks, save_screening
+from orchestrator.batch.informative import choose_tasks, runs_that_chose, save_screening
 from orchestrator.errors import ConfigError
 from tests.batch.test_deciding import DIRECT, NOISY, PLAN, SPEC, cells, play, workflows
 from tests.stored import Stored
@@ -116,6 +117,32 @@ def test_a_task_that_has_changed_is_unknown_again(stored):
     assert choose(stored, cells=cells(judge="stricter")) is None
     with pytest.raises(ConfigError, match="no task is left"):
         choose(stored, cells=cells())
+
+
+def test_a_task_that_was_left_out_comes_back_when_it_changes(stored):
+    stored.suite("calc", "easy", "new", workflows=workflows("direct", "spec"))
+    for key in (DIRECT, SPEC):
+        for task in ("calc", "easy"):
+            stored.add(key, [100] * 3, task)
+    first = choose(stored, cells=cells())
+    second = choose(stored, cells=cells(prompt="harder"))
+    assert (first.left_out, second.left_out) == (["calc", "easy"], ["easy"])
+    assert (second.tasks, second.run_ids) == (["calc", "new"], first.run_ids)
+
+
+def test_runs_that_chose_the_tasks_are_not_topped_up_from_while_they_do_not_count(screened_suite):
+    stored = screened_suite
+    direct, _ = stored.benchmark.workflows
+    pair = [replace(direct, at_base=True), replace(direct, version="2")]
+    benchmark = replace(stored.benchmark, workflows=pair, base="main")
+    screening = choose_tasks(benchmark, stored.results.read_all(), ())
+    save_screening(screening, benchmark, stored.results)
+    for task in ("easy", "hard", "mixed", "new"):
+        stored.add("direct-v2", [100], task)
+    assert runs_that_chose(benchmark, stored.results.read_all()) == set(screening.run_ids)
+    for task in screening.left_out:
+        stored.add(DIRECT, [100], task)
+    assert not runs_that_chose(benchmark, stored.results.read_all())
 
 
 def test_equal_workflows_of_which_one_uses_twice_the_tokens_end_with_keep(project):
