@@ -18,6 +18,8 @@ CostVerdict = Literal["cheaper", "dearer", "inconclusive"]
 
 _UNSEEN_EXCESS = 0.5
 """Each side is taken to have one more run, which costs this share more than its mean."""
+_ALPHA_FOR_A_SAVING = ALPHA / 5
+"""The upper end is stricter, because most samples of a long-tailed cost lie below its mean."""
 _WIDEST_LOG_MARGIN = 20.0
 
 
@@ -49,12 +51,13 @@ def ratio(candidate: Groups, reference: Groups, correction: float = 1) -> Ratio 
     ]
     errors = [_between_tasks(relative)] if run_once else _within_tasks(relative)
     unseen = math.hypot(*(_UNSEEN_EXCESS / sum(map(len, side)) for side in (candidate, reference)))
-    margin = max(
-        StandardError(math.hypot(error.value, unseen), max(error.df, 1)).margin(ALPHA / correction)
-        for error in errors
-    )
-    factor = math.exp(min(margin, _WIDEST_LOG_MARGIN))
-    return Ratio(value, (value / factor, value * factor))
+    errors = [StandardError(math.hypot(each.value, unseen), max(each.df, 1)) for each in errors]
+
+    def factor(alpha: float) -> float:
+        margin = max(error.margin(alpha / correction) for error in errors)
+        return math.exp(min(margin, _WIDEST_LOG_MARGIN))
+
+    return Ratio(value, (value / factor(ALPHA), value * factor(_ALPHA_FOR_A_SAVING)))
 
 
 def _between_tasks(pairs: list[tuple[list[float], list[float]]]) -> StandardError:
