@@ -131,12 +131,12 @@ def _causes(row: RunRow, details: ScoringDetails | None) -> Iterator[tuple[_Caus
     task = row.run.task
     if details is None:
         for score in row.scoring.criteria if row.scoring else ():
-            if score.kind != "rubric" and score.score not in (None, 100):
+            if score.weight and score.kind != "rubric" and score.score not in (None, 100):
                 message = f"It scored {score.score:.0f}. The details are in a run folder elsewhere."
                 yield _Cause(task, score.name, None, "elsewhere"), message
         return
     for criterion in details.criteria:
-        if criterion.kind == "rubric" or criterion.score in (None, 100):
+        if not criterion.weight or criterion.kind == "rubric" or criterion.score in (None, 100):
             continue
         failed = [case for case in criterion.tests if case.failure]
         for case in failed:

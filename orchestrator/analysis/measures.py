@@ -43,17 +43,19 @@ def tokens(run: Run) -> float | None:
 
 def passed(run: Run) -> float | None:
     """Return 100 for a pass and 0 for a failure, so that the mean is the pass rate."""
-    outcome = run.scorings[-1].passed if run.scorings else None
+    outcome = run.scorings[-1].is_pass if run.scorings else None
     return None if outcome is None else 100.0 * outcome
 
 
-def criteria(runs: ByTask) -> dict[str, dict[str | None, list[float]]]:
+def criteria(
+    runs: ByTask, *, only_observations: bool = False
+) -> dict[str, dict[str | None, list[float]]]:
     """Return the scores by criterion and task."""
     scores: dict[str, dict[str | None, list[float]]] = {}
     for task, group in runs.items():
         scorings = (run.scorings[-1] for run in group if run.scorings)
         for criterion in (each for scoring in scorings for each in scoring.criteria):
-            if criterion.score is not None:
+            if criterion.score is not None and not (only_observations and criterion.weight):
                 scores.setdefault(criterion.name, {}).setdefault(task, []).append(criterion.score)
     return scores
 

@@ -18,6 +18,7 @@ __all__ = [
     "Decision",
     "Gap",
     "Method",
+    "Rate",
     "SimilarTasks",
     "Stats",
     "TaskGap",
@@ -32,6 +33,14 @@ Interval = tuple[float, float]
 class Stats(BaseSchema):
     mean: float | None
     std: float | None
+    ci_95: Interval | None
+    n: int
+
+
+class Rate(BaseSchema):
+    """A share of runs, from 0 to 100, in which every task counts alike."""
+
+    rate: float
     ci_95: Interval | None
     n: int
 
@@ -64,6 +73,8 @@ class BaselineRow(BaseSchema):
     """From 0 to 100."""
     pass_rate_ci_95: Interval | None
     criteria: dict[str, float]
+    observations: dict[str, Rate] = Field(default_factory=dict)
+    """The criteria that have no weight."""
     rubrics: dict[str, dict[str, float | None]]
     """Means from 1 to 5, by document and dimension. None if no run was rated."""
     mean_cost_usd: float | None

@@ -8,6 +8,7 @@ from orchestrator.analysis import measures
 from orchestrator.analysis.cost import cost_per_pass
 from orchestrator.analysis.matching import ScoredBaseline
 from orchestrator.analysis.models import BaselineRow, Method, Stats, TaskResult
+from orchestrator.analysis.observations import observations, observed_runs
 from orchestrator.stats.estimates import bootstrap, summarise
 from orchestrator.store.baseline import ByTask, scored_versions, scores_of
 from orchestrator.store.history import rubric_means
@@ -40,6 +41,7 @@ def summarise_baseline(side: ScoredBaseline, method: Method) -> BaselineRow:
             name: fmean(map(fmean, by_task.values()))
             for name, by_task in measures.criteria(side.runs).items()
         },
+        observations=observations(observed_runs(baseline)),
         rubrics=rubric_means(each.rubrics for each in _under_newest_rubrics(measured)),
         mean_cost_usd=measures.mean(measured, measures.cost),
         cost_per_pass_usd=cost_per_pass(side.runs),

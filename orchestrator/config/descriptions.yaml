@@ -112,14 +112,32 @@ EvaluationSection:
   papers: Globs for more working papers, which do not count as code.
 CriterionSection:
   name: The criterion's name in results.
-  weight: Its weight in the score. Weights need not add up to 1.
-  description: What the judge looks for, if there are no `tests` and no `command`.
+  weight: Its weight in the score. Weights need not add up to 1. At 0 it is an observation, shown beside the score.
+  description: What the judge looks for, if the criterion is of no other kind.
   tests: A pytest file or folder that the Worker never sees. Scores the share that passes.
   command: A shell command, run in the workspace. Without a `report`, exit code 0 scores 100.
   report: Where the command reports each test. A path or glob of JUnit XML files, or `go`, `tap` or `libtest` to read its output.
   overlay: A folder of files, such as new tests, that are laid over the work before the command runs. The Worker never sees them.
   timeout_seconds: The time limit of the command, or of all the tests.
   test_timeout_seconds: The time limit of each test.
+  tool_used: A tool that the Worker or a subagent must call.
+  tool_order: Calls that must all occur, and first occur in this order.
+  matches: A pattern that must occur in the answer, the transcript or a file.
+  file_exists: A file that the run must create.
+  reads: What the judge is shown. Any of `change`, `answer` and `transcript`.
+  pass_fail: Whether the judge only decides if the `description` is true, for 100 or 0.
+Bounds:
+  min: The fewest times that pass. It is 0 if `max` is 0.
+  max: The most times that pass.
+CallPattern:
+  tool: The tool's name.
+  input: A regular expression, searched for in the call's input as compact JSON.
+Matches:
+  pattern: A regular expression.
+  in: "`answer`, `transcript`, `new-files` for the paths that the run created, or a file's path."
+FileExists:
+  path: A pattern, as in a .gitignore.
+  exists: False passes only if the run created no such file.
 RubricSection:
   enabled: Whether this document is rated.
   glob: Where the document lies, as in a .gitignore.

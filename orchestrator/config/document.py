@@ -51,7 +51,7 @@ class Section(BaseSchema):
     def _check_keys(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        fields = cls.model_fields
+        fields = {field.alias or name: field for name, field in cls.model_fields.items()}
         if unknown := [key for key in given if key not in fields]:
             context = {"keys": unknown, "valid": tuple(fields)}
             raise PydanticCustomError("unknown_keys", "unknown keys", context)

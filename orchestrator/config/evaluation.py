@@ -6,11 +6,27 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    model_validator,
+)
 
 from orchestrator.bundles import collect
+from orchestrator.config.behaviour import (
+    ANSWER,
+    TRANSCRIPT,
+    Behaviour,
+    FileExists,
+    Matches,
+    ToolOrder,
+    ToolUsed,
+)
 from orchestrator.config.document import Keys, Section
-from orchestrator.config.fields import Text, Texts
+from orchestrator.config.fields import Text, Texts, as_list
 from orchestrator.config.hidden_tests import HiddenTests, leftover_solution, read_hidden_tests
 from orchestrator.config.reader import Reader
 from orchestrator.config.rubrics import Rubric, RubricSections, read_rubrics, require_glob
@@ -29,6 +45,9 @@ __all__ = [
 PATCH_SUFFIXES = (".patch", ".diff")
 OUTPUT_FORMATS = ("go", "tap", "libtest")
 """The values of `report` that are read from the command's output, and name no file."""
+
+_BEHAVIOUR_KEYS = ("tool_used", "tool_order", "matches", "file_exists")
+_Reads = Annotated[list[Literal["change", "answer", "transcript"]], BeforeValidator(as_list)]
 
 
 def _read_report(report: str) -> str:
@@ -59,6 +78,16 @@ class CriterionSection(Section):
     overlay: Text | None = None
     timeout_seconds: PositiveFloat = 600.0
     test_timeout_seconds: PositiveFloat = 60.0
+    tool_used: ToolUsed | None = None
+    tool_order: ToolOrder | None = None
+    matches: Matches | None = None
+    file_exists: FileExists | None = None
+    reads: _Reads = Field(default=["change"], min_length=1)
+    pass_fail: bool = False
+
+    @property
+    def behaviour(self) -> Behaviour | None:
+        return self.tool_used or self.tool_order or self.matches or self.file_exists
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -66,8 +95,16 @@ class CriterionSection(Section):
             raise ValueError("a criterion has `tests` or a `command`, not both. Make it two.")
         if (self.report or self.overlay) and not self.command:
             raise ValueError("`report` and `overlay` go with a `command` that runs the tests.")
-        if not (self.tests or self.command or self.description):
-            raise ValueError("a criterion needs `tests`, a `command` or a `description` to judge.")
+        kinds = [f"`{key}`" for key in ("tests", "command", *_BEHAVIOUR_KEYS) if getattr(self, key)]
+        if len(kinds) > 1:
+            raise ValueError(f"a criterion has only one of {' and '.join(kinds)}. Make it two.")
+        if kinds and (self.pass_fail or self.reads != ["change"]):
+            raise ValueError(f"`reads` and `pass_fail` are for the judge, not for {kinds[0]}.")
+        if not (kinds or self.description):
+            raise ValueError(
+                "a criterion needs `tests`, a `command` or a `description` to judge."
+                f" Or give it one of {', '.join(_BEHAVIOUR_KEYS)}."
+            )
         return self
 
 
@@ -104,9 +141,28 @@ class Criterion:
     report: str | None = None
     """Where the command reports its tests: one of `OUTPUT_FORMATS`, or a glob of JUnit files."""
     overlay: Path | None = None
+    behaviour: Behaviour | None = None
+    reads: tuple[str, ...] = ("change",)
+    """What the judge is shown."""
+    pass_fail: bool = False
 
     @property
-    def kind(self) -> Literal["tests", "command", "judged"]:
+    def is_judged(self) -> bool:
+        return self.kind in ("judged", "expectation")
+
+    @property
+    def reads_trace(self) -> bool:
+        """Whether the criterion looks at what was said or called, and not only at files."""
+        if isinstance(self.behaviour, Matches):
+            return self.behaviour.place in (ANSWER, TRANSCRIPT)
+        return isinstance(self.behaviour, ToolUsed | list) or self.reads != ("change",)
+
+    @property
+    def kind(self) -> Literal["tests", "command", "judged", "behaviour", "expectation"]:
+        if self.behaviour:
+            return "behaviour"
+        if self.pass_fail:
+            return "expectation"
         if self.tests or self.verifier or self.report:
             return "tests"
         return "command" if self.command else "judged"
@@ -125,13 +181,19 @@ class Evaluation:
 
     @property
     def checks(self) -> list[Criterion]:
-        """The criteria that need no model."""
-        return [criterion for criterion in self.criteria if criterion.kind != "judged"]
+        """The criteria that run something on the work."""
+        return [criterion for criterion in self.criteria if criterion.kind in ("tests", "command")]
+
+    @property
+    def needs_no_change(self) -> bool:
+        """Whether a run can do the task by what it says or calls, without changing a file."""
+        deciding = [each for each in self.criteria if each.weight] or self.criteria
+        return any(each.reads_trace for each in deciding)
 
     @property
     def needs_judge(self) -> bool:
         """Whether the score depends on the judge, through a criterion or a weighted rubric."""
-        judged = any(criterion.kind == "judged" for criterion in self.criteria)
+        judged = any(criterion.is_judged for criterion in self.criteria)
         return judged or any(rubric.weight for rubric in self.rubrics)
 
     @property
@@ -158,7 +220,8 @@ def read_evaluation(
     names = [((*at, i, "name"), each.name) for i, each in enumerate(criteria)]
     reader.require_distinct([*names, *(((*keys, "rubrics", name), name) for name in weighted)])
     total = sum(each.weight for each in criteria) + sum(weighted.values())
-    if criteria and not total:
+    only_observes = all(each.behaviour or each.pass_fail for each in criteria)
+    if not total and not only_observes:
         raise reader.error(at, "at least one weight must be above 0.")
     for i, glob in enumerate(section.papers):
         require_glob(reader, (*keys, "papers", i), glob)
@@ -186,8 +249,10 @@ def _criterion(
 ) -> Criterion:
     tests, overlay = section.tests, section.overlay
     return Criterion(
-        **section.model_dump(exclude={"weight", "tests", "overlay"}),
-        weight=section.weight / total_weight,
+        **section.model_dump(exclude={"weight", "tests", "overlay", "reads", *_BEHAVIOUR_KEYS}),
+        weight=section.weight and section.weight / total_weight,
+        behaviour=section.behaviour,
+        reads=tuple(sorted(set(section.reads))),
         tests=_tests(reader, (*keys, "tests"), tests, prompt) if tests else None,
         overlay=_overlay(reader, (*keys, "overlay"), overlay) if overlay else None,
     )

@@ -4,12 +4,24 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from pathlib import PurePosixPath
 from typing import Annotated, Any
 
 from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, BeforeValidator
 
-__all__ = ["Globs", "Name", "Regex", "Text", "Texts", "as_list", "check_name", "slug"]
+__all__ = [
+    "Glob",
+    "Globs",
+    "Name",
+    "Regex",
+    "Text",
+    "Texts",
+    "as_list",
+    "check_inside",
+    "check_name",
+    "slug",
+]
 
 
 def slug(text: str) -> str:
@@ -27,6 +39,13 @@ def check_name(name: str) -> str:
             f" and `._+-`, and no slashes. Try `{slug(name)}`."
         )
     return name
+
+
+def check_inside(path: str) -> str:
+    """Return a path that cannot lead out of the workspace."""
+    if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
+        raise ValueError(f"`{path}` must be a path inside the workspace.")
+    return path
 
 
 def _check_text(text: str) -> str:
@@ -63,5 +82,6 @@ def as_list(value: Any) -> Any:
 Name = Annotated[str, AfterValidator(check_name)]
 Text = Annotated[str, AfterValidator(_check_text)]
 Texts = Annotated[list[Text], BeforeValidator(as_list)]
-Globs = Annotated[list[Annotated[Text, AfterValidator(_read_glob)]], BeforeValidator(as_list)]
+Glob = Annotated[Text, AfterValidator(_read_glob)]
+Globs = Annotated[list[Glob], BeforeValidator(as_list)]
 Regex = Annotated[str, AfterValidator(_check_regex)]

@@ -22,11 +22,21 @@ from pydantic import (
     model_validator,
 )
 
-from orchestrator.config.document import Section, suggest
+from orchestrator.config.document import Section
 from orchestrator.config.evaluation import EvaluationSection, JudgeSettings
-from orchestrator.config.fields import Globs, Name, Regex, Text, Texts, as_list, check_name
+from orchestrator.config.fields import (
+    Globs,
+    Name,
+    Regex,
+    Text,
+    Texts,
+    as_list,
+    check_inside,
+    check_name,
+)
 from orchestrator.config.plugins import Plugins
 from orchestrator.config.sandbox import SandboxSettings
+from orchestrator.config.tools import Tools
 from sandbox.contract import PermissionMode
 
 __all__ = [
@@ -42,31 +52,9 @@ __all__ = [
 
 WorkflowType = Literal["direct", "plan_then_implement", "multi_command"]
 
-_TOOLS = (
-    *("Agent", "AskUserQuestion", "Bash", "CronCreate", "CronDelete", "CronList", "Edit"),
-    *("EnterPlanMode", "EnterWorktree", "ExitPlanMode", "ExitWorktree", "Glob", "Grep"),
-    *("ListAgents", "Monitor", "NotebookEdit", "Read", "ReportFindings", "ScheduleWakeup"),
-    *("SendMessage", "Skill", "Task", "TaskStop", "TodoWrite", "ToolSearch", "WebFetch"),
-    *("WebSearch", "Workflow", "Write"),
-)
-
-
-def _check_inside(path: str) -> str:
-    if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
-        raise ValueError(f"`{path}` must be a path inside the workspace.")
-    return path
-
 
 def _read_project_folder(path: str) -> str:
-    return "/".join(PurePosixPath(_check_inside(path.replace("\\", "/"))).parts)
-
-
-def _check_tool(name: str) -> str:
-    if not re.fullmatch(r"[\w-]+", name):
-        raise ValueError(f"`{name}` is not a tool's name. List whole tools, such as [Read, Bash].")
-    if name not in _TOOLS and not name.startswith("mcp__"):
-        raise ValueError(f"there is no tool `{name}`. {suggest(name, _TOOLS)}")
-    return name
+    return "/".join(PurePosixPath(check_inside(path.replace("\\", "/"))).parts)
 
 
 def _read_depth(depth: Any) -> Any:
@@ -78,9 +66,6 @@ def _read_depth(depth: Any) -> Any:
 def _check_key(name: str) -> str:
     check_name(name)
     return name  # As it is written, or `a b` and `a-b` would silently become one key.
-
-
-_Tools = Annotated[list[Annotated[str, AfterValidator(_check_tool)]], BeforeValidator(as_list)]
 
 
 class Repository(Section):
@@ -109,7 +94,7 @@ class Settings(Section):
     idle_timeout_seconds: PositiveFloat = 900.0
     max_repeats: Annotated[int, Field(ge=2)] | None = 8
     execution_mode: Literal["sdk", "cli"] = "sdk"
-    allowed_tools: _Tools | None = None
+    allowed_tools: Tools | None = None
     allow_broken: Texts = Field(default_factory=list)
 
 
@@ -201,7 +186,7 @@ class WorkflowSection(Settings):
     phases: list[PhaseSection] = Field(default_factory=list)
     plugins: Plugins = Field(default_factory=list)
     setup: Texts = Field(default_factory=list)
-    files: dict[Annotated[str, AfterValidator(_check_inside)], Text] = Field(default_factory=dict)
+    files: dict[Annotated[str, AfterValidator(check_inside)], Text] = Field(default_factory=dict)
     without: Globs = Field(default_factory=list)
     mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
 

@@ -75,21 +75,20 @@ class Activity:
         """Record the text and the tool calls of a complete reply."""
         text, calls = reply.text, reply.calls
         if text.strip():
-            self._record(caller, kind="say", text=clip(text, TEXT_CHARACTERS))
+            self._record(caller, text, TEXT_CHARACTERS, kind="say")
         for call in calls:
             with suppress(ValueError, KeyError, TypeError):
                 if call.name == "Agent":
                     given = json.loads(call.input)
                     self._launched.append((str(given["prompt"]), str(given["subagent_type"])))
             self._open_calls[call.id] = call._replace(input=clip(call.input, TOOL_CHARACTERS))
-            shown = self._open_calls[call.id].input
-            self._record(caller, kind="call", text=shown, tool=call.name, call_id=call.id)
+            self._record(caller, call.input, kind="call", tool=call.name, call_id=call.id)
         self._last_replies[caller.agent] = "\n".join(f"{c.name} {c.input}" for c in calls) or text
 
     def on_compaction(self, caller: Caller, entry: Entry) -> None:
         """Record that an agent's context was compacted, and what that cost."""
         cost = spending(entry.usage.total if entry.usage else None, entry.cost_usd)
-        self._record(caller, kind="compaction", text=f"[Its context was compacted: {cost}]")
+        self._record(caller, f"[Its context was compacted: {cost}]", kind="compaction")
 
     def subagent_type(self, first_request: dict[str, Any]) -> str | None:
         """Return a custom subagent's type, which its headers omit, by matching its first prompt."""
@@ -104,14 +103,16 @@ class Activity:
         return None
 
     def _record_result(self, caller: Caller, call: Call, output: str, error: bool) -> None:
-        text = clip(output, TOOL_CHARACTERS)
-        self._record(caller, kind="result", text=text, tool=call.name, call_id=call.id, error=error)
+        self._record(caller, output, kind="result", tool=call.name, call_id=call.id, error=error)
         if error:
             self.tool_errors[call.name] += 1
         elif call.name == "Skill" and (named := _SKILL.search(call.input)):
             self.skills[named[1]] += 1
 
-    def _record(self, caller: Caller, **fields: Any) -> None:
+    def _record(
+        self, caller: Caller, text: str, limit: int = TOOL_CHARACTERS, **fields: Any
+    ) -> None:
+        fields |= {"text": clip(text, limit), "whole_text": text}
         self._on_event(Event(phase=caller.phase, agent=caller.agent, **fields))
 
 

@@ -14,6 +14,7 @@ from orchestrator.analysis.notes import SCRIPTED_NOTICE
 from orchestrator.analysis.overview import Overview, RunRow
 from orchestrator.analysis.wording import OLDER_VERSIONS, interval_text, verdict_label
 from orchestrator.report import markdown
+from orchestrator.report.behaviour_tables import behaviour_tables
 from orchestrator.report.cost_tables import CostTable, split_tables, verdict_table
 from orchestrator.report.failures import as_markdown as failures_as_markdown
 from orchestrator.report.tables import p_text
@@ -70,7 +71,7 @@ def _csv_row(run_row: RunRow) -> dict[str, object]:
         **run.metrics.model_dump(include=set(_METRICS)),
     }
     if scoring:
-        row |= {"passed": scoring.passed, "judge_cost_usd": scoring.judge_cost_usd}
+        row |= {"passed": scoring.is_pass, "judge_cost_usd": scoring.judge_cost_usd}
         row |= {f"criterion:{each.name}": each.score for each in scoring.criteria}
         for document, ratings in scoring.rubrics.items():
             row |= {f"rubric:{document}:{name}": rating for name, rating in ratings.items()}
@@ -100,6 +101,8 @@ def _markdown_summary(overview: Overview) -> Iterator[str]:
     if comparison.comparisons:
         heads = [f"against {comparison.against}", "difference", "95% interval", "p", "verdict"]
         yield markdown.table(heads, map(_comparison_cells, comparison.leading))
+    for table in behaviour_tables(comparison):
+        yield from _markdown_cost_table(table)
     if costs := verdict_table(comparison):
         yield from _markdown_cost_table(costs)
     if comparison.older:

@@ -18,6 +18,7 @@ from orchestrator.analysis.notes import SCRIPTED_NOTICE
 from orchestrator.analysis.overview import Overview, RunRow
 from orchestrator.analysis.wording import interval_text, verdict_label
 from orchestrator.report import charts
+from orchestrator.report.behaviour_tables import behaviour_tables
 from orchestrator.report.cost_tables import split_tables, verdict_table
 from orchestrator.report.markdown import printable
 from orchestrator.report.run_details import read_run_details
@@ -51,6 +52,7 @@ def as_html(overview: Overview) -> str:
         failures=find_failures(overview),
         anchors={(each.key, each.run.run_id): each.anchor for each in runs},
         losing_first=sorted(runs, key=lambda each: (each.run.score is None, each.run.score or 0)),
+        behaviour=behaviour_tables(comparison),
         cost_verdicts=verdict_table(comparison),
         cost_splits=split_tables(comparison),
         spending=overview.spending,

@@ -104,6 +104,8 @@ def _scoring(details: ScoringDetails, *, full: bool) -> Iterator[str]:
 
 def _criterion(result: CriterionDetails, *, full: bool) -> Iterator[str]:
     yield _score_line(result)
+    if result.kind == "behaviour" and result.reason:
+        yield f"  {result.reason}"
     if result.ran and result.score != 100 and not any(case.failure for case in result.tests):
         output = result.ran.output.strip() if full else criterion_message(result)
         yield textwrap.indent(output, "    ")

@@ -15,7 +15,7 @@ _GIST_KEYS = ("command", "file_path", "skill", "description", "pattern")
 
 def ending(run: Run) -> str:
     """Return the outcome and its reason. A Worker that finished has not yet passed its tests."""
-    failed_checks = bool(run.scorings) and run.scorings[-1].passed is False
+    failed_checks = bool(run.scorings) and run.scorings[-1].is_pass is False
     outcome = "failed its checks" if failed_checks and run.outcome == "success" else run.outcome
     return f"{outcome or 'ended'} ({run.termination_reason or run.status})"
 

@@ -10,6 +10,7 @@ from rich.table import Table
 
 from orchestrator.analysis.models import BaselineRow, Comparison, ComparisonRow, Gap
 from orchestrator.analysis.wording import OLDER_VERSIONS, interval_text
+from orchestrator.report.behaviour_tables import behaviour_tables
 from orchestrator.report.console import console, text
 from orchestrator.report.cost_tables import CostTable, split_tables, verdict_table
 from orchestrator.units import dollars, duration, percent, points, signed, span, task_name
@@ -57,6 +58,8 @@ def _print_figures(comparison: Comparison, *, details: bool) -> None:
     _print_baselines(baselines)
     _print_tasks(baselines)
     _print_verdicts(comparison.against, pairs)
+    for table in behaviour_tables(comparison):
+        _print_cost_table(table)
     if costs := verdict_table(comparison):
         _print_cost_table(costs)
     if details:

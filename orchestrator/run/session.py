@@ -335,6 +335,8 @@ class Session:
             self._pending_command = None
         try:
             append_line(self._folder.events, event)
+            whole = event.model_copy(update={"text": event.whole_text or event.text})
+            append_line(self._folder.trace, whole)
         except OSError as error:
             self._relay.halt(StopRequest("ledger", f"{self._folder.events}: {error.strerror}."))
 

@@ -9,6 +9,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pydantic_core import to_jsonable_python
+
 from orchestrator.bundles import digest
 from orchestrator.config.evaluation import Criterion, Evaluation, JudgeSettings
 from orchestrator.scoring.checks.base import Check
@@ -30,7 +32,7 @@ def scoring_fingerprint(
     ]
     contents = {c.criterion.name: c.contents_digest for c in checks if c.contents_digest}
     setup = evaluation.verifier.env if evaluation.verifier else evaluation.setup
-    is_judged = any(criterion.kind == "judged" for criterion in evaluation.criteria)
+    is_judged = any(criterion.is_judged for criterion in evaluation.criteria)
     papers = user_paper_globs(evaluation) if is_judged else []
     reports: Fingerprint = {c.name: c.report for c in evaluation.criteria if c.report}
     return {
@@ -46,6 +48,10 @@ def scoring_fingerprint(
 
 def _criterion_fields(criterion: Criterion) -> list[object]:
     fields: list[object] = [criterion.name, round(criterion.weight, 9)]
-    if criterion.kind == "judged":
+    if criterion.behaviour:
+        return [*fields, to_jsonable_python(criterion.behaviour)]
+    if criterion.reads_trace or criterion.pass_fail:
+        return [*fields, criterion.description, criterion.reads, criterion.pass_fail]
+    if criterion.is_judged:
         return [*fields, criterion.description]
     return [*fields, criterion.command, criterion.timeout_seconds, criterion.test_timeout_seconds]

@@ -44,7 +44,7 @@ class _Rating(_Verdict):
 
 @dataclass(frozen=True)
 class Judge:
-    """The judge sees the task, criteria and change, but never the workflow, its cost or claims.
+    """The judge sees the task, criteria and change, but never the workflow or its cost.
 
     The methods raise `ModelError` if the model cannot be reached, and `ScoringError` if it keeps
     giving invalid scores.
@@ -60,11 +60,25 @@ class Judge:
         self, criteria: Sequence[Criterion], evidence: Evidence, measures: Measures
     ) -> dict[str, list[Sample]]:
         """Return each criterion's samples."""
-        keyed = dict(zip(_schema_keys(each.name for each in criteria), criteria, strict=True))
         shown = {"patches": evidence.patches, "left_out": evidence.omissions_for_judge}
-        text = self._prompt("judge", criteria=keyed, measures=measures, **shown)
+        return await self._judge(
+            "judge", prompt("judge-system"), criteria, measures=measures, **shown
+        )
+
+    async def judge_texts(
+        self, criteria: Sequence[Criterion], texts: dict[str, str], *, pass_fail: bool
+    ) -> dict[str, list[Sample]]:
+        """Return the samples of criteria that read these texts, such as the answer."""
+        system = prompt("judge-answer-system", pass_fail=pass_fail)
+        return await self._judge("judge-answer", system, criteria, texts=texts)
+
+    async def _judge(
+        self, template: str, system: str, criteria: Sequence[Criterion], **shown: object
+    ) -> dict[str, list[Sample]]:
+        keyed = dict(zip(_schema_keys(each.name for each in criteria), criteria, strict=True))
+        text = self._prompt(template, criteria=keyed, **shown)
         samples = [
-            await self._sample("judge", "judge", text, list(keyed), _Verdict)
+            await self._sample("judge", "judge", system, text, list(keyed), _Verdict)
             for _ in range(self.settings.samples)
         ]
         return {each.name: [sample[key] for sample in samples] for key, each in keyed.items()}
@@ -77,7 +91,9 @@ class Judge:
         """Return a document's rating on each dimension."""
         keys = _schema_keys(rubric.dimensions)
         text = self._prompt("rubric", rubric=rubric.text, texts=texts)
-        sample = await self._sample("rubric", rubric.name, text, keys, _Rating)
+        sample = await self._sample(
+            "rubric", rubric.name, prompt("rubric-system"), text, keys, _Rating
+        )
         return {name: sample[key] for name, key in zip(rubric.dimensions, keys, strict=True)}
 
     def _prompt(self, name: str, **values: object) -> str:
@@ -85,7 +101,7 @@ class Judge:
         return prompt(name, task=task, mark=secrets.token_hex(8), **values)
 
     async def _sample(
-        self, role: str, phase: str, text: str, keys: list[str], shape: type[_Verdict]
+        self, role: str, phase: str, system: str, text: str, keys: list[str], shape: type[_Verdict]
     ) -> dict[str, Sample]:
         schema = {
             "type": "object",
@@ -96,7 +112,7 @@ class Judge:
         caller = replace(self.caller, agent=role, phase=phase)
         agent = Agent(self.gateway, self.settings.model, caller, self.ledger)
         for tries in range(1, ATTEMPTS + 1):
-            answer = await agent.ask(prompt(f"{role}-system"), text, schema)
+            answer = await agent.ask(system, text, schema)
             if isinstance(answer, dict) and answer.keys() == set(keys):
                 with suppress(ValidationError):
                     return {key: Sample(**dict(shape.model_validate(answer[key]))) for key in keys}

@@ -8,12 +8,14 @@ from datetime import UTC, datetime
 from statistics import fmean
 
 from orchestrator.bundles import digest
+from orchestrator.config.evaluation import Criterion
 from orchestrator.config.rubrics import Rubric
 from orchestrator.engines.base import Engine
 from orchestrator.errors import BenchError, ScoringError, StorageError, describe
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.upstreams.base import Caller
+from orchestrator.scoring.behaviour import BehaviourScorer
 from orchestrator.scoring.checking_box import CheckingBox, describe_failure, open_checking_box
 from orchestrator.scoring.checks.base import Check
 from orchestrator.scoring.evidence import Evidence, select_evidence
@@ -22,15 +24,18 @@ from orchestrator.scoring.judge import Judge
 from orchestrator.scoring.measures import measure, source_paths
 from orchestrator.scoring.papers import document_paths
 from orchestrator.scoring.plan import ScoringPlan
+from orchestrator.scoring.readings import texts_for_judge
 from orchestrator.store.details import (
     CriterionDetails,
     RubricDetails,
+    Sample,
     ScoringDetails,
     write_details,
 )
 from orchestrator.store.records import Run
 from orchestrator.store.run_folder import RunFolder
-from orchestrator.store.scorings import CriterionScore, Measures, Scoring
+from orchestrator.store.scorings import CriterionScore, Measures, Scoring, all_passed
+from orchestrator.store.trace import read_trace
 from sandbox.contract.checks import Change
 
 __all__ = ["Scorecard", "score_run"]
@@ -63,6 +68,8 @@ class Scorecard:
         self._folder = folder
         self._judge = Judge(plan.judge, plan.task, gateway, caller, Ledger(folder.judge_ledger))
         self._change: Change | None = None
+        self._responded = False
+        """Whether the run said or called anything, in a task where that is the work."""
         self._criteria = {
             c.name: CriterionDetails(name=c.name, kind=c.kind, weight=c.weight, score=None)
             for c in plan.task.criteria
@@ -78,7 +85,8 @@ class Scorecard:
     def reuse(self, earlier: ScoringDetails, rubrics_fingerprint: str | None) -> None:
         """Take over the judge's answers to the same questions, so that none is paid for twice."""
         if earlier.fingerprint == self.details.fingerprint:
-            self._criteria |= {c.name: c for c in earlier.criteria if c.kind == "judged"}
+            judged = {c.name for c in self._plan.task.criteria if c.is_judged}
+            self._criteria |= {c.name: c for c in earlier.criteria if c.name in judged}
         for rubric in self._plan.rubrics:
             was = earlier.rubrics.get(rubric.name)
             same = rubrics_fingerprint == self._plan.rubrics_fingerprint
@@ -103,13 +111,12 @@ class Scorecard:
         details = self.details
         details.notes += self._judge.ledger.notes
         judge_tokens, judge_cost_usd = self._judges_spending(run.scorings)
-        checks = [self._criteria[c.name].score for c in self._plan.task.evaluation.checks]
         rated = len(details.rubrics) == len(self._plan.rubrics)
         rated &= not any(rubric.error for rubric in details.rubrics.values())
         summary = set(CriterionScore.model_fields)
         scoring = Scoring(
             **details.model_dump(include={"fingerprint", "timestamp", "score", "notes", "error"}),
-            passed=set(checks) == {100} if checks and None not in checks else None,
+            passed=all_passed(self._criteria.values()),
             criteria=[CriterionScore(**c.model_dump(include=summary)) for c in details.criteria],
             rubrics={
                 name: {key: each.score if each else None for key, each in rubric.dimensions.items()}
@@ -127,7 +134,10 @@ class Scorecard:
             run.found_in = self._change.found_in
             # A Harbor task's work may lie anywhere in the box.
             worked = self._change.files or (self._plan.task.evaluation.verifier and run.score)
-            run.outcome = run.outcome if worked else "failure"
+            if self._responded:  # An earlier scoring may have asked for a change.
+                run.outcome = "success" if run.termination_reason == "completed" else "partial"
+            elif not worked:
+                run.outcome = "failure"
 
     def _judges_spending(self, earlier: list[Scoring]) -> tuple[int | None, float | None]:
         """Return the judge's tokens and cost that no earlier scoring of the run accounts for.
@@ -155,12 +165,13 @@ class Scorecard:
             self._folder.patch.write_text("".join(filter(None, patches)), encoding="utf-8")
             evidence = select_evidence(task, change)
             details.left_out = evidence.left_out
-            if any(criterion.kind == "judged" for criterion in task.criteria):
+            if any(each.is_judged and "change" in each.reads for each in task.criteria):
                 details.notes += filter(None, [evidence.note_on_cut])
             # Read before any of the work's code runs, which could change the files.
             documents = {r.name: document_paths(r, change) for r in self._plan.rubrics}
             texts = await box.read([path for paths in documents.values() for path in paths])
             sources = await box.read(source_paths(evidence.work))
+            await self._score_behaviour(box, change)
             measuring = asyncio.create_task(asyncio.to_thread(measure, evidence.work, sources))
             try:
                 await self._check(box, engine)
@@ -174,6 +185,16 @@ class Scorecard:
         await self._ask_judge(change, evidence, details.measures)
         for rubric in self._plan.rubrics:
             await self._rate(rubric, documents[rubric.name], texts)
+
+    async def _score_behaviour(self, box: CheckingBox, change: Change) -> None:
+        evaluation = self._plan.task.evaluation
+        scorer = BehaviourScorer(self._folder, box, change, self._plan.task.project_folder)
+        for criterion in evaluation.criteria:
+            if criterion.behaviour:
+                self._criteria[criterion.name] = await scorer.score(criterion)
+        if evaluation.needs_no_change and self._folder.events.exists():
+            events = read_trace(self._folder).events
+            self._responded = any(event.kind in ("say", "call") for event in events)
 
     async def _check(self, box: CheckingBox, engine: Engine) -> None:
         evaluation, notes = self._plan.task.evaluation, self.details.notes
@@ -237,20 +258,23 @@ class Scorecard:
             details.notes.append(f"`{command}` failed on this work. The checks ran regardless.")
 
     async def _ask_judge(self, change: Change, evidence: Evidence, measures: Measures) -> None:
-        judged = [
-            criterion
-            for criterion in self._plan.task.criteria
-            if criterion.kind == "judged" and self._criteria[criterion.name].score is None
-        ]
-        if not change.files:
-            for criterion in judged:
-                entry = self._criteria[criterion.name]
-                entry.score, entry.reason = 0, "The run changed nothing."
-        elif judged:
-            for name, samples in (await self._judge.judge(judged, evidence, measures)).items():
-                entry, scores = self._criteria[name], [sample.score for sample in samples]
-                entry.samples, entry.score = samples, fmean(scores)
-                entry.spread = max(scores) - min(scores) if len(scores) > 1 else None
+        """Ask once for each choice of `reads`, so that no criterion is shown more than it reads."""
+        groups: dict[tuple[tuple[str, ...], bool], list[Criterion]] = {}
+        for criterion in sorted(self._plan.task.criteria, key=lambda each: not each.weight):
+            if criterion.is_judged and self._criteria[criterion.name].score is None:
+                groups.setdefault((criterion.reads, criterion.pass_fail), []).append(criterion)
+        for (reads, pass_fail), group in groups.items():
+            only_change = reads == ("change",)
+            texts, notes = texts_for_judge(reads, evidence, self._folder)
+            self.details.notes += notes
+            answers = {}
+            if only_change and not pass_fail:
+                if change.files:
+                    answers = await self._judge.judge(group, evidence, measures)
+            elif any(texts.values()):
+                answers = await self._judge.judge_texts(group, texts, pass_fail=pass_fail)
+            for criterion in group:
+                _enter_samples(self._criteria[criterion.name], answers.get(criterion.name), reads)
 
     async def _rate(self, rubric: Rubric, paths: list[str], texts: dict[str, str]) -> None:
         """Have a document rated, unless it is missing, unreadable or rated already."""
@@ -290,8 +314,25 @@ class Scorecard:
 
     def _score(self) -> float | None:
         """Return the weighted mean, if every criterion that applies has a score."""
-        counted = [c for c in self._criteria.values() if c.score is not None or not c.reason]
+        weighted = [each for each in self._criteria.values() if each.weight]
+        counted = [c for c in weighted if c.score is not None or not c.reason]
         total = sum(each.weight for each in counted)
         if not total or any(each.score is None for each in counted):
             return None
         return round(sum(each.weight * (each.score or 0) for each in counted) / total, 6)
+
+
+def _enter_samples(
+    entry: CriterionDetails, samples: list[Sample] | None, reads: tuple[str, ...]
+) -> None:
+    """Give a judged criterion its score. Without samples, the judge had nothing to read."""
+    if not samples:
+        lack = "changed nothing" if reads == ("change",) else f"left no {' or '.join(reads)}"
+        entry.score, entry.reason = 0, f"The run {lack}."
+        return
+    scores = [sample.score for sample in samples]
+    entry.samples, entry.score = samples, fmean(scores)
+    entry.spread = max(scores) - min(scores) if len(scores) > 1 else None
+    if entry.kind == "expectation":
+        votes = sum(score > 50 for score in scores)
+        entry.score = 100.0 if 2 * votes > len(scores) else 0.0

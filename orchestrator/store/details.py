@@ -81,7 +81,7 @@ class CriterionDetails(CriterionScore):
     """A check's remarks on their way to the scoring's `notes`."""
     samples: list[Sample] = Field(default_factory=list)
     reason: str | None = None
-    """Why the judge was not asked."""
+    """Why the judge was not asked, or what a criterion on behaviour found."""
 
     def tests_by_outcome(self) -> dict[str, list[CaseResult]]:
         """Return the tests under the words that reports use for them, the worst news first."""

@@ -160,7 +160,7 @@ def _points(baseline: Baseline, runs: Sequence[Run]) -> Iterator[Point]:
             task=run.task,
             setting=setting(run.work_fingerprint, run.scoring_fingerprint),
             score=run.score,
-            passed=scoring.passed if scoring and run.score is not None else None,
+            passed=scoring.is_pass if scoring and run.score is not None else None,
             rubrics=scoring.rubrics if scoring else {},
             cost_usd=run.metrics.total_cost_usd,
         )

@@ -21,6 +21,8 @@ class RunFolder:
         self.judge_ledger = path / "judge-ledger.jsonl"
         self.decisions = path / "decisions.jsonl"
         self.events = path / "events.jsonl"
+        self.trace = path / "trace.jsonl"
+        """The events with their whole texts, which criteria read."""
         self.snapshot = path / "snapshot"
         self.live_check = path / "live-check.json"
         """The result of a Harbor task's tests, if they ran while the Worker's servers were up."""

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import Field
 
 from orchestrator.store.fields import Record, Score, Time
 
-__all__ = ["CriterionScore", "Measures", "Scoring"]
+__all__ = ["CriterionScore", "Measures", "Scoring", "all_passed"]
 
 
 class CriterionScore(Record):
     name: str
-    kind: Literal["tests", "command", "judged", "rubric"]
+    kind: Literal["tests", "command", "judged", "rubric", "behaviour", "expectation"]
     weight: float
     score: Score | None
     spread: float | None = None
@@ -51,3 +52,15 @@ class Scoring(Record):
     judge_cost_usd: float | None
     notes: list[str] = Field(default_factory=list)
     error: str | None
+
+    @property
+    def is_pass(self) -> bool | None:
+        """Whether the run passed. In the first release, `passed` also counted observations."""
+        has_observations = any(not each.weight for each in self.criteria)
+        return all_passed(self.criteria) if has_observations else self.passed
+
+
+def all_passed(criteria: Iterable[CriterionScore]) -> bool | None:
+    """Tell whether all weighted criteria that can pass did. None without any, or if one is open."""
+    scores = [c.score for c in criteria if c.weight and c.kind not in ("judged", "rubric")]
+    return set(scores) == {100} if scores and None not in scores else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from datetime import UTC, datetime
 from functools import partial
 from typing import Literal
@@ -10,7 +11,7 @@ from pydantic import Field
 
 from orchestrator.base_schema import BaseSchema
 
-__all__ = ["Decision", "Event", "clip"]
+__all__ = ["Decision", "Event", "clip", "is_clipped"]
 
 _now = partial(datetime.now, UTC)
 
@@ -26,6 +27,8 @@ class Event(BaseSchema):
     tool: str | None = None
     call_id: str | None = None
     error: bool = False
+    whole_text: str | None = Field(default=None, exclude=True)
+    """The text before it was shortened, on its way to the run's trace."""
 
 
 class Decision(BaseSchema):
@@ -48,3 +51,8 @@ def clip(text: str, limit: int) -> str:
     return (
         f"{text[: limit // 2]}\n[{len(text) - limit:,} characters left out]\n{text[-limit // 2 :]}"
     )
+
+
+def is_clipped(text: str) -> bool:
+    """Tell whether a text holds the mark that `clip` leaves."""
+    return bool(re.search(r"\n\[[\d,]+ characters left out\]\n", text))

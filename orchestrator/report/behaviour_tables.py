@@ -1,0 +1,38 @@
+"""The tables on what the runs did, which the terminal, the page and Markdown all show."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from orchestrator.analysis.models import Comparison, Rate
+from orchestrator.report.cost_tables import CostTable
+from orchestrator.units import percent, span
+
+__all__ = ["behaviour_tables"]
+
+
+def behaviour_tables(comparison: Comparison) -> list[CostTable]:
+    """Return the tables that have any rows."""
+    older = {row.workflow_name for row in comparison.older}
+    rows = {r.workflow_name: r for r in comparison.baselines if r.workflow_name not in older}
+    tables = [
+        _table(
+            "Observations, which enter no score (95% interval)",
+            "observation",
+            {key: row.observations for key, row in rows.items()},
+        ),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _table(title: str, head: str, columns: Mapping[str, Mapping[str, Rate]]) -> CostTable:
+    names = dict.fromkeys(name for rates in columns.values() for name in rates)
+    rows = [[name, *(_cell(rates.get(name)) for rates in columns.values())] for name in names]
+    return CostTable(title=title, heads=[head, *columns], rows=rows, notes=[])
+
+
+def _cell(rate: Rate | None) -> str:
+    if rate is None:
+        return "-"
+    interval = f" ({span(rate.ci_95, percent)})" if rate.ci_95 else ""
+    return f"{percent(rate.rate)}{interval}, n={rate.n}"
