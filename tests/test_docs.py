@@ -10,11 +10,13 @@ import sys
 import pytest
 
 from scripts.docs_reference import anchor, generated_files
+from tests.mining.histories import Repository
 from tests.support import ROOT
 
 DOCS = ROOT / "docs"
 README = ROOT / "README.md"
 TUTORIAL = DOCS / "tutorial.md"
+EXAMPLE = DOCS / "how-to/first-task.md"
 SUITE = "benchmarks/suite/benchmark.yaml"
 MANUAL = sorted(DOCS.rglob("*.md"))
 PAGES = [README, ROOT / "CONTRIBUTING.md", *MANUAL]
@@ -30,8 +32,10 @@ def example_files():
     return {text.split()[1]: text for text in examples if re.match(r"# [\w/]+\.\w+\n", text)}
 
 
-def commands(page):
-    lines = (line for block in blocks(page, "sh") for line in block.splitlines())
+def commands(page, *, mined=False):
+    """Return a page's commands: those that work on a mined repository, or the others."""
+    chosen = (b for b in blocks(page, "sh") if mined == (page == TUTORIAL or "bench mine" in b))
+    lines = (line for block in chosen for line in block.splitlines())
     return [line for line in lines if line.startswith("bench ")]
 
 
@@ -76,19 +80,29 @@ def test_the_readme_and_the_python_example_run_on_a_plugin(empty):
 
 @pytest.mark.timeout(600)
 def test_every_bench_command_in_the_manual_runs(empty):
-    """The tutorial comes first, because the other pages use its files and its results."""
+    """The worked example comes first, because the other pages use its files and its results."""
     empty.files(example_files())
     shutil.copytree(ROOT / "benchmarks/suite", empty.folder / "benchmarks/suite")
-    lines = dict.fromkeys(line for page in [TUTORIAL, *MANUAL] for line in commands(page))
+    lines = dict.fromkeys(line for page in [EXAMPLE, *MANUAL] for line in commands(page))
     unchecked = [line for line in lines if line not in commands(README)]
     printed = {line: run_command(empty, line).stdout for line in unchecked}
     for page, line in [
-        (TUTORIAL, "bench check slug.yaml --verify"),
-        (TUTORIAL, "bench compare slug.yaml"),
+        (EXAMPLE, "bench check slug.yaml --verify"),
+        (EXAMPLE, "bench compare slug.yaml"),
         (DOCS / "how-to/catch-regressions.md", next(each for each in lines if " gate " in each)),
     ]:
         conclusion = printed[line].strip().splitlines()[-1]
         assert conclusion in page.read_text(), f"`{line}` now ends differently"
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+def test_the_tutorial_and_the_readme_run_on_a_repository(empty, image):
+    commit = Repository(empty.folder, {"a.py": ""}).feature("one")
+    empty.files(example_files() | {"CLAUDE.md": "Be careful."})
+    for line in commands(TUTORIAL, mined=True) + commands(README, mined=True):
+        own_task = re.sub(r"--task \S+", f"--task add-one-{commit[:7]}", line)
+        run_command(empty, own_task.replace("--runs 4", "--runs 1"))
 
 
 def anchors(page):

@@ -25,7 +25,8 @@ def init(folder: Path, plugin: str | None, force: bool) -> None:
     """Write a first benchmark for the plugin in FOLDER.
 
     It compares the plugin's commands, in a guessed order, with `direct` on the bundled suite.
-    FOLDER is a plugin or a marketplace, by default the current folder.
+    FOLDER is a plugin or a marketplace, by default the current folder. In a repository that is no
+    plugin, use `bench mine`.
 
     \b
     Examples:
