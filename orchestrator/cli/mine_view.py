@@ -109,6 +109,7 @@ def _main_obstacle(findings: Findings, reasons: list[Reason]) -> str | None:
     rejections = [each for each in findings.rejected if each.reason in reasons]
     if not rejections:
         return None
+    rejections = [each for each in rejections if each.detail] or rejections
     ((reason, number),) = Counter(each.reason for each in rejections).most_common(1)
     newest = next(each for each in rejections if each.reason is reason)
     lines = [f"{counted(number, 'commit')}, such as {newest.commit[:7]}: {reason}.", newest.detail]

@@ -95,7 +95,7 @@ PriceSection:
 SandboxSettings:
   image: An image with the task's toolchain.
   dockerfile: A Dockerfile, or its folder, in place of `image`.
-  packages: Debian packages, installed with apt before `setup`, into a layer that all commits share.
+  packages: Debian packages, installed with apt before `setup`, into a layer that all commits share. NAME/RELEASE, such as nodejs/trixie, takes one from another release.
   setup: Shell commands, run once as root and with a network, into a layer of the image. They run in a checkout of the task's repository, if it has one.
   network: "`none`, `full`, or a list of the hosts that may be reached."
   cpus: Processors for each container.

@@ -1,19 +1,38 @@
-"""Builds a Debian root file system from packages, for hosts that reach no image registry."""
+"""Debian's packages: installing them in an image, and making a base image from them alone."""
 
 from __future__ import annotations
 
 import os
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
 from orchestrator.errors import EngineError
 
-__all__ = ["PYTHON", "RELEASE", "bootstrap"]
+__all__ = ["PYTHON", "RELEASE", "bootstrap", "install_script"]
 
 RELEASE = "bookworm"
 PYTHON = "3.11"
 """The Python version that this Debian release ships."""
+
+
+def install_script(packages: list[str]) -> str:
+    """Return the shell commands that install packages. `NAME/RELEASE` is one of another release."""
+    apt = "DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends"
+    source = "/etc/apt/sources.list.d/bench.list"
+    mirror = "$(apt-get indextargets --format '$(REPO_URI)' | grep -v security | head -n 1)"
+    by_release: dict[str, list[str]] = {}
+    for name, _, release in (package.partition("/") for package in packages):
+        by_release.setdefault(release, []).append(name)
+    steps = ["apt-get update"]
+    for release, names in sorted(by_release.items()):
+        if release:  # The source is removed again, so that `sandbox.setup` gets the image's own.
+            steps += [f'echo "deb {mirror} {release} main" > {source}', "apt-get update"]
+            steps += [f"{apt} --target-release {release} {shlex.join(names)}", f"rm {source}"]
+        else:
+            steps.append(f"{apt} {shlex.join(names)}")
+    return "; ".join([*steps, "rm -rf /var/lib/apt/lists/*"])
 
 
 def bootstrap(packages: list[str], scratch: Path) -> Path:

@@ -214,11 +214,7 @@ class Image:
 
     def _packages(self, tools: _Layer, packages: list[str]) -> _Layer:
         """Return a layer with Debian packages. No checkout enters it, so all commits share it."""
-        script = (
-            "apt-get update; DEBIAN_FRONTEND=noninteractive apt-get install --yes"
-            f" --no-install-recommends {shlex.join(packages)}; rm -rf /var/lib/apt/lists/*"
-        )
-        return self._commands("packages", tools, [script])
+        return self._commands("packages", tools, [debian.install_script(packages)])
 
     def _commands(self, name: str, tools: _Layer, commands: list[str]) -> _Layer:
         steps = "\n".join([f"FROM {tools.tag}", *(_run("bash", "-ec", each) for each in commands)])

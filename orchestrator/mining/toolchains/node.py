@@ -10,7 +10,9 @@ from orchestrator.mining.toolchains.base import Environment, version_above
 
 __all__ = ["Node"]
 
-_DEBIANS_VERSION = (18,)
+_DEBIANS_VERSION = (20,)
+# Node 18, which the default image's own release has, lacks much of the test runner.
+_NODE, _NPM = "nodejs/trixie", "npm/trixie"
 _INSTALL_BY_LOCK_FILE = {
     "pnpm-lock.yaml": "npx --yes pnpm@9 install --frozen-lockfile",
     "yarn.lock": "npx --yes yarn@1 install --frozen-lockfile",
@@ -51,7 +53,7 @@ class Node:
             command=command,
             report=report if command else "",
             setup=tuple(setup),
-            packages=("nodejs", "npm") if setup else ("nodejs",),
+            packages=(_NODE, _NPM) if setup else (_NODE,),
             image=newer and f"node:{newer}",
         )
 
