@@ -159,8 +159,7 @@ def default_reference(
     Args:
         coming: The keys that are about to get runs, and so need no score yet.
     """
-    scored = [key for key, side in sides.items() if side.runs and not side.is_aside]
-    by_age = sorted(scored, key=lambda key: sides[key].first_run)
+    by_age = _scored_by_age(sides)
     present = {*present_keys(benchmark, sides), *coming}
     present_by_age = [key for key in dict.fromkeys([*by_age, *coming]) if key in present]
     preferred = [
@@ -171,10 +170,16 @@ def default_reference(
         *by_age,
         *coming,
     ]
-    usable = {*scored, *coming}
+    usable = {*by_age, *coming}
     if len(coming) == 1:  # The only workflow that will run cannot be its own reference.
         usable.remove(coming[0])
     return next((key for key in preferred if key in usable), None)
+
+
+def _scored_by_age(sides: Mapping[str, ScoredBaseline]) -> list[str]:
+    """Return the keys of the versions that have a score, oldest first."""
+    scored = [key for key, side in sides.items() if side.runs and not side.is_aside]
+    return sorted(scored, key=lambda key: sides[key].first_run)
 
 
 def match_runs(candidate: ScoredBaseline, reference: ScoredBaseline) -> MatchedRuns:
