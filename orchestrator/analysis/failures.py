@@ -130,10 +130,7 @@ def _leading_runs(overview: Overview) -> list[RunRow]:
 def _causes(row: RunRow, details: ScoringDetails | None) -> Iterator[tuple[_Cause, str]]:
     task = row.run.task
     if details is None:
-        for score in row.scoring.criteria if row.scoring else ():
-            if score.weight and score.kind != "rubric" and score.score not in (None, 100):
-                message = f"It scored {score.score:.0f}. The details are in a run folder elsewhere."
-                yield _Cause(task, score.name, None, "elsewhere"), message
+        yield from _causes_without_details(row)
         return
     for criterion in details.criteria:
         if not criterion.weight or criterion.kind == "rubric" or criterion.score in (None, 100):
@@ -147,6 +144,13 @@ def _causes(row: RunRow, details: ScoringDetails | None) -> Iterator[tuple[_Caus
             # A judge words the same complaint differently each time.
             signature = "" if criterion.samples else _CHANCE.sub("", message)
             yield _Cause(task, criterion.name, None, signature), message
+
+
+def _causes_without_details(row: RunRow) -> Iterator[tuple[_Cause, str]]:
+    for score in row.scoring.criteria if row.scoring else ():
+        if score.weight and score.kind != "rubric" and score.score not in (None, 100):
+            message = f"It scored {score.score:.0f}. The details are in a run folder elsewhere."
+            yield _Cause(row.run.task, score.name, None, "elsewhere"), message
 
 
 def criterion_message(criterion: CriterionDetails) -> str:
