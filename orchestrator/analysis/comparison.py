@@ -10,11 +10,13 @@ from orchestrator.analysis.decision import command_for_pair, command_for_tasks
 from orchestrator.analysis.matching import ScoredBaseline, match_runs, scored_baselines
 from orchestrator.analysis.models import BaselineRow, Comparison, ComparisonRow, Method
 from orchestrator.analysis.notes import SCRIPTED_NOTICE, baseline_caveats, pair_notes
+from orchestrator.analysis.observations import observed_runs
 from orchestrator.analysis.pair import compare_pair
 from orchestrator.analysis.scope import screening_notes
 from orchestrator.analysis.screening import screened
 from orchestrator.analysis.selection import select, version_notes
 from orchestrator.analysis.summary import summarise_baseline
+from orchestrator.analysis.triggers import trigger_rates
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.store.baseline import Baseline
 
@@ -49,6 +51,9 @@ def compare(
     selection = select(benchmark, sides, against, only)
     rows = [summarise_baseline(sides[key], method) for key in selection.keys]
     run_command = command_for_tasks(run_command, tasks, tags)
+    prompts: dict[str | None, str] = {task.id: task.prompt for task in benchmark.tasks}
+    for own in rows:
+        own.triggers = trigger_rates(observed_runs(sides[own.workflow_name].baseline), prompts)
     pairs, splits = [], {}
     notes: list[str] = []
     for group in (selection.leading, selection.older):

@@ -23,6 +23,8 @@ __all__ = [
     "Stats",
     "TaskGap",
     "TaskResult",
+    "Triggers",
+    "WrongQuery",
 ]
 
 Method = Literal["t", "bootstrap"]
@@ -43,6 +45,22 @@ class Rate(BaseSchema):
     rate: float
     ci_95: Interval | None
     n: int
+
+
+class WrongQuery(BaseSchema):
+    query: str
+    should_trigger: bool
+    wrong: int
+    """In how many of the `n` runs the skill did the opposite."""
+    n: int
+
+
+class Triggers(BaseSchema):
+    """How often a skill fired on the queries of a trigger list."""
+
+    hit_rate: Rate | None
+    false_alarm_rate: Rate | None
+    wrong: list[WrongQuery]
 
 
 class TaskResult(BaseSchema):
@@ -75,6 +93,7 @@ class BaselineRow(BaseSchema):
     criteria: dict[str, float]
     observations: dict[str, Rate] = Field(default_factory=dict)
     """The criteria that have no weight."""
+    triggers: Triggers | None = None
     rubrics: dict[str, dict[str, float | None]]
     """Means from 1 to 5, by document and dimension. None if no run was rated."""
     mean_cost_usd: float | None

@@ -13,7 +13,7 @@ from orchestrator.engines.choice import Engines
 from orchestrator.errors import ConfigError
 from orchestrator.inputs.fingerprints import environment_fields, task_fields, workflow_fields
 from orchestrator.inputs.versions import content_version
-from orchestrator.inputs.workflow_files import WorkflowFiles, pack_workflow_files
+from orchestrator.inputs.workflow_files import WorkflowFiles, pack_task_files, pack_workflow_files
 from orchestrator.run.cell import Cell
 from orchestrator.scoring.plan import plan_all_scoring
 from orchestrator.store.results import Results
@@ -32,21 +32,24 @@ def plan_cells(
         for folder in {task.project_folder for task in benchmark.tasks}
     }
     plans = {plan.task.id: plan for plan in plan_all_scoring(benchmark, results, scratch)}
+    inputs = {task.id: pack_task_files(task, hidden, scratch) for task in benchmark.tasks}
     cells = []
     for task, workflow in benchmark.pairs():
         plan, own_files = plans[task.id], files[workflow.key, task.project_folder]
-        workflow = _within_time_limit(_with_content(workflow, own_files), task)
+        workflow = _within_task_limits(_with_content(workflow, own_files), task)
         snapshot, engine = plan.snapshot(), plan.engine(engines)
         start = plan.snapshot(workflow.without)
+        task_archive, inputs_digest = inputs[task.id]
         cells.append(
             Cell(
                 workflow=workflow,
                 scoring_plan=plan,
                 engine=engine,
                 start=start.archive if start else None,
+                task_archive=task_archive,
                 workflow_archive=own_files.archive,
                 plugins=own_files.plugin_folders,
-                fingerprint=task_fields(task, snapshot)
+                fingerprint=task_fields(task, snapshot, inputs_digest)
                 | workflow_fields(workflow, own_files)
                 | environment_fields(task, benchmark.developer, engine),
             )
@@ -62,6 +65,8 @@ def _with_content(workflow: Workflow, files: WorkflowFiles) -> Workflow:
         files.plugins_digest: files.plugins_listing,
         files.files_digest: files.files_listing,
     }
+    if files.skills_digest:
+        listings[files.skills_digest] = files.skills_listing
     content = replace(
         workflow.content or Content(),
         version=content_version(workflow, files),
@@ -90,9 +95,13 @@ def _require_something_left_out(
     )
 
 
-def _within_time_limit(workflow: Workflow, task: Task) -> Workflow:
-    """Return the workflow with the lower of its own time limit and the task's."""
-    if not task.timeout_seconds or task.timeout_seconds >= workflow.settings.timeout_seconds:
-        return workflow
-    settings = workflow.settings.model_copy(update={"timeout_seconds": task.timeout_seconds})
-    return replace(workflow, settings=settings)
+def _within_task_limits(workflow: Workflow, task: Task) -> Workflow:
+    """Return the workflow with the lower of its own and the task's limits, and the task's tools."""
+    changes: dict[str, object] = {}
+    for name in ("timeout_seconds", "max_turns"):
+        own, tasks = getattr(workflow.settings, name), getattr(task, name)
+        if tasks and (own is None or tasks < own):
+            changes[name] = tasks
+    if task.allowed_tools is not None and workflow.settings.allowed_tools is None:
+        changes["allowed_tools"] = [*task.allowed_tools]
+    return replace(workflow, settings=workflow.settings.model_copy(update=changes))

@@ -41,6 +41,13 @@ class Task:
     """Patterns for the project's test files, in place of the usual ones."""
     setup_ref: str | None = None
     """The earlier commit that `sandbox.setup` sees, if this task shares another's image."""
+    files: Mapping[str, Path] = field(default_factory=dict)
+    """Inputs that every workflow gets, by their place in the project."""
+    setup: Sequence[str] = ()
+    """Commands that run at the start of each run, before the workflow's."""
+    max_turns: int | None = None
+    allowed_tools: Sequence[str] | None = None
+    first_reply_only: bool = False
 
     @property
     def criteria(self) -> list[Criterion]:
@@ -82,6 +89,7 @@ class Workflow:
     """The ids of the tasks that it runs on. None is all of them."""
     without: Sequence[str] = ()
     """Patterns for the files of a task's repository that this workflow does not get."""
+    skills: Sequence[Plugin] = ()
     content: Content | None = None
     at_base: bool = False
     """Whether this is the workflow as it was at the ref of `--base`."""

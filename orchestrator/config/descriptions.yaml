@@ -26,6 +26,12 @@ TaskSection:
   evaluation: Replaces the file's `evaluation`.
   sandbox: Replaces the same keys of the file's `sandbox`.
   tags: Labels, for --tag.
+  files: Input files or folders that every workflow gets, by their path in the workspace.
+  setup: Shell commands, run in the workspace at the start of each run, before the workflow's.
+  max_turns: The task's limit on turns. The lower of it and the workflow's holds.
+  timeout_seconds: The task's time limit. The lower of it and the workflow's holds.
+  allowed_tools: The Worker's tools, unless the workflow has a list of its own.
+  first_reply_only: Whether a run ends with the Worker's first reply, to see what it calls first.
 Repository:
   path: The folder of the project, if the repository is a monorepo. The Worker and the checks start there.
   url: A URL, or the path of a git repository or a plain folder.
@@ -53,6 +59,7 @@ WorkflowSection:
   plugins: Plugins, each a folder, a marketplace or a git URL.
   setup: Shell commands, run in the workspace before the Worker starts.
   files: Files or folders of yours, by the path that each gets in the workspace.
+  skills: Skills for the Worker. Each entry is a skill's folder, a folder of skills or a git URL.
   without: Patterns for files of the repository that this workflow does not get, as in a .gitignore.
   mcp_servers: MCP servers by name, as they are reached from inside the container.
 PhaseSection: &phase
@@ -110,6 +117,7 @@ EvaluationSection:
   setup: Shell commands, run on the finished work before its first check.
   rubrics: How the workflow's documents are rated, by document. False rates none.
   papers: Globs for more working papers, which do not count as code.
+  hidden: More files or folders that no Worker may see, such as expected answers.
 CriterionSection:
   name: The criterion's name in results.
   weight: Its weight in the score. Weights need not add up to 1. At 0 it is an observation, shown beside the score.
@@ -143,6 +151,31 @@ RubricSection:
   glob: Where the document lies, as in a .gitignore.
   template: A Markdown file of yours, with one `##` heading for each dimension.
   weight: Its weight in the score. At 0 it is only shown beside the score.
+
+SkillEvalsFile:
+  skill_name: Which skill the evals are for, if they lie beside several.
+  evals: The tasks. The file may also be this list alone.
+SkillEval:
+  id: The task is named eval-ID. By default its position.
+  name: A tag of the task.
+  description: A note for readers of this file.
+  trap: A note for readers of this file.
+  prompt: What the Worker is asked.
+  task: Another name for `prompt`.
+  expected_output: What the judge looks for, if there are no `expectations`.
+  files: Input files, relative to the skill's folder.
+  tags: Labels for --tag.
+  expectations: Statements that the judge finds true or false.
+  assertions: Another name for `expectations`.
+Expectation:
+  text: The statement.
+  id: A note for readers of this file.
+  trap: A note for readers of this file.
+TriggersFile:
+  queries: The queries. The file may also be this list alone.
+Trigger:
+  query: What the Worker is asked.
+  should_trigger: Whether the skill should fire.
 
 ManifestFile:
   version: A note for readers of this file.

@@ -105,6 +105,10 @@ class Document:
         other.data, other._origins = data, origins
         return other
 
+    def with_data(self, data: Any) -> Document:
+        """Return a copy with other data, in which no key has moved."""
+        return self.translated(data, self._origins)
+
     def validate(self, model: type[_Model]) -> _Model:
         """Return the file as a `model`, or raise one error that lists its problems."""
         try:

@@ -115,6 +115,7 @@ class EvaluationSection(Section):
     setup: Texts = Field(default_factory=list)
     rubrics: RubricSections = Field(default_factory=dict)
     papers: Texts = Field(default_factory=list)
+    hidden: Texts = Field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -178,6 +179,7 @@ class Evaluation:
     rubrics: list[Rubric] = field(default_factory=list)
     papers: list[str] = field(default_factory=list)
     """Globs for working papers, beyond the usual ones."""
+    hidden: list[Path] = field(default_factory=list)
 
     @property
     def checks(self) -> list[Criterion]:
@@ -207,7 +209,12 @@ class Evaluation:
         tests += [criterion.overlay for criterion in self.criteria if criterion.overlay]
         templates = [rubric.own_template for rubric in self.rubrics]
         harbor = [self.verifier.folder, self.verifier.solution] if self.verifier else []
-        return [*tests, *filter(None, [self.reference, *templates, *harbor]), *self.wrong]
+        return [
+            *tests,
+            *filter(None, [self.reference, *templates, *harbor]),
+            *self.wrong,
+            *self.hidden,
+        ]
 
 
 def read_evaluation(
@@ -238,6 +245,7 @@ def read_evaluation(
         setup=section.setup,
         rubrics=read_rubrics(reader, (*keys, "rubrics"), section.rubrics, total),
         papers=section.papers,
+        hidden=[reader.path((*keys, "hidden", i), each) for i, each in enumerate(section.hidden)],
     )
     if evaluation.setup and not evaluation.checks:
         reader.warn((*keys, "setup"), "no criterion has `tests` or a `command`, so it never runs.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from orchestrator.config.formats.base import Source
 from orchestrator.config.formats.kinds import read_source
 from orchestrator.config.plugins import Plugin, is_remote, locate_plugin
 from orchestrator.config.reader import Reader
+from orchestrator.config.skills import locate_skills
 from orchestrator.config.tasks import TaskFile
 from orchestrator.errors import ConfigError
 from orchestrator.templates import prompt
@@ -167,6 +168,10 @@ class _Loader:
             settings=self._settings(keys, section),
             phases=self._phases((*keys, "phases"), section),
             plugins=[self._plugin((*keys, "plugins", i), p) for i, p in enumerate(section.plugins)],
+            skills=[
+                self._plugin((*keys, "skills", i), each, locate_skills)
+                for i, each in enumerate(section.skills)
+            ],
             setup=section.setup,
             files={
                 target: self._task_file.worker_input((*keys, "files", target), location)
@@ -234,14 +239,19 @@ class _Loader:
                 keys, "no phase uses {{prompt}}, so the Worker is never told the task."
             )
 
-    def _plugin(self, keys: Keys, plugin: Plugin) -> Plugin:
+    def _plugin(
+        self,
+        keys: Keys,
+        plugin: Plugin,
+        locate: Callable[[Path, str | None], object] = locate_plugin,
+    ) -> Plugin:
         if plugin.url:
             url = plugin.url if is_remote(plugin.url) else str(self._reader.path(keys, plugin.url))
             return plugin.model_copy(update={"url": url})
         folder = self._task_file.worker_input(keys, plugin.path or "")
         if self._reader.inputs:
             try:
-                locate_plugin(folder, plugin.name)
+                locate(folder, plugin.name)
             except ValueError as error:
                 raise self._reader.error(keys, str(error)) from error
         return plugin.model_copy(update={"path": str(folder)})

@@ -138,6 +138,12 @@ class TaskSection(Section):
     evaluation: EvaluationSection | None = None
     sandbox: SandboxSettings | None = None
     tags: Texts = Field(default_factory=list)
+    files: dict[Annotated[str, AfterValidator(check_inside)], Text] = Field(default_factory=dict)
+    setup: Texts = Field(default_factory=list)
+    max_turns: PositiveInt | None = None
+    timeout_seconds: PositiveFloat | None = None
+    allowed_tools: Tools | None = None
+    first_reply_only: bool = False
 
     @field_validator("prompt")
     @classmethod
@@ -185,6 +191,7 @@ class WorkflowSection(Settings):
     tasks: Annotated[list[Name], BeforeValidator(as_list)] | None = Field(None, min_length=1)
     phases: list[PhaseSection] = Field(default_factory=list)
     plugins: Plugins = Field(default_factory=list)
+    skills: Plugins = Field(default_factory=list)
     setup: Texts = Field(default_factory=list)
     files: dict[Annotated[str, AfterValidator(check_inside)], Text] = Field(default_factory=dict)
     without: Globs = Field(default_factory=list)

@@ -15,6 +15,7 @@ from orchestrator.config.commands import Command, find_commands, order_commands
 from orchestrator.config.fields import slug
 from orchestrator.config.load import SCHEMA_FILE
 from orchestrator.config.plugins import MANIFEST, locate_plugin, read_json_object
+from orchestrator.config.skills import EVALS_FOLDER, SKILL_FILE
 from orchestrator.errors import ConfigError
 from orchestrator.templates import prompt
 from sandbox.parts.inventory import DeclaredPart, plugin_parts
@@ -39,20 +40,21 @@ class Starter:
     steps: list[str]
     """For each phase, its slash command, or its name if it has none."""
     warnings: list[str]
+    has_own_tasks: bool = False
 
 
 def draft_benchmark(folder: Path, plugin_name: str | None) -> Starter:
     """Return a benchmark file to put in the folder of a plugin or a marketplace."""
+    if (folder / SKILL_FILE).is_file() and not (folder / MANIFEST).parent.is_dir():
+        return _draft_for_skill(folder.resolve())
     plugin, home, manifest, entry = _find_plugin(folder.resolve(), plugin_name)
     parts = plugin_parts(home, plugin, manifest)
     commands = find_commands(parts)
     chosen = order_commands(commands)
     phases = _phases(plugin, chosen)
     name = slug(plugin)
-    template = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
-    template.filters["yaml"] = _yaml_scalar
-    text = template.from_string(Path(__file__).with_name("starter.yaml.j2").read_text()).render(
-        schema=SCHEMA_FILE,
+    text = _render(
+        "starter.yaml.j2",
         name=name,
         workflow="plugin" if name.lower() == "direct" else name,
         entry=entry and str(entry.get("name")),
@@ -61,6 +63,24 @@ def draft_benchmark(folder: Path, plugin_name: str | None) -> Starter:
     )
     steps = [p["prompt"].split()[0] if p["prompt"][0] == "/" else p["name"] for p in phases]
     return Starter(name, text, steps, _warnings(parts, chosen))
+
+
+def _draft_for_skill(folder: Path) -> Starter:
+    name, evals = slug(folder.name), f"{EVALS_FOLDER}/evals.json"
+    text = _render(
+        "skill_starter.yaml.j2",
+        name=name,
+        workflow="with-skill",
+        evals=evals if (folder / evals).is_file() else None,
+    )
+    return Starter(name, text, steps=[], warnings=[], has_own_tasks=(folder / evals).is_file())
+
+
+def _render(file: str, **values: object) -> str:
+    environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
+    environment.filters["yaml"] = _yaml_scalar
+    template = environment.from_string(Path(__file__).with_name(file).read_text())
+    return template.render(schema=SCHEMA_FILE, **values)
 
 
 def _warnings(parts: list[DeclaredPart], chosen: list[Command]) -> list[str]:

@@ -102,7 +102,22 @@ class TaskFile:
             commit=section.commit,
             test_paths=section.test_paths,
             setup_ref=section.setup_ref,
+            files={
+                target: self._input_file((*keys, "files", target), location, evaluation)
+                for target, location in section.files.items()
+            },
+            setup=section.setup,
+            max_turns=section.max_turns,
+            timeout_seconds=section.timeout_seconds,
+            allowed_tools=section.allowed_tools,
+            first_reply_only=section.first_reply_only,
         )
+
+    def _input_file(self, keys: Keys, location: str, evaluation: Evaluation) -> Path:
+        """Resolve one of a task's `files`, which may be taken from inside a `hidden` folder."""
+        path = self.reader.path(keys, location)
+        is_picked_out = any(folder in path.parents for folder in evaluation.hidden)
+        return path if is_picked_out else self.worker_input(keys, location)
 
     def _import_tasks(self, keys: Keys, location: str) -> list[Task]:
         reader = self.reader
@@ -117,7 +132,8 @@ class TaskFile:
             limits = f"over {MAX_SOURCES:,} sources, or sources over {MAX_SOURCE_DEPTH} deep."
             raise reader.error(keys, limits)
         try:
-            content = read_source(Source(path, reader.inputs, self.sandbox, reader.warnings))
+            source = Source(path, reader.inputs, self.sandbox, reader.warnings, is_imported=True)
+            content = read_source(source)
         except ConfigError as error:
             if path.is_dir():  # A folder has no lines, so point at the line that names it.
                 raise reader.error(keys, str(error)) from error
@@ -184,7 +200,7 @@ class TaskFile:
             return None
         own = read_evaluation(self.reader, ("evaluation",), section, task.prompt)
         if not only_locates_documents:
-            return own
+            return replace(own, hidden=own.hidden + imported.hidden)
         rubrics = own.rubrics if "rubrics" in given else imported.rubrics
         return replace(imported, papers=imported.papers + own.papers, rubrics=rubrics)
 

@@ -15,6 +15,7 @@ class StopRequest(NamedTuple):
     """The reason why the gateway refuses a run's further requests."""
 
     reason: Literal[
+        "completed",
         "budget",
         "token_limit",
         "max_turns",

@@ -118,6 +118,7 @@ class _BaseTree:
         workflow = replace(
             defined,
             plugins=list(map(self._plugin, defined.plugins)),
+            skills=list(map(self._plugin, defined.skills)),
             files={target: self.copy_of(path) for target, path in defined.files.items()},
             content=Content(commit=self._commit),
             at_base=True,

@@ -18,19 +18,24 @@ from orchestrator.inputs.repository import Snapshot
 from orchestrator.inputs.workflow_files import WorkflowFiles
 from orchestrator.store.fields import Fingerprint, unless_default
 
-__all__ = ["environment_fields", "task_fields", "workflow_fields"]
+__all__ = ["INPUTS_MARK", "environment_fields", "task_fields", "workflow_fields"]
+
+INPUTS_MARK = ", and the inputs "
+"""In the field `commit`, this stands before the digest of a task's `files` and `setup`."""
 
 HARNESS_BEHAVIOUR = 1
 """Raise this when a change to the harness or the Developer's rules can change what Workers do."""
 
 
-def task_fields(task: Task, snapshot: Snapshot | None) -> Fingerprint:
-    """Return the fields that say which task was set."""
+def task_fields(task: Task, snapshot: Snapshot | None, inputs: str | None = None) -> Fingerprint:
+    """Return the fields that say which task was set. `inputs` is a digest of its own files."""
+    start = _describe_start(task, snapshot) if snapshot else None
     return {
         "task prompt": digest(task.prompt),
         "brief": task.brief and digest(task.brief),
-        "commit": _describe_start(task, snapshot) if snapshot else None,
+        "commit": f"{start or 'none'}{INPUTS_MARK}{inputs}" if inputs else start,
         "depth": task.repository.depth if task.repository else None,
+        **unless_default("first reply only", task.first_reply_only, default=False),
     }
 
 
@@ -75,6 +80,7 @@ def workflow_fields(workflow: Workflow, files: WorkflowFiles) -> Fingerprint:
         "max_repeats": settings.max_repeats,
         "execution_mode": settings.execution_mode,
         "allowed_tools": None if settings.allowed_tools is None else [*settings.allowed_tools],
+        **unless_default("skills", files.skills_digest, default=None),
         **unless_default("without", [*workflow.without], default=[]),
     }
 

@@ -18,7 +18,7 @@ from orchestrator.inputs.git import without_password
 from orchestrator.inputs.repository import take_snapshot
 from sandbox.contract import Layout
 
-__all__ = ["plugin_files"]
+__all__ = ["fetch_folder", "plugin_files"]
 
 MAX_HOPS = 3
 _MANIFEST = PurePosixPath(".claude-plugin/plugin.json")
@@ -53,7 +53,7 @@ def _follow_marketplaces(
     """Return the plugin's folder, and its entry in the first marketplace that lists it."""
     entry = None
     for _ in range(MAX_HOPS):
-        found, listing = locate_plugin(_folder(plugin, hidden, scratch), plugin.name)
+        found, listing = locate_plugin(fetch_folder(plugin, hidden, scratch), plugin.name)
         entry = entry or listing
         if isinstance(found, Path):
             return found, entry
@@ -70,7 +70,8 @@ def _leads_home(marketplace: Plugin, listed: Plugin) -> bool:
     return is_far(marketplace.url) and not is_far(listed.url)
 
 
-def _folder(plugin: Plugin, hidden: Sequence[Path], scratch: Path) -> Path:
+def fetch_folder(plugin: Plugin, hidden: Sequence[Path], scratch: Path) -> Path:
+    """Return the folder that a `path` or a `url` names. A repository is unpacked in `scratch`."""
     if not plugin.url:
         return Path(plugin.path or "")
     # The contents of a plugin's submodules would change the fingerprint of stored baselines.

@@ -60,7 +60,9 @@ def with_stored_names(benchmark: Benchmark, baselines: Mapping[str, Baseline]) -
 
 def local_sources(workflow: Workflow) -> list[Path]:
     """Return the files and folders of this machine that a workflow is made of."""
-    plugins = [Path(each.path or "") for each in workflow.plugins if not each.url]
+    plugins = [
+        Path(each.path or "") for each in (*workflow.plugins, *workflow.skills) if not each.url
+    ]
     return [*plugins, *workflow.files.values()]
 
 

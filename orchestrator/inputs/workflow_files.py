@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from orchestrator import bundles
-from orchestrator.config.benchmark import Workflow
+from orchestrator.config.benchmark import Task, Workflow
 from orchestrator.inputs.plugin_contents import files_that_matter, not_ignored
 from orchestrator.inputs.plugins import plugin_files
+from orchestrator.inputs.skills import SKILLS_FOLDER, skill_files
 from sandbox.contract import Layout
 
-__all__ = ["WorkflowFiles", "collect_workflow_files", "pack_workflow_files"]
+__all__ = ["WorkflowFiles", "collect_workflow_files", "pack_task_files", "pack_workflow_files"]
 
 _LAYOUT = Layout()
 
@@ -28,6 +29,8 @@ class WorkflowFiles:
     plugins_listing: dict[str, str] = field(default_factory=dict)
     """The digest of each file of the plugins, by its name there."""
     files_listing: dict[str, str] = field(default_factory=dict)
+    skills_digest: str | None = None
+    skills_listing: dict[str, str] = field(default_factory=dict)
     whole_plugins_digest: str | None = None
     """The digest of the plugins with their paperwork, as the first release stored it."""
 
@@ -53,12 +56,15 @@ def collect_workflow_files(
     for target, source in workflow.files.items():
         own |= bundles.collect(source, PurePosixPath(target), without=hidden)
     files = {PurePosixPath(_LAYOUT.workspace, project_folder, n): path for n, path in own.items()}
+    skills = skill_files(workflow.skills, hidden, scratch)
     return WorkflowFiles(
         archive=None,
         plugin_folders=[str(folder) for folder in folders],
         plugins_digest=bundles.digest_files(plugins),
         files_digest=bundles.digest_files(files),
-        bundle=plugins | files,
+        bundle=plugins | files | {SKILLS_FOLDER / name: path for name, path in skills.items()},
+        skills_digest=bundles.digest_files(skills) if skills else None,
+        skills_listing=bundles.list_digests(skills),
         plugins_listing=listing,
         files_listing=bundles.list_digests(own),
         whole_plugins_digest=bundles.digest_files(whole),
@@ -72,3 +78,17 @@ def pack_workflow_files(
     files = collect_workflow_files(workflow, project_folder, hidden, scratch)
     archive = scratch / f"{bundles.digest([workflow.key, project_folder])}.tgz"
     return replace(files, archive=bundles.pack(files.bundle, archive) if files.bundle else None)
+
+
+def pack_task_files(
+    task: Task, hidden: list[Path], scratch: Path
+) -> tuple[Path | None, str | None]:
+    """Return the archive of a task's input files, and a digest of them and of its `setup`."""
+    files: dict[PurePosixPath, Path] = {}
+    for target, source in task.files.items():
+        place = PurePosixPath(_LAYOUT.workspace, task.project_folder, target)
+        files |= bundles.collect(source, place, without=hidden)
+    if not (files or task.setup):
+        return None, None
+    digest = bundles.digest([bundles.digest_files(files), [*task.setup]])
+    return bundles.pack(files, scratch / f"{digest}.inputs") if files else None, digest

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from orchestrator.analysis.models import Comparison, Rate
+from orchestrator.analysis.models import Comparison, Rate, Triggers
 from orchestrator.report.cost_tables import CostTable
 from orchestrator.units import percent, span
 
@@ -15,7 +15,9 @@ def behaviour_tables(comparison: Comparison) -> list[CostTable]:
     """Return the tables that have any rows."""
     older = {row.workflow_name for row in comparison.older}
     rows = {r.workflow_name: r for r in comparison.baselines if r.workflow_name not in older}
+    triggers = {key: row.triggers for key, row in rows.items() if row.triggers}
     tables = [
+        _trigger_table(triggers),
         _table(
             "Observations, which enter no score (95% interval)",
             "observation",
@@ -23,6 +25,18 @@ def behaviour_tables(comparison: Comparison) -> list[CostTable]:
         ),
     ]
     return [table for table in tables if table.rows]
+
+
+def _trigger_table(triggers: Mapping[str, Triggers]) -> CostTable:
+    rows = [[key, _cell(t.hit_rate), _cell(t.false_alarm_rate)] for key, t in triggers.items()]
+    notes = [
+        f"{key} {'missed' if each.should_trigger else 'gave a false alarm'} in {each.wrong} of"
+        f" {each.n}: {' '.join(each.query.split())}"
+        for key, found in triggers.items()
+        for each in found.wrong
+    ]
+    heads = ["baseline", "hit rate", "false-alarm rate"]
+    return CostTable(heads, rows, "Does the skill fire? (95% interval)", notes)
 
 
 def _table(title: str, head: str, columns: Mapping[str, Mapping[str, Rate]]) -> CostTable:

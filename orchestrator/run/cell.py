@@ -27,6 +27,8 @@ class Cell:
     plugins: list[str]
     """The plugins' folders, relative to the box's root."""
     fingerprint: Fingerprint
+    task_archive: Path | None = None
+    """The archive of the task's own `files`."""
     allow_all_broken: bool = False
     """Whether `--allow-broken` was given."""
     broken_parts: tuple[str, ...] = ()

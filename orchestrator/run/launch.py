@@ -6,6 +6,7 @@ from orchestrator.engines import transfer
 from orchestrator.gateway.credential import Credential
 from orchestrator.gateway.egress import Egress
 from orchestrator.run.cell import Cell
+from orchestrator.run.skills import skill_commands
 from orchestrator.scoring.checking_box import start_entrypoint
 from sandbox import contract as c
 from sandbox.link import Link
@@ -22,11 +23,14 @@ def egress_for(cell: Cell) -> Egress:
 async def set_up(link: Link, cell: Cell, egress: Egress) -> c.Prepared:
     await egress.open(link)
     await transfer.upload_start(link, cell.start, cell.task)
-    if cell.workflow_archive:
-        await transfer.upload(link, cell.workflow_archive)
+    for archive in filter(None, [cell.task_archive, cell.workflow_archive]):
+        await transfer.upload(link, archive)
     if problem := await start_entrypoint(link, cell.task, cell.engine):
         return c.Prepared(problem=problem)
-    order = c.Prepare(setup=cell.workflow.setup, workdir=cell.engine.workdir)
+    order = c.Prepare(
+        setup=[*skill_commands(cell), *cell.task.setup, *cell.workflow.setup],
+        workdir=cell.engine.workdir,
+    )
     return await link.ask(order, c.Prepared)
 
 

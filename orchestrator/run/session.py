@@ -333,6 +333,9 @@ class Session:
         if self._pending_command and event.agent not in ("bench", "developer"):
             self._tally.commands[self._pending_command] += 1
             self._pending_command = None
+        if self._cell.task.first_reply_only and event.agent == "worker":
+            # The rest of this reply is still recorded, since that happens in one step.
+            self._relay.halt(StopRequest("completed", "The task ends with the first reply."))
         try:
             append_line(self._folder.events, event)
             whole = event.model_copy(update={"text": event.whole_text or event.text})

@@ -63,14 +63,16 @@ def group_for_trials(cells: Iterable[Cell]) -> list[list[Cell]]:
     for cell in filter(_declares_anything, cells):
         task = cell.task
         surroundings = (cell.engine, cell.start, task.project_folder, repr(task.sandbox))
-        groups.setdefault((cell.workflow.name, surroundings), []).append(cell)
+        groups.setdefault((cell.workflow.name, surroundings, tuple(task.setup)), []).append(cell)
     return list(groups.values())
 
 
 def _declares_anything(cell: Cell) -> bool:
     """Tell whether anything could fail to load. A plain prompt is spared the time of a trial."""
     workflow = cell.workflow
-    if workflow.plugins or workflow.mcp_servers or workflow.setup:
+    if workflow.plugins or workflow.skills or workflow.mcp_servers or workflow.setup:
+        return True
+    if cell.task.setup:
         return True
     if any(_CLAUDE_FILE.search(name) or path.is_dir() for name, path in workflow.files.items()):
         return True

@@ -16,7 +16,7 @@ from orchestrator.errors import (
 )
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.upstreams.base import Caller
-from orchestrator.inputs.fingerprints import task_fields
+from orchestrator.inputs.fingerprints import INPUTS_MARK, task_fields
 from orchestrator.scoring.plan import ScoringPlan
 from orchestrator.scoring.score import Scorecard
 from orchestrator.store.baseline import Baseline
@@ -154,7 +154,7 @@ def _reason_to_refuse(
     # Which of a project's tests count, and what a commit changes, depends on the start.
     if task.commit or any(criterion.report for criterion in task.criteria):
         start = task_fields(task, rescoring.plan.snapshot())["commit"]
-        if start != was.get("commit"):
+        if str(start) != str(was.get("commit")).partition(INPUTS_MARK)[0]:
             return f"`{task.id}` started at {was.get('commit')} then. Set `repository.ref` to that"
     # Worktrees and virtual environments hold the paths of the box that they were made in.
     if run.kind != "manual" and (run.kind == "local") != local:

@@ -16,6 +16,11 @@ EXAMPLES = {
     "manifest": {"example.json": manifest()},
     "suite": {"example.yaml": SUITE},
     "experiment": {"example.yaml": EXPERIMENT},
+    "plugin evals": {
+        "example/case.yaml": "prompt: Hi\ngraders: [{name: a, type: regex, pattern: b}]\n"
+    },
+    "skill evals": {"example.json": '{"evals": [{"prompt": "Hi", "expectations": ["Polite"]}]}'},
+    "triggers": {"example.json": '[{"query": "Hi", "should_trigger": true}]', "SKILL.md": "Greet."},
 }
 TOP = "name: top\nworkflows: {direct: {type: direct}}\n"
 
@@ -28,7 +33,7 @@ def name(request):
 @pytest.fixture
 def example(name, tmp_path):
     write_files(tmp_path, EXAMPLES[name])
-    (path,) = tmp_path.iterdir()
+    (path,) = tmp_path.glob("example*")
     return path
 
 

@@ -25,6 +25,8 @@ class Source:
     sandbox: SandboxSettings = field(default_factory=SandboxSettings)
     """The `sandbox` section of the benchmark file that names this source."""
     warnings: list[str] = field(default_factory=list)
+    is_imported: bool = False
+    """Whether a benchmark file names the source under `tasks`, and so brings the workflows."""
 
     @cached_property
     def reader(self) -> Reader:
@@ -38,6 +40,19 @@ class Source:
         data = None if self.path.is_dir() else self.reader.document.data
         # Beside `workflows`, `evaluations` is a typo for `evaluation` and must be reported as one.
         return isinstance(data, dict) and key in data and "workflows" not in data
+
+    def lists(self, key: str) -> bool:
+        """Return whether the source is a file with a bare list, in which an item has this key."""
+        data = None if self.path.is_dir() else self.reader.document.data
+        items = data if isinstance(data, list) else []
+        return any(isinstance(item, dict) and key in item for item in items)
+
+    def keyed_reader(self, key: str) -> Reader:
+        """Return the file's reader. A bare list is read as if it stood under this key."""
+        document = self.reader.document
+        if isinstance(document.data, list):
+            document = document.translated({key: document.data}, {(key,): ()})
+        return Reader(document, inputs=self.inputs, warnings=self.warnings)
 
 
 class Format(Protocol):

@@ -29,7 +29,7 @@ def validate_foreign(reader: Reader, model: type[_File]) -> _File:
     """Validate the reader's file, with one warning for each key that has no effect."""
     ignored: _IgnoredKeys = defaultdict(list)
     data = _drop_ignored(reader.document.data, model, (), ignored)
-    file = reader.document.translated(data, None).validate(model)
+    file = reader.document.with_data(data).validate(model)
     for (section, key), (first, *others) in ignored.items():
         more = f", nor in {len(others)} more place(s)" if others else ""
         advice = section.IGNORED_KEYS.get(key, "")

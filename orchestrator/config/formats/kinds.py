@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from orchestrator.config.benchmark import Task
 from orchestrator.config.document import Document
 from orchestrator.config.formats.base import Format, Source
 from orchestrator.config.formats.experiment import ExperimentFormat
 from orchestrator.config.formats.harbor import HarborFormat
 from orchestrator.config.formats.manifest import ManifestFormat
+from orchestrator.config.formats.plugin_evals import PluginEvalsFormat
+from orchestrator.config.formats.skill_evals import SkillEvalsFormat
 from orchestrator.config.formats.suite import SuiteFormat
+from orchestrator.config.formats.triggers import TriggersFormat
 from orchestrator.errors import ConfigError
 
 __all__ = ["FORMATS", "read_source"]
@@ -16,14 +21,23 @@ __all__ = ["FORMATS", "read_source"]
 FORMATS: dict[str, Format] = {
     # The first match wins. Formats recognised by file name come before those that parse the file.
     "harbor": HarborFormat(),
+    "plugin evals": PluginEvalsFormat(),
     "manifest": ManifestFormat(),
     "suite": SuiteFormat(),
     "experiment": ExperimentFormat(),
+    "skill evals": SkillEvalsFormat(),
+    "triggers": TriggersFormat(),
 }
 
 
 def read_source(source: Source) -> Document | list[Task]:
     """Read a source in whichever format it has. A file in no foreign format is a benchmark file."""
+    if (
+        source.path.is_dir()
+        and (file := source.path / "evals.json").is_file()
+        and not FORMATS["plugin evals"].matches(source)
+    ):
+        source = replace(source, path=file)
     for candidate in FORMATS.values():
         if candidate.matches(source):
             return candidate.read(source)

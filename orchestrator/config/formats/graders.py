@@ -1,0 +1,127 @@
+"""Translates the graders of a `claude plugin eval` case into criteria."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Literal
+
+from pydantic import NonNegativeInt, PositiveFloat
+
+from orchestrator.config.behaviour import ANSWER, NEW_FILES, TRANSCRIPT
+from orchestrator.config.document import Section
+from orchestrator.config.fields import Text
+
+__all__ = ["Grader", "as_criterion"]
+
+_PLACES = {"last_message": ANSWER, "trace": TRANSCRIPT, "files": NEW_FILES}
+
+
+class Grader(Section):
+    name: Text
+    type: Literal["regex", "tool_used", "tool_order", "file_exists", "llm", "baseline"]
+    weight: PositiveFloat = 1
+    arm: Literal["both", "with-only"] | None = None
+    pattern: Text | None = None
+    flags: str = ""
+    target: str | dict[str, str] = "last_message"
+    match: str = "contains"
+    tool: Text | None = None
+    input_match: Text | None = None
+    min: NonNegativeInt | None = None
+    max: NonNegativeInt | None = None
+    before: str | dict[str, str] | None = None
+    after: str | dict[str, str] | None = None
+    path: Text | None = None
+    exists: bool = True
+    criteria: Text | None = None
+    focus: str | dict[str, str] = "last_message"
+    baseline_file: Text | None = None
+
+
+def as_criterion(grader: Grader, plugin: str) -> dict[str, Any]:
+    """Return a grader's criterion, or raise `ValueError` with what cannot be honoured."""
+    calls = []
+    keys: dict[str, Any]
+    if grader.type == "regex":
+        keys = {"matches": _matches(grader)}
+    elif grader.type == "tool_used":
+        calls = [_call({"tool": grader.tool, "input_match": grader.input_match})]
+        keys = {"tool_used": calls[0] | {"min": grader.min, "max": grader.max}}
+    elif grader.type == "tool_order":
+        calls = [_call(grader.before), _call(grader.after)]
+        keys = {"tool_order": calls}
+    elif grader.type == "file_exists":
+        path = grader.path and "/" + grader.path.removeprefix("./")
+        keys = {"file_exists": {"path": path, "exists": grader.exists}}
+    elif grader.type == "llm":
+        keys = _judged(grader)
+    else:
+        raise ValueError("bench does not support a grader of `type: baseline`.")
+    both_can_meet = grader.arm == "both" and grader.max == 0
+    needs_plugin = any(_needs_plugin(call, plugin) for call in calls) and not both_can_meet
+    is_observation = grader.arm == "with-only" or needs_plugin
+    return {"name": grader.name, "weight": 0 if is_observation else grader.weight, **keys}
+
+
+def _needs_plugin(call: dict[str, Any], plugin: str) -> bool:
+    """Tell whether a call is of a skill, or of one of the plugin's subagents or servers."""
+    tool = call["tool"] or ""
+    if tool in ("Agent", "Task"):
+        return plugin in (call["input"] or "")
+    return tool == "Skill" or tool.startswith("mcp__")
+
+
+def _call(given: str | dict[str, Any] | None) -> dict[str, Any]:
+    call = given if isinstance(given, dict) else {"tool": given}
+    if unknown := call.keys() - {"tool", "input_match"}:
+        raise ValueError(f"a call has `tool` and `input_match`, and no `{min(unknown)}`.")
+    pattern = call.get("input_match")
+    return {"tool": call.get("tool"), "input": pattern and _python_pattern(pattern, "")}
+
+
+def _matches(grader: Grader) -> dict[str, Any]:
+    bounds = {"contains": {}, "not_contains": {"max": 0}}.get(grader.match)
+    if count := re.fullmatch(r"count:\s*(\d+)", grader.match):
+        bounds = {"min": int(count[1]), "max": int(count[1])}
+    if bounds is None:
+        raise ValueError("`match` must be contains, not_contains or count:N.")
+    if grader.target == "trace" and re.search(r'"\w+\\?"(\\s\*)?:', grader.pattern or ""):
+        raise ValueError(
+            "bench does not support a pattern for the JSON of a `trace`. Use `tool_used`."
+        )
+    pattern = grader.pattern and _python_pattern(grader.pattern, grader.flags)
+    return {"pattern": pattern, "in": _place(grader.target), **bounds}
+
+
+def _judged(grader: Grader) -> dict[str, Any]:
+    if not grader.criteria:
+        raise ValueError("an `llm` grader needs `criteria`.")
+    place, text = _place(grader.focus), grader.criteria
+    if isinstance(grader.focus, dict):
+        text = f"About the file {place}: {text}"
+    reads = place if place in (ANSWER, TRANSCRIPT) else "change"
+    return {"description": text, "reads": reads, "pass_fail": True}
+
+
+def _place(target: str | dict[str, str]) -> str:
+    match target:
+        case {"source": "file", "path": str(path)}:
+            return f"./{path}"
+        case str() if target in _PLACES:
+            return _PLACES[target]
+    raise ValueError(f"bench does not support `{target}` as a `target` or `focus`.")
+
+
+def _python_pattern(pattern: str, flags: str) -> str:
+    """Rewrite a JavaScript pattern where Python spells the same thing differently."""
+    if unknown := set(flags) - set("imsgu"):
+        raise ValueError(f"bench does not support the flag `{min(unknown)}`.")
+
+    def rewrite(token: re.Match[str]) -> str:
+        if name := token["name"]:
+            return f"(?P={name})"
+        return {"[^]": r"[\s\S]", "(?<": "(?P<"}.get(token[0], token[0])
+
+    pattern = re.sub(r"\\k<(?P<name>\w+)>|\\.|\[\^\]|\(\?<(?![=!])", rewrite, pattern)
+    inline = "".join(flag for flag in "ims" if flag in flags)
+    return f"(?{inline}){pattern}" if inline else pattern
