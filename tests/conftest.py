@@ -5,6 +5,7 @@ import sys
 
 import docker
 import pytest
+import structlog
 
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines.docker import DockerEngine
@@ -20,6 +21,13 @@ for name in list(os.environ):
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(autouse=True)
+def default_logging():
+    """`capture_logs` leaves structlog configured, which bench would take for a caller's set-up."""
+    yield
+    structlog.reset_defaults()
 
 
 @pytest.fixture(scope="session")

@@ -53,7 +53,7 @@ def run_command(project, line, *more):
         if not {"--workflow", "--until-decided", "--question"} & set(args):
             cut_short.append("--workflow=direct")  # Each workflow's free trial takes seconds.
         done = project.bench(*args, "--local", *cut_short, "--jobs=1", code=3)
-        assert "reached its --max-cost" in done.stderr
+        assert "--max-cost of $1e-09" in done.stderr
         return done
     stated_code = re.search(r"# exits with (\d+)", line)
     local = ["--local"] if args[0] in ("run", "check", "rescore", "submit") else []

@@ -317,6 +317,10 @@ Metrics:
   total_runtime_ms: The run's time, in milliseconds.
   total_tokens: Input, output and cache tokens of the Worker, its subagents and the Developer.
   total_cost_usd: What those tokens cost, in US dollars.
+  substituted_models: The models that answered in place of another, by the model that was asked for.
+  compactions: How often a conversation was summarised to make room in its context.
+  compaction_tokens: The tokens that compacting took. They are part of the total.
+  compaction_cost_usd: What compacting cost, in US dollars. It is part of the total.
   turn_count: Replies in the main conversation.
   prompt_count: Prompts sent to the Worker.
   tokens_by_agent: Tokens by agent.

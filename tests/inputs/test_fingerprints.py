@@ -15,7 +15,8 @@ from orchestrator.scoring.fingerprint import scoring_fingerprint
 
 ENGINE = SimpleNamespace(recipe="recipe", kind="isolated")
 FILES = WorkflowFiles(None, [], "", "")
-IN_THE_IMAGE_RECIPE = {"image", "dockerfile", "setup"}
+IN_THE_IMAGE_RECIPE = {"image", "dockerfile", "packages", "setup"}
+ONLY_PERMIT_A_RUN = {"allow_broken"}
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ def changed(settings, name):
     return settings.model_copy(update={name: other})
 
 
-@pytest.mark.parametrize("name", Settings.model_fields)
+@pytest.mark.parametrize("name", sorted(Settings.model_fields.keys() - ONLY_PERMIT_A_RUN))
 def test_each_setting_of_a_workflow_is_in_the_work_fingerprint(benchmark, name):
     (workflow,) = benchmark.workflows
     other = replace(workflow, settings=changed(workflow.settings, name))
