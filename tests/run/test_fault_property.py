@@ -123,7 +123,10 @@ def test_an_error_at_any_step_leaves_the_score_or_none(
     monkeypatch.setattr(owner, name, failing)
     with suppress(Exception):  # Some faults stop the batch. What it stored is all that matters.
         bench.run(bench.load("bench.yaml"), runs=1, engine="local", model_script="script.yaml")
-    (run,) = json.loads((project.results / "scripted/direct-v1.0.0.json").read_text())["runs"]
+    baseline = project.results / "scripted/direct-v1.0.0.json"
+    if not baseline.exists():  # Storing itself failed, so the run waits in its folder.
+        bench.run(bench.load("bench.yaml"), resume=True, model_script="script.yaml")
+    (run,) = json.loads(baseline.read_text())["runs"]
     assert bool(struck) == bool(error)
     assert run["score"] in ((50, None) if error else (50,))
     assert run["score"] is None or run["termination_reason"] == "completed"
