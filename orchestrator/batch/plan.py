@@ -12,6 +12,7 @@ from orchestrator.config.benchmark import Benchmark, Content, Task, Workflow
 from orchestrator.engines.choice import Engines
 from orchestrator.errors import ConfigError
 from orchestrator.inputs.fingerprints import environment_fields, task_fields, workflow_fields
+from orchestrator.inputs.skills import pack_task_skills
 from orchestrator.inputs.versions import content_version
 from orchestrator.inputs.workflow_files import WorkflowFiles, pack_task_files, pack_workflow_files
 from orchestrator.run.cell import Cell
@@ -33,6 +34,7 @@ def plan_cells(
     }
     plans = {plan.task.id: plan for plan in plan_all_scoring(benchmark, results, scratch)}
     inputs = {task.id: pack_task_files(task, hidden, scratch) for task in benchmark.tasks}
+    skills = {task.id: pack_task_skills(task, hidden, scratch) for task in benchmark.tasks}
     cells = []
     for task, workflow in benchmark.pairs():
         plan, own_files = plans[task.id], files[workflow.key, task.project_folder]
@@ -47,6 +49,7 @@ def plan_cells(
                 engine=engine,
                 start=start.archive if start else None,
                 task_archive=task_archive,
+                skills_archive=skills[task.id] if workflow.task_skills else None,
                 workflow_archive=own_files.archive,
                 plugins=own_files.plugin_folders,
                 fingerprint=task_fields(task, snapshot, inputs_digest)

@@ -17,11 +17,21 @@ from orchestrator.config.schema import DeveloperSettings, Repository, Settings
 from orchestrator.errors import ConfigError
 from sandbox.contract import Phase
 
-__all__ = ["AUTO_VERSION", "Benchmark", "Content", "Task", "Workflow"]
+__all__ = ["AUTO_VERSION", "Benchmark", "Content", "Task", "TaskSkills", "Workflow"]
 
 AUTO_VERSION = "auto"
 
 _Item = TypeVar("_Item")
+
+
+@dataclass(frozen=True)
+class TaskSkills:
+    """The skills that come with a Harbor task."""
+
+    folders: Sequence[Path] = ()
+    """Each skill's folder on this machine."""
+    in_image: str | None = None
+    """The image's folder of skills, which the task asks to have installed."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +58,7 @@ class Task:
     max_turns: int | None = None
     allowed_tools: Sequence[str] | None = None
     first_reply_only: bool = False
+    skills: TaskSkills | None = None
 
     @property
     def criteria(self) -> list[Criterion]:
@@ -90,6 +101,8 @@ class Workflow:
     without: Sequence[str] = ()
     """Patterns for the files of a task's repository that this workflow does not get."""
     skills: Sequence[Plugin] = ()
+    task_skills: bool | None = None
+    """Whether the Worker has a task's own skills. None leaves that to the task."""
     content: Content | None = None
     at_base: bool = False
     """Whether this is the workflow as it was at the ref of `--base`."""

@@ -60,6 +60,7 @@ WorkflowSection:
   setup: Shell commands, run in the workspace before the Worker starts.
   files: Files or folders of yours, by the path that each gets in the workspace.
   skills: Skills for the Worker. Each entry is a skill's folder, a folder of skills or a git URL.
+  task_skills: Whether the Worker has a Harbor task's own skills. By default it has those that the task installs.
   without: Patterns for files of the repository that this workflow does not get, as in a .gitignore.
   mcp_servers: MCP servers by name, as they are reached from inside the container.
 PhaseSection: &phase

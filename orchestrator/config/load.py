@@ -16,7 +16,7 @@ from orchestrator.config import models, schema
 from orchestrator.config.benchmark import Benchmark, Task, Workflow
 from orchestrator.config.document import Document, Keys, suggest
 from orchestrator.config.evaluation import JudgeSettings
-from orchestrator.config.fields import check_name
+from orchestrator.config.fields import check_name, slug
 from orchestrator.config.formats.base import Source
 from orchestrator.config.formats.kinds import read_source
 from orchestrator.config.plugins import Plugin, is_remote, locate_plugin
@@ -47,10 +47,24 @@ def load_benchmark(path: Path, *, inputs: bool = True) -> Benchmark:
     """
     source = Source(path, inputs)
     content = read_source(source)
+    if isinstance(content, list) and any(task.skills for task in content):
+        content = _with_and_without_skills(path)
+        source.warnings.clear()  # The tasks are read once more, as a source.
     if isinstance(content, list):
         raise ConfigError(f"{path} holds only tasks. Name it under `tasks` in a benchmark file.")
     benchmark = _Loader(Reader(content, inputs=inputs, warnings=source.warnings)).load()
     return replace(benchmark, file=path.parent.resolve() / path.name)
+
+
+def _with_and_without_skills(path: Path) -> Document:
+    """Return a benchmark file for a folder of Harbor tasks that bring skills."""
+    folder = path.resolve() if path.is_dir() else path.resolve().parent
+    workflows = {
+        "direct": {"type": "direct", "task_skills": False},
+        "with-skills": {"type": "direct", "task_skills": True},
+    }
+    content = {"name": slug(folder.name), "tasks": str(folder), "workflows": workflows}
+    return Document(folder / "bench.yaml", content=yaml.safe_dump(content).encode())
 
 
 def load_prompt(text: str, model: str | None, criteria: Sequence[str]) -> Benchmark:
@@ -87,6 +101,11 @@ class _Loader:
     def load(self) -> Benchmark:
         tasks = self._task_file.tasks()
         workflows = self._workflows([task.id for task in tasks])
+        for name, section in self._file.workflows.items():
+            has_no_effect = section.task_skills is not None and not any(t.skills for t in tasks)
+            if has_no_effect and self._reader.inputs:
+                keys = ("workflows", name, "task_skills")
+                raise self._reader.error(keys, "no task is a Harbor task with skills.")
         judge = self._judge()
         developer = self._developer(tasks)
         hidden = self._hidden_paths(tasks)
@@ -172,6 +191,7 @@ class _Loader:
                 self._plugin((*keys, "skills", i), each, locate_skills)
                 for i, each in enumerate(section.skills)
             ],
+            task_skills=section.task_skills,
             setup=section.setup,
             files={
                 target: self._task_file.worker_input((*keys, "files", target), location)

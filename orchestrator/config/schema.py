@@ -192,6 +192,7 @@ class WorkflowSection(Settings):
     phases: list[PhaseSection] = Field(default_factory=list)
     plugins: Plugins = Field(default_factory=list)
     skills: Plugins = Field(default_factory=list)
+    task_skills: bool | None = None
     setup: Texts = Field(default_factory=list)
     files: dict[Annotated[str, AfterValidator(check_inside)], Text] = Field(default_factory=dict)
     without: Globs = Field(default_factory=list)

@@ -81,6 +81,7 @@ def workflow_fields(workflow: Workflow, files: WorkflowFiles) -> Fingerprint:
         "execution_mode": settings.execution_mode,
         "allowed_tools": None if settings.allowed_tools is None else [*settings.allowed_tools],
         **unless_default("skills", files.skills_digest, default=None),
+        **unless_default("task skills", workflow.task_skills, default=None),
         **unless_default("without", [*workflow.without], default=[]),
     }
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from orchestrator import bundles
+from orchestrator.config.benchmark import Task
 from orchestrator.config.fields import slug
 from orchestrator.config.plugins import Plugin
 from orchestrator.config.skills import EVALS_FOLDER, SKILL_FILE, locate_skills
@@ -16,7 +17,7 @@ from orchestrator.inputs.plugins import fetch_folder
 from sandbox.contract import Layout
 from sandbox.parts.front_matter import read_front_matter
 
-__all__ = ["SKILLS_FOLDER", "skill_files"]
+__all__ = ["SKILLS_FOLDER", "pack_task_skills", "skill_files"]
 
 SKILLS_FOLDER = PurePosixPath(Layout().home, ".claude", "skills")
 """It lies outside the workspace, so that skills are no part of the project or of the work."""
@@ -51,3 +52,12 @@ def skill_files(
                 raise ConfigError(f"The {SKILL_FILE} of `{name}` is ignored, so it cannot load.")
             files |= {name / at: path for at, path in kept.items() if not bundles.is_export(path)}
     return files
+
+
+def pack_task_skills(task: Task, hidden: Sequence[Path], scratch: Path) -> Path | None:
+    """Return an archive of the skills that lie in a task's folder, unless its image has them."""
+    if not task.skills or task.skills.in_image:
+        return None
+    sources = [Plugin(path=str(folder.resolve())) for folder in task.skills.folders]
+    files = {SKILLS_FOLDER / at: path for at, path in skill_files(sources, hidden, scratch).items()}
+    return bundles.pack(files, scratch / f"{bundles.digest(task.id)}.skills")

@@ -29,6 +29,8 @@ class Cell:
     fingerprint: Fingerprint
     task_archive: Path | None = None
     """The archive of the task's own `files`."""
+    skills_archive: Path | None = None
+    """The archive of the task's own skills, if this workflow gets them."""
     allow_all_broken: bool = False
     """Whether `--allow-broken` was given."""
     broken_parts: tuple[str, ...] = ()

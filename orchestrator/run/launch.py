@@ -23,7 +23,7 @@ def egress_for(cell: Cell) -> Egress:
 async def set_up(link: Link, cell: Cell, egress: Egress) -> c.Prepared:
     await egress.open(link)
     await transfer.upload_start(link, cell.start, cell.task)
-    for archive in filter(None, [cell.task_archive, cell.workflow_archive]):
+    for archive in filter(None, [cell.task_archive, cell.skills_archive, cell.workflow_archive]):
         await transfer.upload(link, archive)
     if problem := await start_entrypoint(link, cell.task, cell.engine):
         return c.Prepared(problem=problem)

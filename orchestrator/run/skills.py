@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import shlex
 
+from orchestrator.config.benchmark import TaskSkills
+from orchestrator.config.skills import SKILL_FILE
 from orchestrator.inputs.skills import SKILLS_FOLDER
 from orchestrator.run.cell import Cell
 
@@ -16,8 +18,28 @@ def skill_commands(cell: Cell) -> list[str]:
     """Return the commands for a container. Their paths would be this machine's in a local run."""
     if cell.engine.kind == "local":
         return []
+    commands, own = [], cell.task.skills
+    if own and cell.workflow.task_skills is False:
+        commands += _remove(own)
+    elif own and own.in_image:
+        commands.append(_install(own.in_image))
     has_other_home = cell.task.sandbox.user == "root"
-    return [_install(_UPLOADED)] if cell.workflow.skills and has_other_home else []
+    if has_other_home and (cell.workflow.skills or cell.skills_archive):
+        commands.append(_install(_UPLOADED))
+    return commands
+
+
+def _remove(skills: TaskSkills) -> list[str]:
+    """Return commands that remove every copy. An image often has one for each of many agents."""
+    commands = [shlex.join(["rm", "-rf", "--", skills.in_image])] if skills.in_image else []
+    if skills.folders:
+        names = " -o ".join(f"-name {shlex.quote(folder.name)}" for folder in skills.folders)
+        commands.append(
+            f"find / -xdev -path {_UPLOADED} -prune -o -type d ! -readable -prune"
+            f" -o -type d \\( {names} \\) -exec test -f {{}}/{SKILL_FILE} \\;"
+            " -prune -exec rm -rf {} +"
+        )
+    return commands
 
 
 def _install(folder: str) -> str:

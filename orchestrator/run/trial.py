@@ -72,7 +72,7 @@ def _declares_anything(cell: Cell) -> bool:
     workflow = cell.workflow
     if workflow.plugins or workflow.skills or workflow.mcp_servers or workflow.setup:
         return True
-    if cell.task.setup:
+    if cell.task.setup or cell.task.skills:
         return True
     if any(_CLAUDE_FILE.search(name) or path.is_dir() for name, path in workflow.files.items()):
         return True

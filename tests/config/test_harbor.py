@@ -106,3 +106,26 @@ def test_a_task_runs_as_root_and_is_scored_on_a_snapshot(load, isolated, image, 
         filters={"label": f"claude-workflow-bench.run={solved['run_id']}"}
     )
     assert json.loads(isolated.bench("check", "bench.yaml", "--verify", "--json").stdout)
+
+
+SKILLS = {"environment/skills/greet/SKILL.md": "---\ndescription: Greets.\n---\nSay there.\n"}
+
+
+def test_a_folder_of_tasks_with_skills_is_a_benchmark_with_and_without_them(load, project):
+    load(SKILLS | {"task.toml": HARBOR_TASK["task.toml"] + 'skills_dir = "/skills"\n'})
+    benchmark = load_benchmark(project.folder / "tasks")
+    assert [each.task_skills for each in benchmark.workflows] == [False, True]
+    assert benchmark.tasks[0].skills.in_image == "/skills"
+
+
+@pytest.mark.slow
+def test_only_the_arm_with_skills_has_a_tasks_skills(load, isolated, image):
+    start = "USER root\nWORKDIR /app\nRUN echo -n 'hi ' > greeting\n"
+    copies = "COPY skills /root/.codex/skills\n"
+    arms = {str(has): {"type": "direct", "task_skills": has} for has in (False, True)}
+    load(SKILLS | {"environment/Dockerfile": f"FROM {image}\n{start}{copies}"}, workflows=arms)
+    call = {"tools": [{"name": "Skill", "input": {"skill": "greet"}}]}
+    runs = isolated.run_all(rule(call, {"bash": "cat /root/.codex/skills/*/SKILL.md"}))
+    outputs = [run.output() for run in sorted(runs, key=lambda run: run["run_id"])]
+    assert ["Launching skill" in each for each in outputs] == [False, True]
+    assert ["Say there." in each for each in outputs] == [False, True]

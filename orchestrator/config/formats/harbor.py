@@ -12,12 +12,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from orchestrator.config.benchmark import Task
+from orchestrator.config.benchmark import Task, TaskSkills
 from orchestrator.config.evaluation import Criterion, Evaluation, Verifier
 from orchestrator.config.fields import slug
 from orchestrator.config.formats.base import Source
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.config.schema import Repository
+from orchestrator.config.skills import SKILL_FILE
 from orchestrator.errors import ConfigError
 
 __all__ = ["HarborFormat"]
@@ -30,13 +31,13 @@ _SUPPORTED_KEYS = {
     "agent": "timeout_sec user network_mode allowed_hosts",
     "verifier": "timeout_sec env user network_mode allowed_hosts environment_mode",
     "environment": "docker_image os cpus memory_mb memory workdir env network_mode allowed_hosts"
-    " allow_internet",
+    " allow_internet skills_dir",
     "solution": "",
 }
 _UNSUPPORTED_KEYS = {
     "": "steps",
     "verifier": "environment collect",
-    "environment": "gpus gpu_types tpu healthcheck mcp_servers skills_dir",
+    "environment": "gpus gpu_types tpu healthcheck mcp_servers",
 }
 _UNSUPPORTED_FILES = {
     "environment/docker-compose.yaml": "compose sidecars",
@@ -127,7 +128,15 @@ class _TaskFolder:
             sandbox=sandbox,
             tags=self._tags(),
             timeout_seconds=_timeout(self._agent),
+            skills=self._skills(),
         )
+
+    def _skills(self) -> TaskSkills | None:
+        in_image = self._environment.get("skills_dir") or None
+        if in_image and not (isinstance(in_image, str) and in_image.strip("/.")):
+            raise ValueError("`skills_dir` must be a folder of the image, such as /skills.")
+        files = sorted(self._path.glob(f"environment/skills/*/{SKILL_FILE}"))
+        return TaskSkills([file.parent for file in files], in_image) if files or in_image else None
 
     def _prompt(self) -> str:
         lines = self._read("instruction.md").splitlines()
