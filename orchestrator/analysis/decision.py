@@ -11,7 +11,7 @@ from orchestrator.analysis.matching import ScoredBaseline, default_reference
 from orchestrator.analysis.models import ComparisonRow, Decision
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.stats.sequential import Question, default_cap
-from orchestrator.units import amount, counted, dollars, points, signed, span, times
+from orchestrator.units import amount, counted, dollars, points, signed, some_of, span, times
 
 __all__ = ["add_decision", "command_for_pair", "command_for_tasks"]
 
@@ -126,6 +126,9 @@ def _why_undecided(row: ComparisonRow, *, tops_up: bool) -> tuple[str, list[str]
         return f"its runs cannot be compared with those of {row.against}", None
     if row.withheld:
         return "runs without a score could turn the result round", ["--resume"]
+    if row.only_unused:
+        advice = "so change its description or the tasks before you pay for more runs"
+        return f"no run used {some_of(row.unused)}, {advice}", None
     known = f"it is {signed(row.difference)} points from {row.against} so far"
     if row.cost_ratio is not None:
         known += f" and {_costs(row)}"

@@ -24,6 +24,7 @@ __all__ = [
     "TaskGap",
     "TaskResult",
     "Triggers",
+    "Usage",
     "WrongQuery",
 ]
 
@@ -44,6 +45,14 @@ class Rate(BaseSchema):
 
     rate: float
     ci_95: Interval | None
+    n: int
+
+
+class Usage(BaseSchema):
+    """How many of `n` runs used a part. The share is from 0 to 100."""
+
+    share: float
+    used: int
     n: int
 
 
@@ -94,6 +103,8 @@ class BaselineRow(BaseSchema):
     observations: dict[str, Rate] = Field(default_factory=dict)
     """The criteria that have no weight."""
     triggers: Triggers | None = None
+    usage: dict[str, Usage] = Field(default_factory=dict)
+    """The skills, commands, subagents and MCP tools that any run used."""
     rubrics: dict[str, dict[str, float | None]]
     """Means from 1 to 5, by document and dimension. None if no run was rated."""
     mean_cost_usd: float | None
@@ -211,6 +222,10 @@ class ComparisonRow(BaseSchema):
     """What each point of gain adds to a run, if the candidate is better and dearer."""
     seconds: Gap | None = None
     tasks: list[TaskGap] = Field(default_factory=list)
+    unused: list[str] = Field(default_factory=list)
+    """The plugins and skills that only the candidate has, and that none of its runs used."""
+    only_unused: bool = False
+    """Whether the two workflows differ in nothing but those."""
     more_runs: int | None = None
     """About how many more runs, of both sides together, would settle the comparison."""
     runs_per_task: int | None = None

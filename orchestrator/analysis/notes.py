@@ -29,7 +29,12 @@ def pair_notes(
     notes = [*_mismatches(candidate, reference, runs), *_endpoint_notes(key, against, runs)]
     notes += [*_part_notes(key, runs.candidate), *_part_notes(against, runs.reference)]
     notes += [*_substitutions(key, runs.candidate), *_substitutions(against, runs.reference)]
-    if row.needs_more_runs:
+    if row.unused:
+        notes.append(
+            f"Warning: no run of {key} used {some_of(row.unused)}, so these results do not show"
+            " what using that would do."
+        )
+    if row.needs_more_runs and not row.only_unused:
         notes += _obstacles(key, against, runs)
     if row.looks and len(row.looks) > 1:
         basis = f"look {row.look} of {len(row.looks)}" if row.look else "all that is stored"

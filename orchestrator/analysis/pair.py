@@ -12,6 +12,7 @@ from orchestrator.analysis.matching import MatchedRuns
 from orchestrator.analysis.models import ComparisonRow, Gap, TaskGap
 from orchestrator.analysis.scope import similar_tasks
 from orchestrator.analysis.screening import ScreenedPair
+from orchestrator.analysis.usage import differs_only_in_unused_parts, unused_additions
 from orchestrator.analysis.verdict import VerdictResult, make_verdict
 from orchestrator.analysis.wording import verdict_sentence
 from orchestrator.stats.differences import difference
@@ -51,7 +52,9 @@ def compare_pair(
             _add_verdict(row, decision, min_difference)
             _add_gain(row, pair, decision, min_difference)
         _add_cost(row, decision)
-        if row.needs_more_runs and not row.withheld:
+        row.unused = unused_additions(runs)
+        row.only_unused = differs_only_in_unused_parts(candidate, reference, runs)
+        if row.needs_more_runs and not (row.withheld or row.only_unused):
             _add_runs_needed(row, runs, decision.evidence, min_difference)
     add_decision(row, min_difference, run_command)
     row.sentence = verdict_sentence(row, min_difference, len(runs.candidate))

@@ -9,6 +9,7 @@ from orchestrator.analysis.cost import cost_per_pass
 from orchestrator.analysis.matching import ScoredBaseline
 from orchestrator.analysis.models import BaselineRow, Method, Stats, TaskResult
 from orchestrator.analysis.observations import observations, observed_runs
+from orchestrator.analysis.usage import usage
 from orchestrator.stats.estimates import bootstrap, summarise
 from orchestrator.store.baseline import ByTask, scored_versions, scores_of
 from orchestrator.store.history import rubric_means
@@ -42,6 +43,7 @@ def summarise_baseline(side: ScoredBaseline, method: Method) -> BaselineRow:
             for name, by_task in measures.criteria(side.runs).items()
         },
         observations=observations(observed_runs(baseline)),
+        usage=usage(measured),
         rubrics=rubric_means(each.rubrics for each in _under_newest_rubrics(measured)),
         mean_cost_usd=measures.mean(measured, measures.cost),
         cost_per_pass_usd=cost_per_pass(side.runs),

@@ -104,7 +104,7 @@ def _scored_sentence(row: ComparisonRow, min_difference: float, tasks: int) -> s
             f"{key} shows no difference in score: {signed(row.difference)} points{interval} against"
             f" {against}{comma}{cost}. {_one_sided_bound(row)}"
         )
-    advice = "" if row.withheld else f" {_advice(row, threshold, tasks)}"
+    advice = "" if row.withheld or row.only_unused else f" {_advice(row, threshold, tasks)}"
     return (
         f"No verdict yet on {key}: {signed(row.difference)} points{interval} against"
         f" {against}{comma}{cost}.{advice}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from orchestrator.analysis.models import Comparison, Rate, Triggers
+from orchestrator.analysis.models import BaselineRow, Comparison, Rate, Triggers
 from orchestrator.report.cost_tables import CostTable
 from orchestrator.units import percent, span
 
@@ -23,6 +23,7 @@ def behaviour_tables(comparison: Comparison) -> list[CostTable]:
             "observation",
             {key: row.observations for key, row in rows.items()},
         ),
+        _usage_table(rows),
     ]
     return [table for table in tables if table.rows]
 
@@ -37,6 +38,16 @@ def _trigger_table(triggers: Mapping[str, Triggers]) -> CostTable:
     ]
     heads = ["baseline", "hit rate", "false-alarm rate"]
     return CostTable(heads, rows, "Does the skill fire? (95% interval)", notes)
+
+
+def _usage_table(baselines: Mapping[str, BaselineRow]) -> CostTable:
+    def cell(row: BaselineRow, name: str) -> str:
+        found = row.usage.get(name)
+        return f"{percent(found.share)} ({found.used}/{found.n})" if found else "never"
+
+    names = sorted({name for row in baselines.values() for name in row.usage})
+    rows = [[name, *(cell(row, name) for row in baselines.values())] for name in names]
+    return CostTable(["used", *baselines], rows, "The share of runs that used each part")
 
 
 def _table(title: str, head: str, columns: Mapping[str, Mapping[str, Rate]]) -> CostTable:

@@ -191,6 +191,7 @@ class ActiveRun:
         record.notes = [*self.session.notes(termination), *self.cell.engine.notes]
         record.refused_hosts = sorted(self.session.egress.refused)
         record.broken_parts = list(self.session.parts.broken)
+        record.loaded_parts = self.session.parts.loaded
         record.failed_hooks = dict(self.session.parts.failed_hooks)
         log.debug("termination_decided", reason=termination.reason, retryable=termination.retryable)
         self._batch.results.save(record)

@@ -91,6 +91,7 @@ class PartsWatch:
     def __init__(self, cell: Cell) -> None:
         self.broken = dict.fromkeys(cell.broken_parts)
         """The ids of the parts that took no effect, and that the user chose to go on without."""
+        self.loaded: list[str] = []
         self.failed_hooks: Counter[str] = Counter()
         self._cell = cell
         self._first_failures: dict[str, str] = {}
@@ -99,6 +100,7 @@ class PartsWatch:
         """Return a reason to stop the run, if a part is broken and that is not allowed."""
         if problem := refusal(checked.parts, self._cell):
             return StopRequest("setup_error", problem)
+        self.loaded = sorted({part.id for part in checked.parts if not part.problem})
         self.broken |= dict.fromkeys(part.id for part in checked.parts if part.problem)
         return None
 

@@ -105,6 +105,8 @@ class Run(Record):
     refused_hosts: list[str] = Field(default_factory=list)
     broken_parts: list[str] = Field(default_factory=list)
     """The workflow's parts that took no effect, and that the user chose to go on without."""
+    loaded_parts: list[str] = Field(default_factory=list)
+    """The ids of the declared parts that Claude Code loaded."""
     failed_hooks: dict[str, int] = Field(default_factory=dict)
     """How often each hook failed during the run."""
     attempts: list[Attempt] = Field(default_factory=list)

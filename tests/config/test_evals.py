@@ -46,6 +46,7 @@ def test_evals_run_with_and_without_the_skill_and_never_reach_the_worker(project
     assert all("a,b" in text and "evals.json" not in text for text in texts)
 
 
+@pytest.mark.slow
 def test_a_trigger_list_gives_both_rates_for_one_request_a_run(project):
     queries = [{"query": "Tidy", "should_trigger": True}, {"query": "Hi", "should_trigger": False}]
     project.files({"tidy/SKILL.md": SKILL, "tidy/evals/fire.json": json.dumps(queries)})
@@ -72,11 +73,26 @@ CASE = {
 }
 
 
+@pytest.mark.slow
 def test_firing_does_not_make_the_plugin_the_winner(project):
     project.files(CASE)
     rows = run(project, "kit/evals", rule(tool("Skill", skill="kit:tidy"), {"text": "Done."}))
     found = [(row["stats"]["mean"], row["observations"]["fired"]["rate"]) for row in rows]
     assert found == [(100, 0), (100, 100)]
+    assert [row["usage"] for row in rows] == [
+        {},
+        {"skill kit:tidy": {"share": 100, "used": 1, "n": 1}},
+    ]
+    assert "no run" not in project.bench("compare", "kit/evals").stdout
+
+
+def test_a_plugin_that_no_run_used_gets_a_warning_and_no_advice_to_run_more(project):
+    project.files(CASE)
+    run(project, "kit/evals", rule({"text": "Done."}))
+    printed = project.bench("compare", "kit/evals").stdout
+    assert "used the plugin kit, so these results" in printed
+    assert "would allow" not in printed
+    assert "bench run" not in printed
 
 
 @pytest.mark.parametrize(
