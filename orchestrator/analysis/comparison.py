@@ -51,9 +51,7 @@ def compare(
     selection = select(benchmark, sides, against, only)
     rows = [summarise_baseline(sides[key], method) for key in selection.keys]
     run_command = command_for_tasks(run_command, tasks, tags)
-    prompts: dict[str | None, str] = {task.id: task.prompt for task in benchmark.tasks}
-    for own in rows:
-        own.triggers = trigger_rates(observed_runs(sides[own.workflow_name].baseline), prompts)
+    _add_triggers(rows, sides, benchmark)
     pairs, splits = [], {}
     notes: list[str] = []
     for group in (selection.leading, selection.older):
@@ -89,6 +87,14 @@ def compare(
         cost_splits=splits,
         caveats=baseline_caveats(rows, method) + ([SCRIPTED_NOTICE] if scripted else []),
     )
+
+
+def _add_triggers(
+    rows: list[BaselineRow], sides: Mapping[str, ScoredBaseline], benchmark: Benchmark
+) -> None:
+    prompts: dict[str | None, str] = {task.id: task.prompt for task in benchmark.tasks}
+    for row in rows:
+        row.triggers = trigger_rates(observed_runs(sides[row.workflow_name].baseline), prompts)
 
 
 def _means_comparable(a: ScoredBaseline, b: ScoredBaseline) -> bool:

@@ -227,9 +227,7 @@ def read_evaluation(
     names = [((*at, i, "name"), each.name) for i, each in enumerate(criteria)]
     reader.require_distinct([*names, *(((*keys, "rubrics", name), name) for name in weighted)])
     total = sum(each.weight for each in criteria) + sum(weighted.values())
-    only_observes = all(each.behaviour or each.pass_fail for each in criteria)
-    if not total and not only_observes:
-        raise reader.error(at, "at least one weight must be above 0.")
+    _require_a_weight(reader, at, criteria, total)
     for i, glob in enumerate(section.papers):
         require_glob(reader, (*keys, "papers", i), glob)
     reference = section.reference
@@ -250,6 +248,15 @@ def read_evaluation(
     if evaluation.setup and not evaluation.checks:
         reader.warn((*keys, "setup"), "no criterion has `tests` or a `command`, so it never runs.")
     return evaluation
+
+
+def _require_a_weight(
+    reader: Reader, keys: Keys, criteria: list[CriterionSection], total: float
+) -> None:
+    """Refuse weights that are all 0, unless the task only observes what runs do."""
+    only_observes = all(each.behaviour or each.pass_fail for each in criteria)
+    if not total and not only_observes:
+        raise reader.error(keys, "at least one weight must be above 0.")
 
 
 def _criterion(

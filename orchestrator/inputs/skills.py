@@ -15,7 +15,7 @@ from orchestrator.inputs.git import without_password
 from orchestrator.inputs.plugin_contents import files_that_matter
 from orchestrator.inputs.plugins import fetch_folder
 from sandbox.contract import Layout
-from sandbox.parts.front_matter import read_front_matter
+from sandbox.parts.inventory import plugin_parts
 
 __all__ = ["SKILLS_FOLDER", "pack_task_skills", "skill_files"]
 
@@ -41,8 +41,7 @@ def skill_files(
         for folder in folders:
             name = folder.name
             if source.url and not source.path and folder == root:  # A clone's folder has no name.
-                own = read_front_matter(folder / SKILL_FILE).get("name")
-                name = slug(own or Path(label).name.removesuffix(".git"))
+                name = slug(_declared_name(folder) or Path(label).name.removesuffix(".git"))
             if PurePosixPath(name, SKILL_FILE) in files:
                 raise ConfigError(f"A workflow has two skills named `{name}`. Keep one.")
             without = [*hidden, (folder / EVALS_FOLDER).resolve()]
@@ -52,6 +51,13 @@ def skill_files(
                 raise ConfigError(f"The {SKILL_FILE} of `{name}` is ignored, so it cannot load.")
             files |= {name / at: path for at, path in kept.items() if not bundles.is_export(path)}
     return files
+
+
+def _declared_name(folder: Path) -> str | None:
+    """Return the `name` in the front matter of the skill that a folder is."""
+    parts = plugin_parts(folder, folder.name, {"skills": "."})
+    skill = next(part for part in parts if part.file == folder / SKILL_FILE)
+    return skill.definition.get("name")
 
 
 def pack_task_skills(task: Task, hidden: Sequence[Path], scratch: Path) -> Path | None:

@@ -129,3 +129,11 @@ def test_init_in_a_skills_folder_compares_with_and_without_it(project):
     benchmark = load_benchmark(project.folder / "tidy/bench.yaml")
     assert [len(each.skills) for each in benchmark.workflows] == [0, 1]
     assert [task.id for task in benchmark.tasks] == ["eval-1"]
+
+
+def test_a_call_of_the_plugins_own_subagent_is_an_observation(tmp_path):
+    grader = "---\ntype: tool_used\ntool: Task\ninput_match: %s\n---\n"
+    graders = {f"kit/evals/one/graders/{name}.md": grader % name for name in ("critic", "Explore")}
+    write_files(tmp_path, CASE | graders | {"kit/agents/critic.md": "Find faults."})
+    (task,) = load_benchmark(tmp_path / "kit").tasks
+    assert [each.name for each in task.criteria if not each.weight] == ["critic", "fired"]

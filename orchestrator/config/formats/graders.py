@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from typing import Any, Literal
 
 from pydantic import NonNegativeInt, PositiveFloat
@@ -38,8 +39,12 @@ class Grader(Section):
     baseline_file: Text | None = None
 
 
-def as_criterion(grader: Grader, plugin: str) -> dict[str, Any]:
-    """Return a grader's criterion, or raise `ValueError` with what cannot be honoured."""
+def as_criterion(grader: Grader, own_names: Collection[str]) -> dict[str, Any]:
+    """Return a grader's criterion, or raise `ValueError` with what cannot be honoured.
+
+    Args:
+        own_names: The names of the plugin and of its subagents.
+    """
     calls = []
     keys: dict[str, Any]
     if grader.type == "regex":
@@ -58,16 +63,16 @@ def as_criterion(grader: Grader, plugin: str) -> dict[str, Any]:
     else:
         raise ValueError("bench does not support a grader of `type: baseline`.")
     both_can_meet = grader.arm == "both" and grader.max == 0
-    needs_plugin = any(_needs_plugin(call, plugin) for call in calls) and not both_can_meet
+    needs_plugin = any(_needs_plugin(call, own_names) for call in calls) and not both_can_meet
     is_observation = grader.arm == "with-only" or needs_plugin
     return {"name": grader.name, "weight": 0 if is_observation else grader.weight, **keys}
 
 
-def _needs_plugin(call: dict[str, Any], plugin: str) -> bool:
+def _needs_plugin(call: dict[str, Any], own_names: Collection[str]) -> bool:
     """Tell whether a call is of a skill, or of one of the plugin's subagents or servers."""
     tool = call["tool"] or ""
     if tool in ("Agent", "Task"):
-        return plugin in (call["input"] or "")
+        return any(name in (call["input"] or "") for name in own_names)
     return tool == "Skill" or tool.startswith("mcp__")
 
 

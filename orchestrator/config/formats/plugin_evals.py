@@ -21,10 +21,12 @@ from orchestrator.config.plugins import MANIFEST
 from orchestrator.config.schema import TaskSection
 from orchestrator.config.skills import EVALS_FOLDER, SKILL_FILE
 from orchestrator.errors import ConfigError
+from sandbox.parts.inventory import read_object
 
 __all__ = ["PluginEvalsFormat"]
 
 _CASE_FILES = ("case.yaml", "prompt.md")
+_ALL_EVALS = [f"/{EVALS_FOLDER}/", f"/skills/*/{EVALS_FOLDER}/"]
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _UNSUPPORTED_KEYS = ("append_system_prompt", "history_file", "add_dirs")
 # bench commits what set-up leaves, which would hide the very changes that such a case is about.
@@ -107,9 +109,9 @@ def _benchmark(
     if len(runs) > 1:
         source.warnings.append(f"{source.path}: `runs` differs, so each case gets {max(runs)}.")
     is_bare_skill = (plugins[0] / SKILL_FILE).is_file() and not (plugins[0] / MANIFEST).is_file()
-    sources = [{"path": str(each), "ignore": f"{EVALS_FOLDER}/"} for each in plugins]
+    sources = [{"path": str(each), "ignore": _ALL_EVALS} for each in plugins]
     added = {"skills" if is_bare_skill else "plugins": sources}
-    data = eval_benchmark(plugins[0].name, tasks, **added)
+    data = eval_benchmark(_name_of(plugins[0]), tasks, **added)
     return data | {"runs": max(runs), "defaults": {"model": model}}
 
 
@@ -129,15 +131,13 @@ def _read_case(folder: Path, warnings: list[str]) -> _ReadCase:
     keys = _case_keys(folder, warnings)
     home = next((each for each in folder.parents if _is_plugin_or_skill(each)), None)
     root = next((each for each in folder.parents if each.name == EVALS_FOLDER), folder)
-    unsupported = [f"`{key}`" for key in _UNSUPPORTED_KEYS if keys.pop(key, None)]
-    if (folder / "mocks").is_dir() or (root / "mocks").is_dir():
-        unsupported.append("MCP mocks (mocks/)")
-    if unsupported:
-        raise ValueError(f"bench does not support {', '.join(unsupported)}.")
+    _refuse_unsupported(keys, [folder, root])
     document = Document(folder, content=b"{}")
     case = document.translated(keys, None).validate(Case)
-    plugins = tuple((folder / each).resolve() for each in case.plugins) or (home,) * bool(home)
-    criteria = [as_criterion(each, home.name if home else "") for each in case.graders]
+    plugins = tuple((folder / each).resolve() for each in case.plugins)
+    if home and not plugins:
+        plugins = (home,)
+    criteria = [as_criterion(each, _own_names(plugins)) for each in case.graders]
     task = {
         "id": slug(case.name or folder.name),
         **case.model_dump(include={"prompt", "tags", "max_turns", "timeout_seconds"}),
@@ -147,7 +147,26 @@ def _read_case(folder: Path, warnings: list[str]) -> _ReadCase:
         "evaluation": {"criteria": criteria, "hidden": [str(root)]},
     }
     document.translated(task, None).validate(TaskSection)
-    return _ReadCase(case, task, tuple(filter(None, plugins)))
+    return _ReadCase(case, task, plugins)
+
+
+def _refuse_unsupported(keys: dict[str, Any], folders: list[Path]) -> None:
+    """Refuse what bench cannot honour. Such a key that is empty is taken out of `keys`."""
+    unsupported = [f"`{key}`" for key in _UNSUPPORTED_KEYS if keys.pop(key, None)]
+    if any((folder / "mocks").is_dir() for folder in folders):
+        unsupported.append("MCP mocks (mocks/)")
+    if unsupported:
+        raise ValueError(f"bench does not support {', '.join(unsupported)}.")
+
+
+def _name_of(plugin: Path) -> str:
+    return str(read_object(plugin / MANIFEST).get("name") or plugin.name)
+
+
+def _own_names(plugins: tuple[Path, ...]) -> list[str]:
+    """Return the names of the plugins and of their subagents."""
+    agents = [file.stem for each in plugins for file in each.glob("agents/**/*.md")]
+    return [*map(_name_of, plugins), *agents]
 
 
 def _is_plugin_or_skill(folder: Path) -> bool:
