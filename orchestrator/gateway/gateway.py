@@ -10,8 +10,8 @@ from pathlib import Path
 from orchestrator import folders
 from orchestrator.config.models import Prices
 from orchestrator.gateway.retries import PATIENCE_SECONDS, RetryPolicy
-from orchestrator.gateway.upstreams.anthropic import AnthropicUpstream
 from orchestrator.gateway.upstreams.base import Upstream
+from orchestrator.gateway.upstreams.kinds import choose_upstream
 from orchestrator.gateway.upstreams.script import load_script
 from orchestrator.gateway.upstreams.scripted import ScriptedModel
 
@@ -55,5 +55,5 @@ def open_gateway(
     """Return a gateway to the scripted model, or else to the service in the environment."""
     if script == Path("bundled") and not script.exists():
         script = folders.bundled("benchmarks") / "suite" / "script.yaml"
-    upstream = ScriptedModel(load_script(script)) if script else AnthropicUpstream(os.environ)
+    upstream = ScriptedModel(load_script(script)) if script else choose_upstream(os.environ)
     return Gateway(upstream, prices, RetryPolicy(patience_seconds))

@@ -10,6 +10,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
+from orchestrator.config.providers import Provider
 from orchestrator.errors import ConfigError
 from orchestrator.gateway.credential import Credential
 from orchestrator.gateway.upstreams.base import Caller, Request, Response
@@ -21,6 +22,8 @@ DEFAULT_URL = "https://api.anthropic.com"
 
 class AnthropicUpstream:
     """The Messages API, with the endpoint and the credential taken from the environment."""
+
+    provider: Provider | None = "anthropic"
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self.credential = Credential.from_environment(environment)
@@ -55,6 +58,9 @@ class AnthropicUpstream:
         except (aiohttp.ClientError, TimeoutError) as error:
             # Some of aiohttp's errors show the request's headers in their repr, never in their str.
             raise ConnectionError(f"{self._url}: {str(error) or 'timed out'}") from None
+
+    async def sign_in(self) -> str:
+        return " and ".join(self.credential.variables)
 
     def serves(self, caller: Caller) -> bool:
         return True

@@ -8,6 +8,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from orchestrator.config.providers import Provider
 from orchestrator.gateway.credential import Credential
 
 __all__ = ["Caller", "Request", "Response", "Upstream", "error_body"]
@@ -44,9 +45,18 @@ class Response:
 class Upstream(Protocol):
     """A source of model replies."""
 
+    provider: Provider | None
+    """None for the scripted model."""
     credential: Credential
     host: str | None
     """The endpoint's host, with its port if one is given. None for the scripted model."""
+
+    async def sign_in(self) -> str:
+        """Get the credential ready, and return where it comes from. No model is called.
+
+        Raises:
+            CredentialError: If the provider's library finds none, or is refused a token.
+        """
 
     def send(self, request: Request) -> AbstractAsyncContextManager[Response]:
         """Send a request. A network failure raises `ConnectionError`."""

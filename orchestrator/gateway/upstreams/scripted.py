@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from typing import Any
 
+from orchestrator.config.providers import Provider
 from orchestrator.gateway.credential import Credential
 from orchestrator.gateway.upstreams.base import Caller, Request, Response, error_body
 from orchestrator.gateway.upstreams.script import Script, Step, ToolCall, When
@@ -23,6 +24,8 @@ _PLAN_FILE = re.compile(rb"(?<= )/[^\"`\\:]*?/\.claude/plans/[\w-]+\.md")
 
 class ScriptedModel:
     """Answers each request with the next reply of the first rule that matches it."""
+
+    provider: Provider | None = None
 
     def __init__(self, script: Script) -> None:
         self.credential = Credential.dummy()
@@ -47,6 +50,9 @@ class ScriptedModel:
             yield Response(200, {"content-type": "text/event-stream"}, _chunks(list(events)))
         else:
             yield Response(200, _JSON, _chunks([json.dumps(_message(step, request)).encode()]))
+
+    async def sign_in(self) -> str:
+        return "none"
 
     def serves(self, caller: Caller) -> bool:
         return any(_matches_caller(rule.when, caller) for rule in self._script.rules)
