@@ -36,7 +36,8 @@ _FIRST_FIELDS = ["timestamp", "level", "event", "run_id", "phase", "attempt"]
 _LOGFMT = LogfmtRenderer(key_order=_FIRST_FIELDS, drop_missing=True, bool_as_flag=False)
 _EVERY_LEVEL = structlog.make_filtering_bound_logger(0)
 
-_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSPHRASE)$", re.IGNORECASE)
+_SECRET_HEADER = re.compile(r"key|token|secret|password|auth|cookie", re.IGNORECASE)
 _PASSWORD_IN_VARIABLE = re.compile(r"(?:\w+://)?[^:/\s]*:(?!//)(\S+)@")
 _SECRET_IN_TEXT = re.compile(
     r"""(?<=://)[^/\s]+(?=@)                    # a URL's user and password
@@ -46,6 +47,8 @@ _SECRET_IN_TEXT = re.compile(
 )
 _SHORTEST_SECRET = 6
 """Replacing a shorter value wherever it occurs would garble ordinary words."""
+_LONG_HEADER_VALUE = 16
+"""A custom header's value of this length counts as a secret, whatever the header's name."""
 
 _handlers: list[Handler] = []
 
@@ -142,6 +145,10 @@ def _secrets() -> Iterator[str]:
             yield value.strip()
         elif password := _PASSWORD_IN_VARIABLE.match(value):
             yield from (password[1], unquote(password[1]), password[0])
+    for line in os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines():
+        name, _, value = map(str.strip, line.partition(":"))
+        if _SECRET_HEADER.search(name) or len(value) >= _LONG_HEADER_VALUE:
+            yield from (value, value.removeprefix("Bearer "))
 
 
 def _dispatch(logger: _OurLogger, _: str, event: EventDict) -> NoReturn:
