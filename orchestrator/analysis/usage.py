@@ -12,7 +12,7 @@ from orchestrator.store.baseline import ByTask
 from orchestrator.store.fields import changed_fields
 from orchestrator.store.records import Run
 
-__all__ = ["differs_only_in_unused_parts", "unused_additions", "usage"]
+__all__ = ["differs_only_in_unused_parts", "unused_additions", "usage", "usage_of_parts"]
 
 _ACTS_UNASKED = ("hook", "lsp", "settings")
 _PART_FIELDS = {"plugin contents", "skills", "task skills"}
@@ -26,6 +26,14 @@ def usage(runs: ByTask) -> dict[str, Usage]:
         name: Usage(share=100 * count / len(recorded), used=count, n=len(recorded))
         for name, count in sorted(counts.items())
     }
+
+
+def usage_of_parts(runs: ByTask, parts: Sequence[str]) -> Usage | None:
+    """Return how many runs used any of the parts with these ids. None if no run has a record."""
+    if not (recorded := [run for run in _every(runs) if run.metrics.tool_counts is not None]):
+        return None
+    count = sum(_took_effect(parts, _used(run)) for run in recorded)
+    return Usage(share=100 * count / len(recorded), used=count, n=len(recorded))
 
 
 def unused_additions(runs: MatchedRuns) -> list[str]:

@@ -56,6 +56,7 @@ class Batch:
         engines: Engines,
         gateway: Gateway,
         results: Results,
+        against: str | None = None,
     ) -> None:
         options = journal.order
         chosen = benchmark.narrow(options.workflows, options.tasks, options.version, options.tags)
@@ -64,8 +65,8 @@ class Batch:
         self.results = results
         self.stopped: str | None = None
         """Why the batch did not start all its runs."""
-        self.against: str | None = None
-        """The key of the reference baseline that `--until-decided` used."""
+        self.against = against
+        """The key of the reference of `--until-decided`. Unless it is given, the batch chooses."""
         self.pruned: list[Removal] = []
         self._file_workflows = [] if options.base else benchmark.workflows
         self._engines = engines
@@ -194,7 +195,7 @@ class Batch:
                     self.benchmark,
                     self.results,
                     options.runs,
-                    against=self._base_reference(),
+                    against=self.against or self._base_reference(),
                     cells=cells,
                     file_workflows=self._file_workflows,
                     question=options.question,

@@ -27,17 +27,15 @@ def plan_cells(
 ) -> list[Cell]:
     """Return the cells. Inputs are copied to `scratch`, so that edits during a batch stay out."""
     hidden = [*benchmark.hidden, *results.places]
-    files = {
-        (workflow.key, folder): pack_workflow_files(workflow, folder, hidden, scratch)
-        for workflow in benchmark.workflows
-        for folder in {task.project_folder for task in benchmark.tasks}
-    }
+    files = _pack_workflows(benchmark, hidden, scratch)
     plans = {plan.task.id: plan for plan in plan_all_scoring(benchmark, results, scratch)}
     inputs = {task.id: pack_task_files(task, hidden, scratch) for task in benchmark.tasks}
     skills = {task.id: pack_task_skills(task, hidden, scratch) for task in benchmark.tasks}
     cells = []
     for task, workflow in benchmark.pairs():
-        plan, own_files = plans[task.id], files[workflow.key, task.project_folder]
+        plan, own_files = plans[task.id], files[workflow.key, task.id]
+        if overlay := workflow.overlays.get(task.id):
+            workflow = replace(workflow, without=[*workflow.without, *overlay.without])
         workflow = _within_task_limits(_with_content(workflow, own_files), task)
         snapshot, engine = plan.snapshot(), plan.engine(engines)
         start = plan.snapshot(workflow.without)
@@ -61,6 +59,21 @@ def plan_cells(
         own_cells = [cell for cell in cells if cell.workflow.key == workflow.key]
         _require_something_left_out(workflow, own_cells, benchmark.added_files)
     return cells
+
+
+def _pack_workflows(
+    benchmark: Benchmark, hidden: list[Path], scratch: Path
+) -> dict[tuple[str, str], WorkflowFiles]:
+    """Return the files by baseline key and task id. Tasks that get the same files share them."""
+    packed: dict[object, WorkflowFiles] = {}
+    files = {}
+    for task, workflow in benchmark.pairs():
+        overlay = workflow.overlays.get(task.id)
+        places = (task.project_folder, overlay.folder if overlay else None)
+        if (workflow.key, places) not in packed:
+            packed[workflow.key, places] = pack_workflow_files(workflow, *places, hidden, scratch)
+        files[workflow.key, task.id] = packed[workflow.key, places]
+    return files
 
 
 def _with_content(workflow: Workflow, files: WorkflowFiles) -> Workflow:

@@ -17,7 +17,7 @@ from orchestrator.config.schema import DeveloperSettings, Repository, Settings
 from orchestrator.errors import ConfigError
 from sandbox.contract import Phase
 
-__all__ = ["AUTO_VERSION", "Benchmark", "Content", "Task", "TaskSkills", "Workflow"]
+__all__ = ["AUTO_VERSION", "Benchmark", "Content", "Overlay", "Task", "TaskSkills", "Workflow"]
 
 AUTO_VERSION = "auto"
 
@@ -86,6 +86,16 @@ class Content:
 
 
 @dataclass(frozen=True)
+class Overlay:
+    """The files that a variant of a workflow has in place of those in one task's repository."""
+
+    folder: Path
+    """It is laid over the repository's root."""
+    without: Sequence[str]
+    """Patterns for the files that leave the repository first, so that git cannot show them."""
+
+
+@dataclass(frozen=True)
 class Workflow:
     name: str
     type: str
@@ -106,6 +116,10 @@ class Workflow:
     content: Content | None = None
     at_base: bool = False
     """Whether this is the workflow as it was at the ref of `--base`."""
+    variant_of: str | None = None
+    """The name of the workflow that `bench ablate` made this one from."""
+    overlays: Mapping[str, Overlay] = field(default_factory=dict)
+    """A variant's own files, by the task's id."""
 
     @property
     def key(self) -> str:

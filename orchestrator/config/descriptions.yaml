@@ -246,6 +246,7 @@ When:
   phase: A phase's name.
   run: Run numbers within the batch, from 1.
   prompt: A regular expression, searched for in the latest prompt.
+  request: A regular expression, searched for in the whole request's JSON.
 Step:
   text: What is said. A reply without a tool call ends the turn.
   write: "Contents to write, by path. The path {{plan_file}} is plan mode's file."

@@ -36,7 +36,11 @@ class WorkflowFiles:
 
 
 def collect_workflow_files(
-    workflow: Workflow, project_folder: str, hidden: list[Path], scratch: Path
+    workflow: Workflow,
+    project_folder: str,
+    hidden: list[Path],
+    scratch: Path,
+    overlay: Path | None = None,
 ) -> WorkflowFiles:
     """Find and fingerprint a workflow's plugins and files, without packing them."""
     plugins: dict[PurePosixPath, Path] = {}
@@ -56,6 +60,10 @@ def collect_workflow_files(
     for target, source in workflow.files.items():
         own |= bundles.collect(source, PurePosixPath(target), without=hidden)
     files = {PurePosixPath(_LAYOUT.workspace, project_folder, n): path for n, path in own.items()}
+    if overlay:
+        laid = bundles.collect(overlay, PurePosixPath())
+        files |= {PurePosixPath(_LAYOUT.workspace, name): path for name, path in laid.items()}
+        own |= laid
     skills = skill_files(workflow.skills, hidden, scratch)
     return WorkflowFiles(
         archive=None,
@@ -72,11 +80,11 @@ def collect_workflow_files(
 
 
 def pack_workflow_files(
-    workflow: Workflow, project_folder: str, hidden: list[Path], scratch: Path
+    workflow: Workflow, project_folder: str, overlay: Path | None, hidden: list[Path], scratch: Path
 ) -> WorkflowFiles:
     """Pack a workflow's plugins and files into one archive in `scratch`."""
-    files = collect_workflow_files(workflow, project_folder, hidden, scratch)
-    archive = scratch / f"{bundles.digest([workflow.key, project_folder])}.tgz"
+    files = collect_workflow_files(workflow, project_folder, hidden, scratch, overlay)
+    archive = scratch / f"{bundles.digest([workflow.key, project_folder, str(overlay)])}.tgz"
     return replace(files, archive=bundles.pack(files.bundle, archive) if files.bundle else None)
 
 

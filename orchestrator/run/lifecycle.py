@@ -65,7 +65,8 @@ class ActiveRun:
         """How the newest attempt ended, if this process made one."""
         self._batch = batch
         self._folder = batch.results.run_folder(planned.run_id)
-        self._caller = Caller(cell.workflow.name, cell.task.id, planned.repeat)
+        name = cell.workflow.variant_of or cell.workflow.name
+        self._caller = Caller(name, cell.task.id, planned.repeat)
         self.record = read_run(self._folder) or self._new_record(planned.run_id)
         if self.record.status == "running":
             # bench was killed, so the ledger is newer than the record.

@@ -76,6 +76,8 @@ def _declares_anything(cell: Cell) -> bool:
         return True
     if any(_CLAUDE_FILE.search(name) or path.is_dir() for name, path in workflow.files.items()):
         return True
+    if any(_CLAUDE_FILE.search(name) for listing in workflow.listings.values() for name in listing):
+        return True
     if any(phase.prompt.lstrip().startswith("/") for phase in workflow.phases):
         return True
     if any("claude" in command for command in cell.task.sandbox.setup):

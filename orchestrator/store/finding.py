@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from orchestrator.errors import ConfigError, StorageError
 from orchestrator.store.records import Run
-from orchestrator.store.results import UNSTORED, Results
+from orchestrator.store.results import ABLATIONS, UNSTORED, Results
 from orchestrator.store.run_folder import RunFolder
 
 __all__ = ["FolderElsewhereError", "find_run", "results_of"]
@@ -34,7 +34,8 @@ def find_run(results_dir: Path, name: str) -> RunFolder:
     """Return the run with this folder, this id, or this part of an id, in any benchmark."""
     if RunFolder(Path(name)).record.is_file():
         return RunFolder(Path(name))
-    places = [*_RUNS, *(f"{runs}/{UNSTORED}/*/{runs}" for runs in _RUNS)]
+    nests = (f"{UNSTORED}/*", f"{ABLATIONS}/*/*")
+    places = [*_RUNS, *(f"{runs}/{nest}/{runs}" for runs in _RUNS for nest in nests)]
     records = sorted(path for place in places for path in results_dir.glob(f"{place}/*/run.json"))
     if folder := _only_match(name, {record.parent: record.parent.name for record in records}):
         return RunFolder(folder)

@@ -24,8 +24,9 @@ from orchestrator.store.records import UNSCORED_REASONS, Run
 from orchestrator.store.run_folder import RunFolder
 from orchestrator.store.same_work import require_same_work
 
-__all__ = ["UNSTORED", "Results", "as_storage_error", "require_no_conflict"]
+__all__ = ["ABLATIONS", "UNSTORED", "Results", "as_storage_error", "require_no_conflict"]
 
+ABLATIONS = ".ablations"
 UNSTORED = ".unstored"
 _BENCHMARK_FILE = ".benchmark"
 
@@ -122,7 +123,11 @@ class Results:
 
     def unstored(self, batch_id: str) -> Results:
         """Return the results of one batch of `--no-store`. They lie where git ignores them."""
-        inner = Results(self._runs / UNSTORED / batch_id, self.name, scripted=self.scripted)
+        return self.nested(self._runs / UNSTORED / batch_id)
+
+    def nested(self, folder: Path) -> Results:
+        """Return results of the same benchmark that lie apart, in a folder among its runs."""
+        inner = Results(folder, self.name, scripted=self.scripted)
         inner.places += self.places
         return inner
 

@@ -40,6 +40,7 @@ class When(_ScriptSection):
     phase: _Names | None = None
     run: Annotated[list[PositiveInt], BeforeValidator(_as_list)] | None = None
     prompt: Regex | None = None
+    request: Regex | None = None
 
 
 class ToolCall(_ScriptSection):

@@ -88,8 +88,10 @@ class ScriptedModel:
 
 
 def _matches(when: When, request: Request) -> bool:
-    return _matches_caller(when, request.caller) and (
-        when.prompt is None or bool(re.search(when.prompt, _last_prompt(request)))
+    return (
+        _matches_caller(when, request.caller)
+        and (when.prompt is None or bool(re.search(when.prompt, _last_prompt(request))))
+        and (when.request is None or bool(re.search(when.request, request.body.decode())))
     )
 
 
