@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from orchestrator.analysis import comparison
 from orchestrator.analysis.cost_split import cost_reader
 from orchestrator.analysis.models import Comparison, Method
+from orchestrator.app.outdated import warn_of_edited_tasks
 from orchestrator.app.stored import StoredResults
 
 __all__ = ["compare", "list_baselines"]
@@ -36,6 +37,7 @@ def compare(
 ) -> Comparison:
     """Give a verdict on each baseline against the reference."""
     stored.require_baselines()
+    warn_of_edited_tasks(stored)
     return comparison.compare(
         stored.benchmark,
         stored.baselines,

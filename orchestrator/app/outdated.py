@@ -1,22 +1,38 @@
-"""Keeps `gate --base` from deciding on runs of tasks or tests that have been edited since."""
+"""Notices when `--base` compares runs of tasks or tests that have been edited since."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
+from structlog import get_logger
+
 from orchestrator import folders
-from orchestrator.analysis.matching import ScoredBaseline, match_runs
+from orchestrator.analysis.matching import ScoredBaseline, match_runs, scored_baselines
 from orchestrator.app.loading import load_inputs
 from orchestrator.app.stored import StoredResults
 from orchestrator.bundles import digest
-from orchestrator.errors import ConfigError
+from orchestrator.errors import BenchError, ConfigError
 from orchestrator.inputs.fingerprints import task_fields
 from orchestrator.scoring.plan import ScoringPlan, plan_all_scoring
 from orchestrator.store.records import Run
 
-__all__ = ["require_present_tasks"]
+__all__ = ["require_present_tasks", "warn_of_edited_tasks"]
 
 _TASK_TEXTS = ("task prompt", "brief")
+
+log = get_logger(__name__)
+
+
+def warn_of_edited_tasks(stored: StoredResults) -> None:
+    """Give as a warning what `require_present_tasks` refuses, since old runs may still be read."""
+    if not stored.benchmark.base:
+        return
+    sides = scored_baselines(stored.benchmark, stored.baselines, (), ())
+    pairs = [(sides[now.key], sides[then.key]) for then, now in stored.benchmark.base_pairs()]
+    try:
+        require_present_tasks(stored, pairs)
+    except BenchError as error:
+        log.warning("tasks_edited", message=str(error))
 
 
 def require_present_tasks(

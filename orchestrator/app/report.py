@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from orchestrator.analysis.overview import Overview, build_overview
+from orchestrator.app.outdated import warn_of_edited_tasks
 from orchestrator.app.stored import StoredResults
 
 __all__ = ["default_page_path", "report"]
@@ -20,6 +21,7 @@ def report(
 ) -> Overview:
     """Return the comparison, the trends and every run, ready to be rendered in any format."""
     stored.require_baselines()
+    warn_of_edited_tasks(stored)
     return build_overview(
         stored.benchmark,
         stored.results,

@@ -78,6 +78,7 @@ def test_base_pays_only_for_what_changed_and_is_not_stored(author, endpoint):
 
     author.files({"hidden/test_more.py": "def test_more(): assert False"})
     assert "`bench rescore FILE`" in author.bench(*gate, code=2).stderr
+    assert "`bench rescore FILE`" in author.bench("compare", "bench.yaml", "--base=main").stderr
     author.benchmark(**author.read_benchmark() | {"prompt": "Another task."})
     assert "The task `calc` has changed" in author.bench(*gate, code=2).stderr
 
