@@ -56,12 +56,14 @@ class StopRule:
 
         Args:
             has_work: Whether the run's work reached its folder.
-            rate_limit: A rate limit that outlasted `--patience`, or an empty account's fault.
+            rate_limit: A rate limit that outlasted `--patience`, or a fault that no wait mends.
         """
         unfetched = run.worker_finished and not has_work
         our_failure = unfetched or run.termination_reason == "infrastructure"
         self._failures_in_a_row = self._failures_in_a_row + 1 if our_failure else 0
         if rate_limit and run.status != "completed":
+            if rate_limit.wrong_setup:
+                return rate_limit.text
             if rate_limit.empty_account:
                 return f"The account is out of credit or at its spending limit. {rate_limit.text}"
             return f"A rate limit did not pass within --patience. {rate_limit.text}"

@@ -13,6 +13,7 @@ from orchestrator.gateway.client_stream import ClientStream
 from orchestrator.gateway.credential import Credential
 from orchestrator.gateway.faults import Fault, fault_of, status_of_error
 from orchestrator.gateway.meter import Meter
+from orchestrator.gateway.outgoing import NetworkSetupError
 from orchestrator.gateway.upstreams.base import Request, Response, Upstream, error_body
 from orchestrator.logs import redact
 from sandbox.pauses import now
@@ -113,7 +114,8 @@ class Exchange:
     def _on_lost_connection(self, error: ConnectionError) -> None:
         if self.delivered:
             return
-        self.fault = Fault(f"The model service could not be reached: {redact(str(error))}")
+        text = f"The model service could not be reached: {redact(str(error))}"
+        self.fault = Fault(text, wrong_setup=isinstance(error, NetworkSetupError))
         failure = web.Response(status=502, body=error_body("api_error", self.fault.text))
         if self.status == 200:  # A cut stream must look cut to the client too.
             self.delivered = self.broken_off = True

@@ -30,11 +30,17 @@ class Fault(NamedTuple):
     status: int | None = None
     empty_account: bool = False
     """Whether the account is out of credit or at its spending limit, which no wait mends."""
+    wrong_setup: bool = False
+    """Whether a certificate or the proxy's login was refused, which no wait mends either."""
+
+    @property
+    def stops_the_batch(self) -> bool:
+        return self.empty_account or self.wrong_setup
 
     @property
     def retryable(self) -> bool:
         may_pass = self.status is None or self.status == 429 or self.status >= 500
-        return may_pass and not self.empty_account
+        return may_pass and not self.stops_the_batch
 
 
 def status_of_error(kind: str) -> int:

@@ -238,7 +238,7 @@ class Relay:
                 log.debug("model_request_given_up", agent=request.caller.agent, tries=tries)
                 exchange.response.headers["x-should-retry"] = "false"
                 # Claude Code would retry a cut stream, and go on after a subagent's failure.
-                if stream.response is not None or exchange.fault.empty_account:
+                if stream.response is not None or exchange.fault.stops_the_batch:
                     self.halt(StopRequest("infrastructure", exchange.fault.text))
                 break
             send_at, wait = retry_at, round(retry_at - now(), 1)

@@ -31,7 +31,7 @@ class RetryPolicy:
 
         An empty account is not forgotten, since that request may have begun before it ran out.
         """
-        if self.abandoned_rate_limit and not self.abandoned_rate_limit.empty_account:
+        if self.abandoned_rate_limit and not self.abandoned_rate_limit.stops_the_batch:
             self.abandoned_rate_limit = None
 
     def retry_at(
@@ -44,7 +44,7 @@ class RetryPolicy:
         out_of_time = retry_at - since > self.patience_seconds
         out_of_tries = tries >= ERROR_TRIES and not rate_limited
         if not retryable or out_of_time or out_of_tries:
-            if rate_limited or fault.empty_account:
+            if rate_limited or fault.stops_the_batch:
                 self.abandoned_rate_limit = fault
             return None
         if rate_limited:

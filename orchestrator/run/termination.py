@@ -131,9 +131,9 @@ def decide_termination(seen: Observations) -> Termination:
         termination = _after_box_stopped(seen, _after_collection(seen, _worker_ending(seen)))
         termination = _with_notes(seen, _after_stalls(seen, termination))
     is_failure = termination.reason in ("setup_error", "infrastructure")
-    # An empty account stops the whole batch, and the run's repeats are no worse than any other.
-    empty_account = seen.model_fault and seen.model_fault.empty_account
-    is_lasting = is_failure and not termination.retryable and not empty_account
+    # After a fault that stops the whole batch, the run's repeats are no worse than any other.
+    stops_the_batch = seen.model_fault and seen.model_fault.stops_the_batch
+    is_lasting = is_failure and not termination.retryable and not stops_the_batch
     return replace(termination, would_repeat=is_lasting and seen.tokens != 0)
 
 
