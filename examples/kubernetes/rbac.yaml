@@ -2,6 +2,8 @@
 #   kubectl create namespace bench
 #   kubectl label namespace bench pod-security.kubernetes.io/enforce=restricted
 #   kubectl apply --namespace bench --filename rbac.yaml
+# On OpenShift, whose default constraint refuses user 1000, also:
+#   oc adm policy add-scc-to-user nonroot-v2 --serviceaccount bench --namespace bench
 apiVersion: v1
 kind: ServiceAccount
 metadata:

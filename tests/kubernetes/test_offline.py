@@ -59,6 +59,19 @@ def test_the_policy_selects_every_pod_without_the_full_network(network, cut):
     assert manifests.selects(selector, pod["metadata"]["labels"]) == cut
 
 
+def test_only_pods_under_the_policy_have_it_as_their_owner_and_share_a_prefix():
+    policy = manifests.DENY_ALL | {"metadata": {"name": "deny", "uid": "1"}}
+    closed, opened = (
+        manifests.owned_by(policy, manifests.probe_pod(CLUSTER, "image", cut_off=each))["metadata"]
+        for each in (True, False)
+    )
+    assert closed["ownerReferences"] == [
+        {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "name": "deny", "uid": "1"}
+    ]
+    assert "ownerReferences" not in opened
+    assert closed["name"].rpartition("-")[0] != opened["name"].rpartition("-")[0]
+
+
 @pytest.mark.parametrize(
     ("operator", "taken"),
     [("In", "x"), ("NotIn", "y-"), ("Exists", "xy"), ("DoesNotExist", "-")],

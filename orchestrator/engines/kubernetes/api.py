@@ -17,6 +17,7 @@ from structlog import get_logger
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_random_exponential
 
 from orchestrator.config.kubernetes import ClusterSettings
+from orchestrator.engines.kubernetes.credential_plugin import PluginError, load_kubeconfig
 from orchestrator.errors import EngineError
 
 __all__ = ["PODS", "Api", "ApiError", "Json", "Stream"]
@@ -28,7 +29,6 @@ _ANSWER_SECONDS = 30
 _WATCH_SECONDS = 20
 _STDIN, _STDOUT, _STDERR, _STATUS = b"\0", b"\1", b"\2", b"\3"
 _Result = TypeVar("_Result")
-_load_files: Callable[..., Awaitable[Any]] = config.load_kube_config
 _load_account: Callable[..., None] = config.load_incluster_config
 
 log = get_logger(__name__)
@@ -192,9 +192,6 @@ class Api:
         files, namespace = await _read_configuration(fresh, self._settings.context)
         if self.address and fresh.host != self.address:
             raise EngineError(f"{files} no longer leads to {self.address}. Set `context`.")
-        # The library only logs a plugin's failure, and every later call would be anonymous.
-        if self._configuration and self._configuration.api_key and not fresh.api_key:
-            raise ApiError(f"The credential plugin of {files} gave no new token.")
         self._configuration, self.address = fresh, fresh.host
         self.namespace = self.namespace or self._settings.namespace or namespace or "default"
 
@@ -225,6 +222,8 @@ class Api:
     def _api_error(self, status: int, text: str, reason: str = "") -> ApiError:
         log.debug("cluster_refused", status=status, reason=reason)
         advice = " Sign in to it again." if status == 401 else ""
+        if "security context constraint" in text:
+            advice = " On OpenShift, let your account use `nonroot-v2`: pods run as user 1000."
         text = f"The cluster at {self.address} answered {status}: {text.rstrip('.')}.{advice}"
         return ApiError(text, status, reason)
 
@@ -245,12 +244,13 @@ async def _read_configuration(configuration: Any, context: str | None) -> tuple[
     try:
         if any(Path(file).expanduser().is_file() for file in files.split(os.pathsep)):
             async with asyncio.timeout(OUTAGE_SECONDS):  # A credential plugin may prompt.
-                loader = await _load_files(files, context, configuration, persist_config=False)
-            return files, loader.current_context["context"].get("namespace")
+                return files, await load_kubeconfig(files, context, configuration)
         if "KUBERNETES_SERVICE_HOST" in os.environ and not context:
             files = str(Path(SERVICE_TOKEN_FILENAME).parent)
             _load_account(client_configuration=configuration)
             return files, Path(files, "namespace").read_text().strip()
+    except PluginError as error:  # During a batch this is retried, like any other outage.
+        raise ApiError(f"The credential plugin of {files} {error}") from None
     except TimeoutError:
         raise EngineError(f"The credential plugin of {files} did not answer.") from None
     except Exception as error:  # The library checks little, so a bad file can raise anything.

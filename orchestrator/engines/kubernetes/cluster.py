@@ -15,7 +15,7 @@ from structlog import get_logger
 from orchestrator.config.kubernetes import ClusterSettings
 from orchestrator.engines.kubernetes import status
 from orchestrator.engines.kubernetes.api import PODS, Api, ApiError, Json
-from orchestrator.engines.kubernetes.manifests import KEEPER
+from orchestrator.engines.kubernetes.manifests import KEEPER, owned_by
 from orchestrator.engines.kubernetes.status import Obstacle
 from orchestrator.engines.owner import RUN_LABEL
 from orchestrator.errors import EngineError
@@ -57,6 +57,8 @@ class Cluster:
         self.images: dict[str, Json] = {}
         """The facts that a probe pod found in each image, by the image's name."""
         self.network_gaps: list[str] | None = None
+        self.deny_all: Json | None = None
+        """The deny-all policy as the cluster holds it, once it has been created."""
         self._running = 0
         self._last_running = 0.0
         self._gave_up = False
@@ -87,6 +89,8 @@ class Cluster:
             keep: Called afterwards. The pod is kept if it returns True.
         """
         name, run = manifest["metadata"]["name"], manifest["metadata"]["labels"][RUN_LABEL]
+        if self.deny_all:
+            manifest = owned_by(self.deny_all, manifest)
         if run in self._undeleted:  # A resume could mistake that pod's work for this attempt's.
             await self.delete(self._undeleted[run])
             self._undeleted.pop(run, None)

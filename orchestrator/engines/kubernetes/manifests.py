@@ -26,6 +26,7 @@ __all__ = [
     "VOLUME",
     "box_pod",
     "command",
+    "owned_by",
     "probe_pod",
     "quantity",
     "run_label",
@@ -47,7 +48,7 @@ _PROBE_SECONDS = 3600
 
 quantity: Callable[[str], Decimal] = parse_quantity
 
-DENY_ALL = {
+DENY_ALL: Json = {
     "apiVersion": "networking.k8s.io/v1",
     "kind": "NetworkPolicy",
     "metadata": {"name": f"{NAME}-deny-all"},
@@ -104,6 +105,18 @@ def probe_pod(cluster: ClusterSettings, image: str, *, cut_off: bool) -> Json:
     return _pod(cluster, "", spec, cut_off=cut_off)
 
 
+def owned_by(policy: Json, pod: Json) -> Json:
+    """Return a pod with the deny-all policy as its owner, if that policy selects it.
+
+    EKS promises to apply a policy only to pods that have an owner.
+    """
+    if not selects(policy["spec"]["podSelector"], pod["metadata"]["labels"]):
+        return pod
+    reference = {key: DENY_ALL[key] for key in ("apiVersion", "kind")}
+    reference |= {key: policy["metadata"][key] for key in ("name", "uid")}
+    return pod | {"metadata": pod["metadata"] | {"ownerReferences": [reference]}}
+
+
 def selects(selector: Json, labels: dict[str, str]) -> bool:
     """Tell whether a label selector matches a pod with these labels."""
 
@@ -140,7 +153,9 @@ def _pod(cluster: ClusterSettings, run_id: str, spec: Json, *, cut_off: bool) ->
         "apiVersion": "v1",
         "kind": "Pod",
         "metadata": {
-            "name": f"bench-{secrets.token_hex(6)}",
+            # The network plugin of EKS gives the same rules to all pods whose names differ only
+            # after the last hyphen.
+            "name": f"bench-{'closed' if cut_off else 'open'}-{secrets.token_hex(6)}",
             "labels": labels,
             "annotations": _DO_NOT_EVICT | cluster.annotations | facts,
         },

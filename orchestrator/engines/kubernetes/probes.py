@@ -58,7 +58,10 @@ async def network_gap(cluster: Cluster, listener: Json, image: str) -> str | Non
     except ApiError as error:
         if error.reason != "AlreadyExists":
             raise
-    overridden = await _overriding_policy(api, manifest["metadata"]["labels"])
+    policies = (await api.call("GET", _POLICIES))["items"]
+    name = manifests.DENY_ALL["metadata"]["name"]
+    cluster.deny_all = next((each for each in policies if each["metadata"]["name"] == name), None)
+    overridden = _overriding_policy(policies, manifest["metadata"]["labels"])
 
     async def reaches(pod: Json) -> bool:
         source = Pod(api, pod["metadata"]["name"])
@@ -78,9 +81,9 @@ async def network_gap(cluster: Cluster, listener: Json, image: str) -> str | Non
     return " ".join(filter(None, [overridden, _UNKNOWN]))
 
 
-async def _overriding_policy(api: Api, labels: Json) -> str | None:
+def _overriding_policy(policies: list[Json], labels: Json) -> str | None:
     """Return a note on a policy that opens the network, which the one-address probe may miss."""
-    for policy in (await api.call("GET", _POLICIES))["items"]:
+    for policy in policies:
         spec = policy["spec"]
         opens = spec.get("egress") and "Egress" in spec["policyTypes"]
         if opens and manifests.selects(spec.get("podSelector", {}), labels):
