@@ -23,8 +23,8 @@ env:
 
 jobs:
   bench:
-    # A fork's pull request gets no secret.
-    if: ${{ !github.event.pull_request.head.repo.fork }}
+    # The pull requests of forks and of Dependabot get no secret.
+    if: ${{ !github.event.pull_request.head.repo.fork && github.actor != 'dependabot[bot]' }}
     runs-on: ubuntu-latest
     timeout-minutes: 300
     steps:
@@ -42,6 +42,8 @@ jobs:
 
       - name: Run
         id: run
+        # Below the job's limit, so that the runs are published even if time runs out.
+        timeout-minutes: 280
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
         run: >-

@@ -13,6 +13,8 @@ bench:
     GIT_DEPTH: "0"
     RUNS: "3"
     MAX_COST_USD: "50"
+    # Below `timeout`, since a job that times out uploads no artifacts and loses its paid runs.
+    RUNNER_SCRIPT_TIMEOUT: 4h40m
     DOCKER_HOST: tcp://docker:2376
     DOCKER_TLS_CERTDIR: /certs
     DOCKER_TLS_VERIFY: "1"
