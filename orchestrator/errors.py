@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 __all__ = [
+    "NEEDS_WSL",
     "STOPS_THE_BATCH",
     "BenchError",
     "BuildError",
@@ -64,6 +65,8 @@ def describe(error: BaseException) -> str:
         return "The batch was stopped."
     return str(error) if isinstance(error, BenchError | OSError) else repr(error)
 
+
+NEEDS_WSL = "bench needs Linux or macOS. On Windows, install and run it in WSL 2."
 
 STOPS_THE_BATCH = (ConfigError, CredentialError, StorageError)
 """Every further run would meet these errors too, so going on would only waste money."""

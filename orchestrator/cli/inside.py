@@ -9,7 +9,6 @@ import click
 
 from orchestrator.cli.options import FILE, FOLDER, engine_options, results_dir_option
 from orchestrator.cli.output import print_line
-from orchestrator.cli.terminal import UserTerminal
 
 __all__ = ["checkout", "shell"]
 
@@ -43,6 +42,7 @@ def shell(
       bench shell direct-v1.0.0-3fa2 -- check
     """
     from orchestrator.app.inside import open_run, shell
+    from orchestrator.cli.terminal import UserTerminal
 
     stored = open_run(results_dir, run_id, file, engine)
     terminal = UserTerminal(f"the files as the Worker {'found' if start else 'left'} them")

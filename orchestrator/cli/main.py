@@ -6,6 +6,7 @@ import atexit
 import functools
 import gc
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -24,7 +25,7 @@ from orchestrator.cli.init import init
 from orchestrator.cli.inside import checkout, shell
 from orchestrator.cli.merge import merge
 from orchestrator.cli.mine import mine
-from orchestrator.cli.output import INTERRUPTED
+from orchestrator.cli.output import BAD_INPUT, INTERRUPTED
 from orchestrator.cli.report import report
 from orchestrator.cli.rescore import rescore
 from orchestrator.cli.run import demo, run
@@ -33,6 +34,7 @@ from orchestrator.cli.show import show
 from orchestrator.cli.streams import ignore_broken_pipes
 from orchestrator.cli.submit import submit
 from orchestrator.cli.tasks import tasks
+from orchestrator.errors import NEEDS_WSL
 
 __all__ = ["main"]
 
@@ -66,6 +68,9 @@ _COMMANDS = [
 
 class _Group(click.Group):
     def main(self, *args: Any, **options: Any) -> Any:
+        if sys.platform == "win32":
+            click.echo(f"error: {NEEDS_WSL}", err=True)
+            raise SystemExit(BAD_INPUT)
         ignore_broken_pipes()
         return super().main(*args, **options)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import socket
+import ssl
 import subprocess
 import tempfile
 import threading
@@ -22,10 +23,13 @@ from docker.context import ContextAPI
 from docker.context.config import get_current_context_name
 from docker.utils import kwargs_from_env
 from requests.adapters import HTTPAdapter
+from requests.exceptions import SSLError
 from urllib3 import exceptions
 from urllib3.connection import HTTPConnection
 from urllib3.connectionpool import HTTPConnectionPool
+from urllib3.util import create_urllib3_context
 
+from orchestrator.engines.registry_logins import use_tolerant_logins
 from orchestrator.errors import EngineError
 
 __all__ = ["as_engine_error", "connect"]
@@ -54,6 +58,9 @@ def connect() -> tuple[docker.APIClient, str]:
             api.trust_env = False  # Or REQUESTS_CA_BUNDLE replaces the engine's own authority.
             if adapter:
                 api.mount("http+docker://", adapter)
+            elif api.verify:
+                api.mount("https://", _TlsAdapter())
+            use_tolerant_logins(api)
             return api
 
         first = client(DEFAULT_DOCKER_API_VERSION, ANSWER_SECONDS)
@@ -62,8 +69,11 @@ def connect() -> tuple[docker.APIClient, str]:
         cause: BaseException = error
         while cause.__context__ and not cause.__suppress_context__:
             cause = cause.__context__
-        denied = isinstance(cause, PermissionError)
-        advice = "Join the group that owns its socket." if denied else "Is it running?"
+        advice = "Is it running?"
+        if isinstance(cause, PermissionError):
+            advice = "Join the group that owns its socket."
+        elif isinstance(error, SSLError):
+            advice = "Check the certificates in DOCKER_CERT_PATH, or those of the context."
         problem = f"No Docker engine answers at {address}: {str(cause).rstrip('.')}. {advice}"
         raise EngineError(problem) from error
 
@@ -96,6 +106,18 @@ def _adapter(address: str) -> HTTPAdapter | None:
             partial(_dial_unix, "/" + address.removeprefix("unix://").lstrip("/"))
         )
     return None
+
+
+class _TlsAdapter(HTTPAdapter):
+    """Verifies an engine as the `docker` command does.
+
+    From Python 3.13 the default refuses an authority with no `keyUsage`, as Docker's guide makes.
+    """
+
+    def init_poolmanager(self, *args: Any, **options: Any) -> None:
+        context = create_urllib3_context()
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        super().init_poolmanager(*args, ssl_context=context, **options)
 
 
 class _SocketAdapter(HTTPAdapter):
