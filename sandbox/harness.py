@@ -137,6 +137,8 @@ class _Harness:
 
         server = await asyncio.start_server(relay, self._address, 0)
         project = (self._workdir or layout.workspace) / self._options.project_folder
+        if order.system_prompt:
+            layout.system_prompt.write_text(order.system_prompt, encoding="utf-8")
         launch = Launch.of(order, layout, project, _url(server))
         runner = PhaseRunner(order, launch, Recorder(layout.out), self.link)
         try:

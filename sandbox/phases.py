@@ -17,6 +17,7 @@ from sandbox.parts.hooks import failure_in
 from sandbox.prompts import command_of, render, shell_lines
 from sandbox.recorder import Recorder
 from sandbox.sdk_import import load_sdk_worker
+from sandbox.settings_check import settings_problem
 from sandbox.worker import (
     Decision,
     Launch,
@@ -111,6 +112,8 @@ class PhaseRunner:
 
     async def _run_phases(self) -> None:
         commands = await self._start_worker()
+        if problem := await settings_problem(self._worker, self._work):
+            raise _StopPhasesError(c.Finished(reason="setup_error", detail=problem))
         if self._work.dry:
             await self._wait_for_parts_check()
         self._verify_commands(commands)

@@ -20,7 +20,6 @@ __all__ = [
     "TurnResult",
     "Worker",
     "WorkerDiedError",
-    "claude_binary",
     "is_read_only",
 ]
 
@@ -109,6 +108,7 @@ class Launch:
     workspace: Path
     mcp_servers: list[str]
     """The names of the workflow's own MCP servers."""
+    binary: Path
 
     @classmethod
     def of(cls, work: Work, layout: Layout, cwd: Path, gateway_url: str) -> Launch:
@@ -130,6 +130,11 @@ class Launch:
             "allow-dangerously-skip-permissions": None,
             "include-hook-events": None,
         }
+        if work.effort:
+            arguments["effort"] = work.effort
+        if work.system_prompt:
+            # An argument has a size limit, and a Worker's `pkill -f` could match its words.
+            arguments["append-system-prompt-file"] = str(layout.system_prompt)
         if work.mcp_servers:
             arguments["mcp-config"] = json.dumps({"mcpServers": work.mcp_servers})
         if work.allowed_tools is not None:
@@ -146,10 +151,11 @@ class Launch:
             "IS_SANDBOX": "1",  # Lets root bypass permissions.
         }
         plugins = [str(layout.root / path) for path in work.plugins]
-        return cls(cwd, arguments, plugins, env, layout.workspace, list(work.mcp_servers))
+        binary = layout.chosen_claude if work.claude_code else _bundled_binary()
+        return cls(cwd, arguments, plugins, env, layout.workspace, list(work.mcp_servers), binary)
 
 
-def claude_binary() -> Path:
+def _bundled_binary() -> Path:
     """Return the Claude Code that comes with the SDK, without importing the SDK."""
     sdk = importlib.util.find_spec("claude_agent_sdk")
     assert sdk and sdk.origin

@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import Any
 
 from sandbox.contract import PermissionMode
-from sandbox.worker import MAX_LINE_BYTES, Launch, Listener, WorkerDiedError, claude_binary
+from sandbox.worker import MAX_LINE_BYTES, Launch, Listener, WorkerDiedError
 
 __all__ = ["CliWorker"]
 
@@ -41,7 +41,7 @@ class CliWorker:
     async def start(self) -> list[dict[str, Any]]:
         launch = self._launch
         self._process = await asyncio.create_subprocess_exec(
-            claude_binary(),
+            launch.binary,
             *_FLAGS,
             *(f"--{k}" if v is None else f"--{k}={v}" for k, v in launch.arguments.items()),
             *(f"--plugin-dir={path}" for path in launch.plugins),

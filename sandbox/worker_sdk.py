@@ -37,6 +37,7 @@ class SdkWorker:
         self._listener = listener
         self._stderr: deque[str] = deque(maxlen=20)
         options = sdk.ClaudeAgentOptions(
+            cli_path=launch.binary,
             cwd=launch.cwd,
             extra_args=launch.arguments,
             plugins=[{"type": "local", "path": path} for path in launch.plugins],

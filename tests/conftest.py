@@ -7,7 +7,9 @@ import docker
 import pytest
 import structlog
 
+from orchestrator import folders
 from orchestrator.config.sandbox import SandboxSettings
+from orchestrator.engines.claude_code import CACHE
 from orchestrator.engines.docker import DockerEngine
 from orchestrator.errors import EngineError
 from tests.support import Endpoint, Project
@@ -21,6 +23,24 @@ for name in list(os.environ):
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(autouse=True)
+def chosen_claude_code(request, own_cache, tmp_path_factory, monkeypatch):
+    """Under `--claude-code`, every project's Workers are that release's. It is fetched once."""
+    if release := request.config.getoption("--claude-code"):
+        write = Project.benchmark
+
+        def with_release(project, **keys):
+            write(
+                project, **keys | {"defaults": {"claude_code": release, **keys.get("defaults", {})}}
+            )
+
+        monkeypatch.setattr(Project, "benchmark", with_release)
+        shared = tmp_path_factory.getbasetemp() / CACHE
+        shared.mkdir(exist_ok=True)
+        folders.cache_path(CACHE).parent.mkdir(parents=True)
+        folders.cache_path(CACHE).symlink_to(shared)
 
 
 @pytest.fixture(autouse=True)
@@ -71,6 +91,7 @@ def endpoint():
 
 def pytest_addoption(parser):
     parser.addoption("--fast", action="store_true", help="run only tests that start no process")
+    parser.addoption("--claude-code", help="the SDK release whose Claude Code the Workers are")
 
 
 def pytest_configure(config):

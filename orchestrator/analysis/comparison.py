@@ -5,9 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
+from orchestrator.analysis.cheapest import summarise_matrix
 from orchestrator.analysis.cost_split import ReadCosts, split_cost
 from orchestrator.analysis.decision import command_for_pair, command_for_tasks
-from orchestrator.analysis.matching import ScoredBaseline, match_runs, scored_baselines
+from orchestrator.analysis.matching import (
+    ScoredBaseline,
+    match_runs,
+    means_comparable,
+    present_keys,
+    scored_baselines,
+)
 from orchestrator.analysis.models import BaselineRow, Comparison, ComparisonRow, Method
 from orchestrator.analysis.notes import SCRIPTED_NOTICE, baseline_caveats, pair_notes
 from orchestrator.analysis.observations import observed_runs
@@ -70,10 +77,11 @@ def compare(
             notes += pair_notes(row, candidate, reference, runs)
             if read_costs and not row.older and (split := split_cost(runs, read_costs)):
                 splits[candidate.key] = split
-    notes += version_notes(benchmark, sides, selection)
+    notes += [*version_notes(benchmark, sides, selection), *selection.notes]
+    cells = present_keys(benchmark, sides) if benchmark.matrix and not benchmark.base else []
     if rows:
         first = sides[rows[0].workflow_name]
-        _mark_frontier([row for row in rows if _means_comparable(sides[row.workflow_name], first)])
+        _mark_frontier([row for row in rows if means_comparable(sides[row.workflow_name], first)])
     return Comparison(
         benchmark=benchmark.name,
         scripted=scripted,
@@ -85,6 +93,7 @@ def compare(
         comparisons=pairs,
         notes=list(dict.fromkeys(notes)),  # A note on the reference comes with each pair.
         cost_splits=splits,
+        matrix=summarise_matrix(benchmark, [r for r in rows if r.workflow_name in cells], sides),
         caveats=baseline_caveats(rows, method) + ([SCRIPTED_NOTICE] if scripted else []),
     )
 
@@ -97,17 +106,11 @@ def _add_triggers(
         row.triggers = trigger_rates(observed_runs(sides[row.workflow_name].baseline), prompts)
 
 
-def _means_comparable(a: ScoredBaseline, b: ScoredBaseline) -> bool:
-    """Return whether the two baselines' own means cover the same tasks, scored in the same way."""
-    runs = match_runs(a, b)
-    return a.runs.keys() == b.runs.keys() and not runs.unlike and not runs.earlier_scoring
-
-
 def _highest_mean(rows: list[BaselineRow], sides: Mapping[str, ScoredBaseline]) -> list[str]:
     """Return the keys with the highest mean, or none if the means cannot be ranked."""
     means = {row.workflow_name: round(row.stats.mean or 0, 6) for row in rows if row.stats.n}
     distinct = {sides[key].conditions: sides[key] for key in means}
-    if not all(_means_comparable(a, b) for a, b in combinations(distinct.values(), 2)):
+    if not all(means_comparable(a, b) for a, b in combinations(distinct.values(), 2)):
         return []
     highest = max(means.values(), default=None)
     return [key for key, mean in means.items() if mean == highest]

@@ -9,7 +9,7 @@ from itertools import chain
 
 from orchestrator.analysis.matching import ScoredBaseline, default_reference
 from orchestrator.analysis.models import ComparisonRow, Decision
-from orchestrator.config.benchmark import Benchmark
+from orchestrator.config.benchmark import Benchmark, Workflow
 from orchestrator.stats.sequential import Question, default_cap
 from orchestrator.units import amount, counted, dollars, points, signed, some_of, span, times
 
@@ -53,10 +53,8 @@ def command_for_pair(
     if not run_command or candidate not in present:
         return []
     running = [present[key] for key in (reference, candidate) if key in present]
-    narrowed = replace(benchmark, workflows=running)
     # `run` chooses its own reference, and must not spend on another comparison than this one.
-    its_reference = default_reference(narrowed, sides, [each.key for each in running])
-    if not benchmark.base and its_reference != reference:
+    if not benchmark.base and _reference_of_run(benchmark, sides, running) != reference:
         return []
     command = [*run_command]
     if len(running) < len(present):
@@ -65,6 +63,19 @@ def command_for_pair(
     if any(run.kind == "local" for run in sides[candidate].baseline.runs):
         command.append("--local")  # Runs in containers would be other work than the stored ones.
     return command
+
+
+def _reference_of_run(
+    benchmark: Benchmark, sides: Mapping[str, ScoredBaseline], running: Sequence[Workflow]
+) -> str | None:
+    """Return the reference that a batch of these workflows would take."""
+    keys = {each.name: each.key for each in benchmark.workflows}
+    for each in running:
+        if each.name in benchmark.counterparts:
+            return keys[benchmark.counterparts[each.name]]
+    in_order = [each for each in benchmark.workflows if each in running]
+    narrowed = replace(benchmark, workflows=in_order)
+    return default_reference(narrowed, sides, [each.key for each in in_order])
 
 
 def command_for_tasks(

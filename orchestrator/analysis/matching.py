@@ -19,6 +19,7 @@ __all__ = [
     "ScoredBaseline",
     "default_reference",
     "match_runs",
+    "means_comparable",
     "present_keys",
     "require_key",
     "scored_baselines",
@@ -163,7 +164,7 @@ def default_reference(
     present = {*present_keys(benchmark, sides), *coming}
     present_by_age = [key for key in dict.fromkeys([*by_age, *coming]) if key in present]
     preferred = [
-        *(each.key for each in benchmark.workflows if each.name == "direct"),
+        *(each.key for each in benchmark.workflows if each.declared_name == "direct"),
         *(key for key in reversed(by_age) if sides[key].workflow == "direct"),
         *(each.key for each in benchmark.workflows if each.type == "direct"),
         *(present_by_age if len(present_by_age) > 1 else []),
@@ -194,6 +195,12 @@ def match_runs(candidate: ScoredBaseline, reference: ScoredBaseline) -> MatchedR
         result.candidate[task], result.reference[task] = runs, reference_runs
         _add_differences(result, candidate, runs[-1], reference, reference_runs[-1])
     return result
+
+
+def means_comparable(a: ScoredBaseline, b: ScoredBaseline) -> bool:
+    """Return whether the two baselines' own means cover the same tasks, scored in the same way."""
+    runs = match_runs(a, b)
+    return a.runs.keys() == b.runs.keys() and not runs.unlike and not runs.earlier_scoring
 
 
 def _fallback_scoring(a: list[str | None], b: list[str | None]) -> str | None:

@@ -17,6 +17,8 @@ __all__ = [
     "CostSplit",
     "Decision",
     "Gap",
+    "MatrixCell",
+    "MatrixSummary",
     "Method",
     "Rate",
     "SimilarTasks",
@@ -256,6 +258,35 @@ class ComparisonRow(BaseSchema):
         return self.comparable and self.verdict == "inconclusive" and not self.ruled_out
 
 
+class MatrixCell(BaseSchema):
+    """One cell of a matrix, held against all the others."""
+
+    workflow_name: str
+    """The baseline's key."""
+    workflow: str
+    """The name under `workflows`."""
+    labels: dict[str, str]
+    mean: float | None
+    mean_cost_usd: float | None
+    standing: Literal["no worse", "open", "worse", "not ranked"] = "not ranked"
+    lowest_difference: float | None = None
+    """If it is no worse, the lowest of its bounds against the others."""
+    against: str | None = None
+    """If it is open or worse, the highest cell against which a loss is not ruled out."""
+    runs_per_task: int | None = None
+    """About how many runs of each task both would need to rule that loss out."""
+
+
+class MatrixSummary(BaseSchema):
+    cells: list[MatrixCell]
+    """The cheapest comes first."""
+    highest_mean: str
+    cheapest: str | None
+    """The cheapest cell that is shown to be no worse than the best, if there is one."""
+    sentence: str
+    notes: list[str]
+
+
 class Comparison(BaseSchema):
     benchmark: str
     scripted: bool
@@ -272,11 +303,18 @@ class Comparison(BaseSchema):
     """Notes on the baselines' own figures."""
     cost_splits: dict[str, CostSplit] = Field(default_factory=dict)
     """Where the difference in cost comes from, by the candidate's key."""
+    matrix: MatrixSummary | None = None
 
     @property
     def leading(self) -> list[ComparisonRow]:
         """The comparisons that were asked for, which come first."""
         return [row for row in self.comparisons if not row.older]
+
+    @property
+    def decisions(self) -> list[str]:
+        """The sentences that say what to do: one for each leading pair, then the matrix's."""
+        reasons = [row.reason for row in self.leading]
+        return [*reasons, self.matrix.sentence] if self.matrix else reasons
 
     @property
     def older(self) -> list[ComparisonRow]:

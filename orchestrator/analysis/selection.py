@@ -17,7 +17,9 @@ from orchestrator.analysis.matching import (
     require_key,
 )
 from orchestrator.config.benchmark import Benchmark
+from orchestrator.config.matrix import counterparts
 from orchestrator.errors import ConfigError
+from orchestrator.units import some_of
 
 __all__ = ["Pair", "Selection", "changed_since_run", "find_key", "select", "version_notes"]
 
@@ -30,17 +32,18 @@ class Pair(NamedTuple):
 @dataclass(frozen=True)
 class Selection:
     against: str | None
-    """The reference's key, or the ref of `--base` if that has several. None with no baseline."""
+    """The reference's key. With several, it is the ref of `--base` or a matrix's workflow."""
     leading: list[Pair]
     older: list[Pair]
     alone: Sequence[str] = ()
-    """The reference, to be shown even if nothing is compared with it."""
+    """Baselines to be shown even if they are in no pair."""
+    notes: Sequence[str] = ()
 
     @property
     def keys(self) -> list[str]:
         """The baselines to show, each reference before its candidates."""
-        keys = [key for pair in (*self.leading, *self.older) for key in reversed(pair)]
-        return list(dict.fromkeys(keys)) or [*self.alone]
+        leading, older = ([k for p in g for k in reversed(p)] for g in (self.leading, self.older))
+        return list(dict.fromkeys([*leading, *self.alone, *older]))
 
 
 def select(
@@ -55,7 +58,9 @@ def select(
     """
     if benchmark.base:
         return _select_base(benchmark, against, only)
-    chosen = {find_key("--only", name, benchmark, sides) for name in only}
+    if like := _select_like(benchmark, sides, against, only):
+        return like
+    chosen = _chosen_keys(only, benchmark, sides)
     if against is not None:
         against = find_key("--against", against, benchmark, sides)
     else:
@@ -73,13 +78,77 @@ def select(
     return Selection(against, leading, older, [against])
 
 
+def _chosen_keys(
+    only: Sequence[str], benchmark: Benchmark, keys: Collection[str], option: str = "--only"
+) -> set[str]:
+    """Return the keys that `only` names. A crossed workflow stands for its cells that have runs."""
+    chosen = set()
+    for name in only:
+        cells = benchmark.with_cells([name])
+        stored = [w.key for w in benchmark.workflows if w.name in cells and w.key in keys]
+        is_crossed = cells != [name] and stored
+        chosen.update(stored if is_crossed else [find_key(option, name, benchmark, keys)])
+    return chosen
+
+
+def _select_like(
+    benchmark: Benchmark,
+    sides: Mapping[str, ScoredBaseline],
+    against: str | None,
+    only: Sequence[str],
+) -> Selection | None:
+    """Pair each cell of a matrix with the reference workflow's cell that has the same settings.
+
+    Returns None if one reference is to serve for all: `against` names one baseline, the runs are
+    all of one workflow, or `only` names several baselines that do not make such pairs.
+    """
+    declared = {each.name: each.declared_name for each in benchmark.workflows}
+    present = {key: declared[sides[key].workflow] for key in present_keys(benchmark, sides)}
+    crossed = {each.declared_name for each in benchmark.workflows if each.matrix_labels}
+    applies = len({*present.values()}) > 1 if against is None else against in crossed
+    if not (applies and (like := counterparts(benchmark.workflows, benchmark.matrix, against))):
+        return None
+    whole = _pair_cells(sides, present, like, declared[next(iter(like.values()))])
+    if not (chosen := _chosen_keys(only, benchmark, sides)):
+        return whole
+    leading = [pair for pair in whole.leading if pair.candidate in chosen]
+    in_pairs = {key for pair in leading for key in pair}
+    asks_for_like = len(only) == 1 or crossed.issuperset(only) or chosen == in_pairs
+    if against is None and not (leading and asks_for_like):
+        return None
+    return Selection(whole.against, leading, [], sorted(chosen))
+
+
+def _pair_cells(
+    sides: Mapping[str, ScoredBaseline],
+    present: Mapping[str, str],
+    like: Mapping[str, str],
+    reference: str,
+) -> Selection:
+    """Pair all the baselines. `present` has the declared name for each present cell's key."""
+    keys = {sides[key].workflow: key for key in present}
+    partners = {name: keys[other] for name, other in like.items() if other in keys}
+    leading = [Pair(key, partners[name]) for name, key in keys.items() if name in partners]
+    # An older version of a cell of the reference is held against that cell as it is now.
+    against = keys | partners
+    first = min(present, key=lambda key: present[key] != reference, default=None)
+    older = [
+        Pair(key, against.get(side.workflow, first))
+        for key, side in sides.items()
+        if first and key not in present
+    ]
+    lone = [key for name, key in keys.items() if name not in partners and present[key] != reference]
+    note = f"{some_of(lone)}: no cell of {reference} with the same settings has runs to compare."
+    return Selection(reference, leading, older, [*present], [note] if lone else [])
+
+
 def _select_base(benchmark: Benchmark, against: str | None, only: Sequence[str]) -> Selection:
     """Pair each changed workflow with itself at the ref of `--base`."""
     if against is not None:
         raise ConfigError("Give --base or --against, not both.")
     pairs = {now.key: Pair(now.key, then.key) for now, then in benchmark.base_pairs()}
     # With no change at all there is nothing to choose from, and that is no mistake.
-    chosen = {find_key("With --base", name, benchmark, pairs) for name in only if pairs}
+    chosen = _chosen_keys(only, benchmark, pairs, "With --base") if pairs else set()
     leading = [pair for key, pair in pairs.items() if key in chosen or not chosen]
     return Selection(leading[0].reference if len(leading) == 1 else benchmark.base, leading, [])
 

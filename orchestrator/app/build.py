@@ -15,14 +15,25 @@ __all__ = ["build"]
 
 
 def build(file: Path | None, *, push: bool) -> dict[str, str | None]:
-    """Return the image of each task by its id. Without a file, the default image has the id ""."""
+    """Return the image of each task by its id. Without a file, the default image has the id "".
+
+    A task's image with the Claude Code of another release has the id `TASK+RELEASE`.
+    """
     benchmark = load_inputs(file) if file else None
     engines = Engines.of("docker", benchmark)
 
-    def image(sandbox: SandboxSettings, checkout: SetupCheckout | None = None) -> str | None:
-        return engines.push(sandbox, checkout) if push else engines.ready(sandbox, checkout).image
+    def image(
+        sandbox: SandboxSettings, checkout: SetupCheckout | None = None, release: str | None = None
+    ) -> str | None:
+        if push:
+            return engines.push(sandbox, checkout, release)
+        return engines.ready(sandbox, checkout, release).image
 
     if not benchmark:
         return {"": image(SandboxSettings())}
     snapshots = Snapshots(benchmark.hidden, [])
-    return {t.id: image(t.sandbox, setup_checkout(t, snapshots)) for t in benchmark.tasks}
+    images = {t.id: image(t.sandbox, setup_checkout(t, snapshots)) for t in benchmark.tasks}
+    for task, workflow in benchmark.pairs():
+        if (release := workflow.other_release) and (name := f"{task.id}+{release}") not in images:
+            images[name] = image(task.sandbox, setup_checkout(task, snapshots), release)
+    return images

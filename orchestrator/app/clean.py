@@ -13,6 +13,7 @@ from orchestrator.app.engines import DEFAULT_ENGINE
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines.base import Leftover
 from orchestrator.engines.choice import Engines
+from orchestrator.engines.claude_code import CACHE as CLAUDE_CODE_CACHE
 from orchestrator.engines.local import box_folder
 from orchestrator.errors import BenchError, EngineError
 from orchestrator.store.run_folder import RunFolder
@@ -64,6 +65,8 @@ def _leftover_folders(run_ids: Iterable[str], *, cache: bool) -> list[Leftover]:
         kinds |= dict.fromkeys(sorted(repositories.iterdir()), "cache")
     elif cache and repositories.exists():
         log.info("cache_in_use", message="A live batch uses the cached repositories, so they stay.")
+    if cache and folders.is_free(releases := folders.cache_path(CLAUDE_CODE_CACHE)):
+        kinds |= dict.fromkeys(sorted(releases.iterdir()), "cache")
     local_boxes = {box_folder(run_id): run_id for run_id in run_ids}
     return [
         Leftover(kind, str(path), local_boxes.get(path), partial(folders.purge, path))

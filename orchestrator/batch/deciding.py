@@ -33,6 +33,7 @@ from orchestrator.store.baseline import Baseline, Schedule, Screening, scored_ve
 from orchestrator.store.fields import TASK_FIELDS
 from orchestrator.store.records import Run
 from orchestrator.store.results import Results
+from orchestrator.units import some_of
 
 __all__ = ["UntilDecided"]
 
@@ -44,14 +45,14 @@ _Pair = tuple[str, str]
 
 
 class UntilDecided:
-    """Asks for runs until each comparison with the reference is settled, or reaches the cap.
+    """Asks for runs until each comparison with a reference is settled, or reaches the cap.
 
     A "look" is one test of a comparison, at a number of runs that was fixed beforehand.
 
     Args:
         cap: The most runs of each workflow and task, counting stored runs and this batch's
             failed ones.
-        against: The reference's key. By default, the one that `compare` takes.
+        against: The reference's key. By default, those that `compare` takes.
         cells: The batch's cells. They reveal, before any spending, stored runs whose task or
             scoring has changed.
         file_workflows: All the workflows as the file has them, if the batch's differ.
@@ -81,15 +82,23 @@ class UntilDecided:
         baselines = results.read_all()
         self._earlier_ids = {run.run_id for each in baselines.values() for run in each.runs}
         sides = scored_baselines(benchmark, baselines)
-        self.against = self._choose_reference(against, sides)
-        self._reference_is_fixed = self.against not in self._workflows
-        if self._reference_is_fixed:
-            _require_same_tasks(sides[self.against], cells)
-        comparisons = len(self._corrected_together(sides, file_workflows) - {self.against})
+        together = self._corrected_together(sides, file_workflows)
+        self.against: str | None = None
+        """The key of the one reference. None if each cell of a matrix has its own."""
+        if against is None and (like := self._counterparts(sides, file_workflows)):
+            self._references = like
+            names = [
+                w.name if (w := self._workflows.get(k)) else sides[k].workflow for k in together
+            ]
+            comparisons = sum(name in benchmark.counterparts for name in names)
+        else:
+            self.against = against = self._choose_reference(against, sides)
+            self._references = {key: against for key in self._workflows if key != against}
+            comparisons = len(together - {against})
+        for fixed in sorted({*self._references.values()} - self._workflows.keys()):
+            _require_same_tasks(sides[fixed], cells)
         self._schedules = {
-            key: self._plan_schedule(key, baselines, comparisons)
-            for key in self._workflows
-            if key != self.against
+            key: self._plan_schedule(key, baselines, comparisons) for key in self._references
         }
         self._schedules_saved = False
 
@@ -98,7 +107,7 @@ class UntilDecided:
         if not self._schedules_saved:
             for key, schedule in self._schedules.items():
                 with self._results.editing(key, self._workflows[key]) as baseline:
-                    baseline.schedules[self.against] = schedule
+                    baseline.schedules[self._references[key]] = schedule
             self._schedules_saved = True
         needed = self._runs_needed(until_last_look=False)
         # Spread evenly, so that a slow hour at the service hits all workflows alike.
@@ -133,6 +142,25 @@ class UntilDecided:
         idle = [workflow for workflow in file_workflows if workflow.name not in running]
         return {*present_keys(replace(self._benchmark, workflows=idle), scored), *self._workflows}
 
+    def _counterparts(
+        self, sides: Mapping[str, ScoredBaseline], file_workflows: Sequence[Workflow]
+    ) -> dict[str, str]:
+        """Return the reference's key for each cell of a matrix that is held against its like."""
+        like, running = self._benchmark.counterparts, self._workflows.values()
+        if not any(each.name in like for each in running):
+            return {}
+        stored = present_keys(replace(self._benchmark, workflows=list(file_workflows)), sides)
+        keys = {sides[key].workflow: key for key in stored if sides[key].runs}
+        keys |= {each.name: each.key for each in running}
+        references = {w.key: keys[like[w.name]] for w in running if like.get(w.name) in keys}
+        paired = {*references, *references.values()}
+        if lone := [each.name for each in running if each.key not in paired]:
+            raise ConfigError(
+                f"--until-decided has nothing with the same settings to compare {some_of(lone)}"
+                " with. Run both cells of each pair, or store the reference's runs first."
+            )
+        return references
+
     def _choose_reference(self, against: str | None, sides: Mapping[str, ScoredBaseline]) -> str:
         if against is not None:
             require_key("--against", against, [*sides, *self._workflows])
@@ -148,7 +176,8 @@ class UntilDecided:
         self, key: str, baselines: Mapping[str, Baseline], comparisons: int
     ) -> Schedule:
         """Plan the looks at one candidate, continuing an earlier schedule where possible."""
-        fixed, tasks = self._reference_is_fixed, self._common_tasks(key, baselines)
+        against, tasks = self._references[key], self._common_tasks(key, baselines)
+        fixed = against not in self._workflows
         ours, theirs, _ = self._pair(key, baselines, tasks)
         often = self._question is not None
         stored = {task: (_scored(ours, task), _scored(theirs, task)) for task in tasks}
@@ -156,9 +185,9 @@ class UntilDecided:
         if len(tasks) == 1 and most_pairs < 2:
             raise ConfigError(
                 "--until-decided: one run of one task can decide nothing. Raise --runs, which is"
-                f" the cap, or add runs to {self.against}."
+                f" the cap, or add runs to {against}."
             )
-        old = ours.baseline.schedules.get(self.against)
+        old = ours.baseline.schedules.get(against)
         if old and old.stored.keys() == stored.keys() and is_replayable(old, ours, theirs):
             # Looks already taken stay in the count. A higher cap adds more, and all get stricter.
             looks = sorted(
@@ -190,16 +219,17 @@ class UntilDecided:
 
     def _common_tasks(self, key: str, baselines: Mapping[str, Baseline]) -> list[str]:
         """Return the tasks on which both a candidate and the reference can have scores."""
+        against = self._references[key]
         reference_tasks: Container[str | None] = (
-            self._side(self.against, baselines).runs
-            if self._reference_is_fixed
-            else self._tasks_with_criteria(self.against)
+            self._tasks_with_criteria(against)
+            if against in self._workflows
+            else self._side(against, baselines).runs
         )
         tasks = [task for task in self._tasks_with_criteria(key) if task in reference_tasks]
         if not tasks:
             raise ConfigError(
-                f"--until-decided: {key} and {self.against} have no task in common that has"
-                f" criteria and is scored alike. Run {self.against} too, or use `bench rescore`."
+                f"--until-decided: {key} and {against} have no task in common that has"
+                f" criteria and is scored alike. Run {against} too, or use `bench rescore`."
             )
         return tasks
 
@@ -225,7 +255,7 @@ class UntilDecided:
         """Return a comparison's numbers of scored runs, and the looks that it has left."""
         tasks = list(schedule.stored)
         ours, theirs, _ = self._pair(key, baselines, tasks)
-        ours.baseline.schedules = {self.against: schedule}
+        ours.baseline.schedules = {theirs.key: schedule}
         growing = [ours] if schedule.fixed_reference else [theirs, ours]
         counts = {(side.key, task): _scored(side, task) for task in tasks for side in growing}
         reached = min(counts.values())
@@ -250,7 +280,7 @@ class UntilDecided:
         self, key: str, baselines: Mapping[str, Baseline], tasks: Sequence[str]
     ) -> ScreenedPair:
         """Return a candidate and the reference, with the runs that count on these tasks."""
-        sides = [self._side(each, baselines, tasks) for each in (key, self.against)]
+        sides = [self._side(each, baselines, tasks) for each in (key, self._references[key])]
         if self._screening:  # It is not stored until the first run is about to start.
             sides[0].baseline.screening = self._screening
         return screened(*sides)

@@ -108,11 +108,11 @@ def _new_choice(
 ) -> Screening:
     keys = [workflow.key for workflow in benchmark.workflows]
     sides = scored_baselines(benchmark, baselines)
-    reference = default_reference(benchmark, sides, keys)
-    if reference and reference not in keys:
-        # This reference gets no new runs, so its stored ones are kept for the verdict.
-        del sides[reference]
-        keys.append(reference)
+    for reference in _references(benchmark, sides):
+        if reference not in keys:
+            # This reference gets no new runs, so its stored ones are kept for the verdict.
+            del sides[reference]
+            keys.append(reference)
     sides = {key: _still_current(side, cells) for key, side in sides.items()}
     tasks = task_health(benchmark, sides)
     return Screening(
@@ -126,6 +126,14 @@ def _new_choice(
             for run in side.runs.get(task.id, ())
         ],
     )
+
+
+def _references(benchmark: Benchmark, sides: Mapping[str, ScoredBaseline]) -> list[str]:
+    """Return the stored baselines that the batch's workflows may be held against."""
+    if names := {benchmark.counterparts.get(each.name) for each in benchmark.workflows} - {None}:
+        return [key for key, side in sides.items() if side.workflow in names]
+    reference = default_reference(benchmark, sides, [each.key for each in benchmark.workflows])
+    return [reference] if reference else []
 
 
 def _still_current(side: ScoredBaseline, cells: Sequence[Cell]) -> ScoredBaseline:

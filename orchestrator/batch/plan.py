@@ -37,7 +37,7 @@ def plan_cells(
         if overlay := workflow.overlays.get(task.id):
             workflow = replace(workflow, without=[*workflow.without, *overlay.without])
         workflow = _within_task_limits(_with_content(workflow, own_files), task)
-        snapshot, engine = plan.snapshot(), plan.engine(engines)
+        snapshot, engine = plan.snapshot(), plan.engine(engines, workflow.other_release)
         start = plan.snapshot(workflow.without)
         task_archive, inputs_digest = inputs[task.id]
         cells.append(

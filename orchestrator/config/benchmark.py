@@ -12,6 +12,7 @@ from orchestrator.config.evaluation import Criterion, Evaluation, JudgeSettings
 from orchestrator.config.fields import check_name
 from orchestrator.config.models import Prices
 from orchestrator.config.plugins import Plugin
+from orchestrator.config.releases import PINNED_RELEASE
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.config.schema import DeveloperSettings, Repository, Settings
 from orchestrator.errors import ConfigError
@@ -116,6 +117,24 @@ class Workflow:
     content: Content | None = None
     at_base: bool = False
     """Whether this is the workflow as it was at the ref of `--base`."""
+    matrix_labels: Mapping[str, str] = field(default_factory=dict)
+    """For each setting that `matrix` crosses it with, the label that its name has for the value."""
+
+    @property
+    def declared_name(self) -> str:
+        """The name under `workflows`, which all its cells in a matrix share."""
+        return self.name.removesuffix("".join(f"+{each}" for each in self.matrix_labels.values()))
+
+    @property
+    def release(self) -> str:
+        """The version of the SDK release that bundles its Claude Code."""
+        return self.settings.claude_code or PINNED_RELEASE
+
+    @property
+    def other_release(self) -> str | None:
+        """The same, unless that Claude Code comes with bench."""
+        return None if self.release == PINNED_RELEASE else self.release
+
     variant_of: str | None = None
     """The name of the workflow that `bench ablate` made this one from."""
     overlays: Mapping[str, Overlay] = field(default_factory=dict)
@@ -163,6 +182,18 @@ class Benchmark:
     """The benchmark file. None for a one-off task."""
     base: str | None = None
     """The ref of `--base`. With it, each workflow stands twice: as it was there, then as it is."""
+    matrix: Sequence[str] = ()
+    """The settings that `matrix` crosses. Each of its cells is one of the `workflows`."""
+    counterparts: Mapping[str, str] = field(default_factory=dict)
+    """By name, the cell of the reference workflow that each other cell is held against."""
+
+    def with_cells(self, names: Sequence[str]) -> list[str]:
+        """Return workflows' names, with the cells of a crossed workflow in place of its own."""
+        cells: dict[str, list[str]] = {}
+        for each in self.workflows:
+            cells.setdefault(each.declared_name, []).append(each.name)
+        cells |= {each.name: [each.name] for each in self.workflows}
+        return [cell for name in names for cell in cells.get("-".join(name.split()), [name])]
 
     def base_pairs(self) -> list[tuple[Workflow, Workflow]]:
         """Return each workflow of the working tree with itself at the ref of `--base`."""
@@ -190,7 +221,8 @@ class Benchmark:
         tags: Sequence[str] = (),
     ) -> Benchmark:
         """Keep the workflows named, and the tasks named or tagged, and override the version."""
-        chosen = _choose("workflow", {each.name: each for each in self.workflows}, workflows)
+        by_name = {each.name: each for each in self.workflows}
+        chosen = _choose("workflow", by_name, self.with_cells(workflows))
         if version is not None:
             chosen = [replace(each, version=_check_version(version)) for each in chosen]
         by_id = {task.id: task for task in self.tasks}

@@ -8,6 +8,7 @@ BenchmarkFile:
   repository: What the Worker starts from. Absent is an empty repository.
   brief: What only the Developer knows, and tells when the Worker asks.
   defaults: The model and limits of every workflow that sets none of its own.
+  matrix: 'Settings to cross with every workflow, such as {model: [haiku, sonnet], effort: [low, high]}. Each has a list of values, or values by label.'
   developer: The simulated person who answers the Worker and approves its plans.
   judge: The model that scores what tests cannot.
   comparison: How baselines are compared.
@@ -41,6 +42,9 @@ Repository:
   lfs: Whether the Worker gets the contents of Git LFS files, or only their pointers.
 Settings:
   model: The Worker's model. An alias (haiku, sonnet, opus, fable) or an id of the Claude API.
+  effort: How hard the model works. Absent is Claude Code's default for the model.
+  system_prompt: Text that is appended to Claude Code's own system prompt.
+  claude_code: The version of the claude-agent-sdk release whose Claude Code is the Worker. Absent is the one that comes with bench.
   max_turns: Replies in the main conversation, over all phases. Null is no limit.
   max_budget_usd: US dollars for one run. Null is no limit.
   max_tokens: Input, output and cache tokens for one run. Null is no limit.

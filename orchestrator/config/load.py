@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,12 +15,15 @@ from orchestrator.bundles import digest
 from orchestrator.config import models, schema
 from orchestrator.config.benchmark import Benchmark, Task, Workflow
 from orchestrator.config.document import Document, Keys, suggest
+from orchestrator.config.effort import why_unavailable
 from orchestrator.config.evaluation import JudgeSettings
-from orchestrator.config.fields import check_name, slug
+from orchestrator.config.fields import slug
 from orchestrator.config.formats.base import Source
 from orchestrator.config.formats.kinds import read_source
+from orchestrator.config.matrix import Choice, Matrix, counterparts
 from orchestrator.config.plugins import Plugin, is_remote, locate_plugin
 from orchestrator.config.reader import Reader
+from orchestrator.config.releases import why_undrivable
 from orchestrator.config.skills import locate_skills
 from orchestrator.config.tasks import TaskFile
 from orchestrator.errors import ConfigError
@@ -124,10 +127,12 @@ class _Loader:
             unsupported=list(dict.fromkeys(self._unsupported)),
             runs=self._file.runs,
             added_files=[target for workflow in workflows for target in workflow.files],
+            matrix=list(self._file.matrix),
+            counterparts=counterparts(workflows, list(self._file.matrix)),
         )
 
     def _judge(self) -> JudgeSettings:
-        model = self._reader.model(("judge",), self._file.judge.model)
+        model = self._reader.model(("judge", "model"), self._file.judge.model)
         if not self._prices.covers(model):
             text = f"no price is known for `{model}`. {_PRICE_ADVICE}"
             self._reader.warn(("judge", "model"), text)
@@ -136,7 +141,7 @@ class _Loader:
     def _developer(self, tasks: list[Task]) -> schema.DeveloperSettings:
         developer = self._file.developer.model_copy()
         if developer.mode == "model":
-            developer.model = self._reader.model(("developer",), developer.model)
+            developer.model = self._reader.model(("developer", "model"), developer.model)
         elif any(task.brief for task in tasks):
             text = "the rules read no brief. Use `developer.mode: model`, or `answers`."
             self._reader.warn(("developer", "mode"), text)
@@ -164,27 +169,27 @@ class _Loader:
         if not sections:
             example = "such as `workflows: {direct: {type: direct}}`"
             raise self._reader.error(("workflows",), f"give at least one, {example}.")
-        by_place = {
-            ("workflows", name): self._workflow(name, section, task_ids)
-            for name, section in sections.items()
-        }
-        self._reader.require_distinct((keys, each.name) for keys, each in by_place.items())
-        self._reader.require_distinct((keys, each.key) for keys, each in by_place.items())
-        return list(by_place.values())
+        placed = [
+            (("workflows", declared), self._workflow(declared, name, choices, task_ids))
+            for declared, name, choices in Matrix(self._reader, self._file.matrix).cells(sections)
+        ]
+        self._reader.require_distinct((keys, each.name) for keys, each in placed)
+        self._reader.require_distinct((keys, each.key) for keys, each in placed)
+        return [each for _, each in placed]
 
     def _workflow(
-        self, name: str, section: schema.WorkflowSection, task_ids: list[str]
+        self, declared: str, name: str, choices: Mapping[str, Choice], task_ids: list[str]
     ) -> Workflow:
-        keys = ("workflows", name)
+        keys, section = ("workflows", declared), self._file.workflows[declared]
         for i, task in enumerate(section.tasks or ()):
             if self._reader.inputs and task not in task_ids:
                 text = f"there is no task `{task}`. {suggest(task, task_ids)}"
                 raise self._reader.error((*keys, "tasks", i), text)
         return Workflow(
-            name=check_name(name),
+            name=name,
             type=section.type,
             version=section.version,
-            settings=self._settings(keys, section),
+            settings=self._settings(keys, section, choices),
             phases=self._phases((*keys, "phases"), section),
             plugins=[self._plugin((*keys, "plugins", i), p) for i, p in enumerate(section.plugins)],
             skills=[
@@ -203,27 +208,41 @@ class _Loader:
             },
             tasks=frozenset(section.tasks) if section.tasks else None,
             without=section.without,
+            matrix_labels={setting: choice.label for setting, choice in choices.items()},
         )
 
-    def _settings(self, keys: Keys, section: schema.WorkflowSection) -> schema.Settings:
-        """Return the file's `defaults` with the workflow's own settings laid over them."""
+    def _settings(
+        self, keys: Keys, section: schema.WorkflowSection, choices: Mapping[str, Choice]
+    ) -> schema.Settings:
+        """Return the file's `defaults` with the matrix's and the workflow's settings over them."""
         own = section.model_dump(include=set(schema.Settings.model_fields), exclude_unset=True)
+        places: dict[str, Keys] = {
+            setting: (*(keys if setting in own else ("defaults",)), setting)
+            for setting in schema.Settings.model_fields
+        }
+        for choice in choices.values():
+            own |= choice.settings
+            places |= dict.fromkeys(choice.settings, choice.keys)
         settings = self._file.defaults.model_copy(update=own)
-
-        def section_of(setting: str) -> Keys:
-            return keys if setting in own else ("defaults",)
-
-        settings.model = self._reader.model(section_of("model"), settings.model)
+        settings.model = self._reader.model(places["model"], settings.model)
+        if self._reader.inputs:
+            self._require_available(settings, places)
         has_own_budget = settings.max_budget_usd and "max_budget_usd" in settings.model_fields_set
         for model in self._unpriced_models(settings):
             cause = f"no price is known for `{model}`, so"
             warning = f"{cause} the cost is unknown. {_PRICE_ADVICE}"
-            self._reader.warn((*section_of("model"), "model"), warning)
+            self._reader.warn(places["model"], warning)
             if has_own_budget:
-                at = (*section_of("max_budget_usd"), "max_budget_usd")
+                at = places["max_budget_usd"]
                 problem = f"{cause} this limit cannot be held. {_PRICE_ADVICE} Or use `max_tokens`."
                 self._unsupported.append(self._reader.document.locate(at, problem))
         return settings
+
+    def _require_available(self, settings: schema.Settings, places: Mapping[str, Keys]) -> None:
+        if settings.effort and (problem := why_unavailable(settings.effort, settings.model)):
+            raise self._reader.error(places["effort"], problem)
+        if settings.claude_code and (problem := why_undrivable(settings.claude_code)):
+            raise self._reader.error(places["claude_code"], problem)
 
     def _unpriced_models(self, settings: schema.Settings) -> list[str]:
         used = [settings.model]

@@ -35,21 +35,21 @@ class Reader:
     def warn(self, keys: Keys, text: str) -> None:
         self.warnings.append(self.document.locate(keys, text))
 
-    def model(self, section: Keys, name: str) -> str:
-        """Return the id for the `model` key of a section. Warn if it is retired or unknown."""
+    def model(self, keys: Keys, name: str) -> str:
+        """Return the id for the model that stands at `keys`. Warn if it is retired or unknown."""
         if self.inputs and (other := models.other_provider(name)):
             provider, api_name = other
             text = f"`{name}` is an id of {provider}, a provider that bench does not serve."
-            raise self.error((*section, "model"), f"{text} On the Claude API, use `{api_name}`.")
+            raise self.error(keys, f"{text} On the Claude API, use `{api_name}`.")
         model = models.resolve(name)
         if day := models.retirement(model):
             tense = "was" if day <= date.today() else "will be"
             text = f"`{name}` {tense} retired on {day}. Use `sonnet`, `opus` or a current id."
-            self.warn((*section, "model"), text)
+            self.warn(keys, text)
         elif not all(each.startswith("claude-") for each in models.possible_models(model)):
             aliases = [*models.ALIASES, *models.VARYING_ALIASES]
             text = f"`{name}` is no alias or Claude id. {suggest(name, aliases)}"
-            self.warn((*section, "model"), text)
+            self.warn(keys, text)
         return model
 
     def path(self, keys: Keys, location: str) -> Path:

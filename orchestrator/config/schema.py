@@ -35,9 +35,10 @@ from orchestrator.config.fields import (
     check_name,
 )
 from orchestrator.config.plugins import Plugins
+from orchestrator.config.releases import check_release
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.config.tools import Tools
-from sandbox.contract import PermissionMode
+from sandbox.contract import Effort, PermissionMode
 
 __all__ = [
     "BenchmarkFile",
@@ -87,6 +88,9 @@ class Settings(Section):
     """The `defaults`, each of which a workflow may override."""
 
     model: Text = "sonnet"
+    effort: Effort | None = None
+    system_prompt: Text | None = None
+    claude_code: Annotated[str, AfterValidator(check_release)] | None = None
     max_turns: PositiveInt | None = 2000
     max_budget_usd: PositiveFloat | None = 50.0
     max_tokens: PositiveInt | None = None
@@ -208,6 +212,7 @@ class BenchmarkFile(Section):
     repository: Repository | None = None
     brief: Text | None = None
     defaults: Settings = Field(default_factory=Settings)
+    matrix: dict[str, Any] = Field(default_factory=dict)
     developer: DeveloperSettings = Field(default_factory=DeveloperSettings)
     judge: JudgeSettings = Field(default_factory=JudgeSettings)
     comparison: ComparisonSettings = Field(default_factory=ComparisonSettings)

@@ -121,6 +121,10 @@ class Engine(Protocol):
         """The image's tag, once prepared, if there is one."""
 
     @property
+    def claude_code_version(self) -> str:
+        """The version of the Claude Code that is the Worker in a box, once prepared."""
+
+    @property
     def image_id(self) -> str | None: ...
 
     @property

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from orchestrator.config.releases import why_undrivable
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines.base import Engine, SetupCheckout
 from orchestrator.errors import ConfigError
@@ -45,36 +46,59 @@ class Engines:
         checks = [sum(c.timeout_seconds for c in t.evaluation.checks) for t in benchmark.tasks]
         return cls(name, benchmark.hidden, max(runs + checks))
 
-    def connect(self, sandbox: SandboxSettings, checkout: SetupCheckout | None = None) -> Engine:
-        """Return an engine that has built and started nothing yet."""
+    def connect(
+        self,
+        sandbox: SandboxSettings,
+        checkout: SetupCheckout | None = None,
+        release: str | None = None,
+    ) -> Engine:
+        """Return an engine that has built and started nothing yet.
+
+        Args:
+            release: The SDK release whose Claude Code its boxes get, if it is not the pinned one.
+        """
+        if release and (problem := why_undrivable(release)):
+            raise ConfigError(f"`claude_code`: {problem}")
         if self.name == "local":
             from orchestrator.engines.local import LocalEngine
 
-            return LocalEngine(sandbox)
+            return LocalEngine(sandbox, release)
         if self.name == "kubernetes":
             cluster = self._cluster
             from orchestrator.engines.kubernetes.engine import KubernetesEngine
 
-            return KubernetesEngine(cluster, sandbox, self._hidden, self._longest, checkout)
+            return KubernetesEngine(
+                cluster, sandbox, self._hidden, self._longest, checkout, release
+            )
         from orchestrator.engines.docker import DockerEngine
 
-        return DockerEngine(sandbox, self._hidden, checkout)
+        return DockerEngine(sandbox, self._hidden, checkout, release)
 
-    def ready(self, sandbox: SandboxSettings, checkout: SetupCheckout | None = None) -> Engine:
+    def ready(
+        self,
+        sandbox: SandboxSettings,
+        checkout: SetupCheckout | None = None,
+        release: str | None = None,
+    ) -> Engine:
         """Return an engine whose boxes can start at once."""
-        key = f"{sandbox.model_dump_json()} {checkout}"
+        key = f"{sandbox.model_dump_json()} {checkout} {release}"
         if key not in self._ready:
-            engine = self.connect(sandbox, checkout)
+            engine = self.connect(sandbox, checkout, release)
             engine.prepare()
             self._ready[key] = engine
         return self._ready[key]
 
-    def push(self, sandbox: SandboxSettings, checkout: SetupCheckout | None = None) -> str:
+    def push(
+        self,
+        sandbox: SandboxSettings,
+        checkout: SetupCheckout | None = None,
+        release: str | None = None,
+    ) -> str:
         """Build an image, publish it where the cluster pulls from, and return its name."""
         cluster = self._cluster
         from orchestrator.engines.kubernetes.images import push
 
-        return push(cluster, sandbox, self._hidden, checkout)
+        return push(cluster, sandbox, self._hidden, checkout, release)
 
     @cached_property
     def _cluster(self) -> Cluster:

@@ -11,6 +11,7 @@ from typing import Literal
 from docker.utils import version_lt
 from structlog import get_logger
 
+from orchestrator.config.models import CLAUDE_CODE_VERSION
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines import leftovers, owner
 from orchestrator.engines.base import Box, Finding, Leftover, SetupCheckout, disk_finding
@@ -53,8 +54,11 @@ class DockerEngine:
         settings: SandboxSettings,
         hidden: Collection[Path] = (),
         checkout: SetupCheckout | None = None,
+        release: str | None = None,
     ) -> None:
         self._checkout = checkout
+        self._release = release
+        self.claude_code_version = CLAUDE_CODE_VERSION
         self._settings = settings
         self._hidden = hidden
         self._api, self._address = connect()
@@ -67,6 +71,8 @@ class DockerEngine:
         with as_engine_error("The image could not be built"):
             self.notes += [note for note in self._shortfalls() if note not in self.notes]
             image = Image(self._api, self._settings, self._hidden, self._checkout, build=True)
+            if self._release:
+                self.claude_code_version = image.add_claude_code(self._release)
             self.image_id = image.ensure()
             leftovers.claim_image(self._api, self.image_id)
         self.image, self.recipe, self.workdir = image.top.tag, image.recipe, image.workdir

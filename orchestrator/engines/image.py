@@ -2,6 +2,8 @@
 
 default:     base (Debian) -> runtime (/opt/bench) -> tools (pytest) -> packages -> setup -> harness
 the user's:  their image or Dockerfile -> graft (of /opt/bench) -> packages -> setup -> harness
+
+A workflow's `claude_code` adds a last layer, so that every Claude Code finds the same tools.
 """
 
 from __future__ import annotations
@@ -32,6 +34,7 @@ from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines import debian
 from orchestrator.engines.base import SetupCheckout
 from orchestrator.engines.certificates import TRUST_STEPS, write_host_certificates
+from orchestrator.engines.claude_code import fetch_claude_code
 from orchestrator.engines.container import NAME, PYTHON, UIDS, run_once
 from orchestrator.engines.context import BuildContext
 from orchestrator.engines.image_config import entrypoint_of, steps_without_volumes
@@ -116,6 +119,18 @@ class Image:
         elif settings.setup:
             tools = self._commands("setup", tools, settings.setup)
         self.top = self._harness(tools, UIDS[settings.user])
+
+    def add_claude_code(self, release: str) -> str:
+        """Put an SDK release's Claude Code on top, and return that Claude Code's version."""
+        chosen, below = fetch_claude_code(release, self._wheel_platforms()), self.top
+        steps = f"ARG BASE\nFROM $BASE\nCOPY claude {contract.Layout(Path('/')).chosen_claude}"
+
+        def build(tag: str, folder: Path) -> None:
+            shutil.copy(chosen.binary, folder / "claude")
+            self._build_ours(tag, folder, steps, below)
+
+        self.top = _layer("claude", [steps, release], build, below)
+        return chosen.version
 
     def ensure(self) -> str:
         """Build whichever layers are missing, and return the image's id."""
@@ -282,13 +297,16 @@ class Image:
                 f" `docker login` or `docker load`.\n{getattr(error, 'explanation', error)}"
             ) from error
 
+    def _wheel_platforms(self) -> list[str]:
+        architecture = self._api.info()["Architecture"]
+        glibcs = ["2014", *(f"_2_{minor}" for minor in range(17, _NEWEST_GLIBC_MINOR + 1))]
+        return [f"manylinux{glibc}_{architecture}" for glibc in glibcs]
+
     def _install_wheels(self, requirements: str, target: Path) -> None:
         # The host fetches them, with its own pip settings: a build may have no network.
-        architecture = self._api.info()["Architecture"]
-        platforms = ["2014", *(f"_2_{minor}" for minor in range(17, _NEWEST_GLIBC_MINOR + 1))]
         command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
         command += ["--require-hashes", "--only-binary=:all:", f"--python-version={debian.PYTHON}"]
-        command += [f"--platform=manylinux{platform}_{architecture}" for platform in platforms]
+        command += [f"--platform={platform}" for platform in self._wheel_platforms()]
         command += ["--no-user", f"--target={target}"]
         command += [f"--requirement={folders.bundled('images') / requirements}"]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")

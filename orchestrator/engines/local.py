@@ -18,9 +18,11 @@ from structlog import get_logger
 
 from orchestrator import folders
 from orchestrator.bundles import digest
+from orchestrator.config.models import CLAUDE_CODE_VERSION
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines import archives
 from orchestrator.engines.base import Box, BoxExit, Finding, Leftover
+from orchestrator.engines.claude_code import fetch_claude_code
 from orchestrator.engines.threads import in_thread
 from orchestrator.errors import EngineError
 from sandbox.contract import Layout
@@ -39,8 +41,11 @@ class LocalEngine:
     can_snapshot = False
     notes = ()
 
-    def __init__(self, settings: SandboxSettings) -> None:
+    def __init__(self, settings: SandboxSettings, release: str | None = None) -> None:
         self._settings = settings
+        self._release = release
+        self._chosen_claude: Path | None = None
+        self.claude_code_version = CLAUDE_CODE_VERSION
         self._temp = Path(tempfile.gettempdir()).resolve()
 
     def prepare(self) -> None:
@@ -49,6 +54,9 @@ class LocalEngine:
             if (folder / ".mcp.json").exists():
                 problem = f"The servers in {folder / '.mcp.json'} would reach a local Worker."
                 raise EngineError(f"{problem} Set TMPDIR to a folder outside {folder}.")
+        if self._release:
+            chosen = fetch_claude_code(self._release)
+            self._chosen_claude, self.claude_code_version = chosen.binary, chosen.version
 
     @asynccontextmanager
     async def box(
@@ -101,6 +109,9 @@ class LocalEngine:
         scratch = layout.root / "tmp"
         for folder in (layout.out, layout.work, layout.home, layout.inputs, scratch):
             folder.mkdir(parents=True)
+        if self._chosen_claude:
+            layout.chosen_claude.parent.mkdir(parents=True)
+            layout.chosen_claude.symlink_to(self._chosen_claude)
         # This Python goes first on the PATH, so that checks find its pytest.
         path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
         environment = {"PATH": path, "LANG": "C.UTF-8", "HOME": str(layout.home)}

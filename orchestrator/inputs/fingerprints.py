@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from orchestrator.bundles import digest
 from orchestrator.config.benchmark import Task, Workflow
-from orchestrator.config.models import CLAUDE_CODE_VERSION
+from orchestrator.config.releases import FIRST_RELEASE
 from orchestrator.config.schema import DeveloperSettings
 from orchestrator.engines.base import Engine
 from orchestrator.inputs.repository import Snapshot
@@ -55,6 +55,7 @@ def workflow_fields(workflow: Workflow, files: WorkflowFiles) -> Fingerprint:
     Each belongs in `WORKFLOW_FIELDS` too, or comparisons note it as a difference in the conditions.
     """
     settings = workflow.settings
+    system_prompt = settings.system_prompt and digest(settings.system_prompt)
     phases = [
         {
             "name": phase.name,
@@ -83,6 +84,10 @@ def workflow_fields(workflow: Workflow, files: WorkflowFiles) -> Fingerprint:
         **unless_default("skills", files.skills_digest, default=None),
         **unless_default("task skills", workflow.task_skills, default=None),
         **unless_default("without", [*workflow.without], default=[]),
+        **unless_default("effort", settings.effort, default=None),
+        **unless_default("system_prompt", system_prompt, default=None),
+        # The default is not the pinned release, so naming an earlier pin gives its fingerprint.
+        **unless_default("claude_code", workflow.release, default=FIRST_RELEASE),
     }
 
 
@@ -99,7 +104,7 @@ def environment_fields(task: Task, developer: DeveloperSettings, engine: Engine)
         "image recipe": engine.recipe,
         "kind": engine.kind,
         "developer": digest(_developer_fields(developer)),
-        "Claude Code version": CLAUDE_CODE_VERSION,
+        "Claude Code version": engine.claude_code_version,
         "harness behaviour": HARNESS_BEHAVIOUR,
     }
 

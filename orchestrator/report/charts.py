@@ -13,9 +13,9 @@ import matplotlib.style
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from orchestrator.analysis.models import BaselineRow
+from orchestrator.analysis.models import BaselineRow, MatrixSummary
 from orchestrator.analysis.overview import RunRow
 from orchestrator.analysis.trend import Trend
 from orchestrator.bundles import digest
@@ -28,6 +28,8 @@ COLOURS = 8
 _WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 440, 38, 14, 12, 46
 """The width and margins, in points. One width suits a phone and half of a desktop's page."""
 _DOT_SIZE = 9
+_WIDE_RANGE = 10
+"""Costs that differ by this factor get a logarithmic axis, to keep the cheap ones apart."""
 _CSS_VARIABLES = ["ink", "muted", "line", "card", "bad", *(f"c{n}" for n in range(COLOURS))]
 _PALETTE = {name: f"#0102{n:02x}" for n, name in enumerate(_CSS_VARIABLES)}
 """Placeholder colours, which `_inline` replaces with the style sheet's variables."""
@@ -85,8 +87,8 @@ def dot_chart(rows: Sequence[BaselineRow], runs: Sequence[RunRow]) -> Markup | N
     return _chart(draw, sum(heights), label, titles, left=_RIGHT)
 
 
-def cost_chart(rows: Sequence[BaselineRow]) -> Markup | None:
-    """Draw each baseline's mean score against its mean cost."""
+def cost_chart(rows: Sequence[BaselineRow], matrix: MatrixSummary | None = None) -> Markup | None:
+    """Draw each baseline's mean score against its mean cost, and ring the matrix's choice."""
     placed = [
         (row.mean_cost_usd, row.stats.mean, number, row)
         for number, row in enumerate(rows)
@@ -103,16 +105,28 @@ def cost_chart(rows: Sequence[BaselineRow]) -> Markup | None:
             if row.shown_interval:
                 axes.plot([cost] * 2, row.shown_interval, color=_colour(number), lw=4, alpha=0.45)
             _numbered_marker(axes, cost, mean, number)
-        axes.set_xlim(0, max(cost for cost, *_ in placed) * 1.15 or 1)
-        axes.set(ylim=(_axis_start(list(map(_lower_bound, rows))), 100), xlabel="cost of a run")
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        axes.xaxis.set_major_formatter(
-            FuncFormatter(lambda cost, _: re.sub(r"\.\d$", r"\g<0>0", f"${cost:g}"))
-        )
+            if matrix and row.workflow_name == matrix.cheapest:
+                axes.plot(cost, mean, "o", ms=22, mfc="none", mec=_PALETTE["ink"], mew=1.5)
+        _cost_axis(axes, [cost for cost, *_ in placed])
+        axes.set_ylim(_axis_start(list(map(_lower_bound, rows))), 100)
         axes.grid()
 
     label = "Mean score against cost. The table of baselines gives the same."
     return _chart(draw, min(max(75 * len(rows), 160), 380), label, {})
+
+
+def _cost_axis(axes: Axes, costs: Sequence[float]) -> None:
+    low, high = min(costs), max(costs)
+    if low > 0 and high >= _WIDE_RANGE * low:
+        axes.set(xscale="log", xlim=(low / 1.6, high * 1.6), xlabel="cost of a run, logarithmic")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if high < 300 * low else (1,)))
+        axes.xaxis.set_minor_locator(NullLocator())
+    else:
+        axes.set(xlim=(0, high * 1.15 or 1), xlabel="cost of a run")
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(
+        FuncFormatter(lambda cost, _: re.sub(r"\.\d$", r"\g<0>0", f"${cost:g}"))
+    )
 
 
 def trend_charts(trends: Sequence[Trend], numbers: Mapping[str, int]) -> list[tuple[Trend, Markup]]:

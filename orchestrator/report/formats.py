@@ -17,6 +17,7 @@ from orchestrator.report import markdown
 from orchestrator.report.behaviour_tables import behaviour_tables
 from orchestrator.report.cost_tables import CostTable, split_tables, verdict_table
 from orchestrator.report.failures import as_markdown as failures_as_markdown
+from orchestrator.report.matrix import matrix_table
 from orchestrator.report.tables import p_text
 from orchestrator.units import dollars, duration, percent, points, signed, span, task_name
 
@@ -91,7 +92,7 @@ def _markdown_summary(overview: Overview) -> Iterator[str]:
     yield f"# {escape(comparison.benchmark)}"
     if comparison.scripted:
         yield f"> {SCRIPTED_NOTICE}"
-    yield from (escape(row.reason) for row in comparison.leading)
+    yield from map(escape, comparison.decisions)
     yield f"**{escape(overview.headline)}**"
     if overview.filters:
         yield escape(f"Only {', '.join(overview.filters)}.")
@@ -101,6 +102,8 @@ def _markdown_summary(overview: Overview) -> Iterator[str]:
     if comparison.comparisons:
         heads = [f"against {comparison.against}", "difference", "95% interval", "p", "verdict"]
         yield markdown.table(heads, map(_comparison_cells, comparison.leading))
+    if cells := matrix_table(comparison):
+        yield from _markdown_cost_table(cells)
     for table in behaviour_tables(comparison):
         yield from _markdown_cost_table(table)
     if costs := verdict_table(comparison):

@@ -21,6 +21,7 @@ from orchestrator.report import charts
 from orchestrator.report.behaviour_tables import behaviour_tables
 from orchestrator.report.cost_tables import split_tables, verdict_table
 from orchestrator.report.markdown import printable
+from orchestrator.report.matrix import matrix_table
 from orchestrator.report.run_details import read_run_details
 from orchestrator.report.tables import p_text
 from orchestrator.store.timeline import clip
@@ -46,7 +47,8 @@ def as_html(overview: Overview) -> str:
         script=Markup(script),
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         dots=charts.dot_chart(comparison.baselines, runs),
-        costs=charts.cost_chart(comparison.baselines),
+        costs=charts.cost_chart(comparison.baselines, comparison.matrix),
+        matrix=matrix_table(comparison),
         trends=charts.trend_charts(overview.trends, numbers),
         tasks=sorted({each.run.task or "" for each in runs}),
         failures=find_failures(overview),

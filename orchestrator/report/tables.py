@@ -13,6 +13,7 @@ from orchestrator.analysis.wording import OLDER_VERSIONS, interval_text
 from orchestrator.report.behaviour_tables import behaviour_tables
 from orchestrator.report.console import console, text
 from orchestrator.report.cost_tables import CostTable, split_tables, verdict_table
+from orchestrator.report.matrix import matrix_table
 from orchestrator.units import dollars, duration, percent, points, signed, span, task_name
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
 ]
 
 _STYLES = {"better": "green", "worse": "red", "drop": "red", "cheaper": "green", "dearer": "red"}
+_TEXT_HEADS = ("baseline", "model", "verdict", "flag", "health", "against the best")
 _SUMMARY_HEADS = ["baseline", "mean", "95% interval", "n", "cost/run", "time/run"]
 
 
@@ -39,16 +41,16 @@ def print_list(comparison: Comparison) -> None:
 
 def print_comparison(comparison: Comparison, *, details: bool = False) -> None:
     """Print the decisions, then the tables, notes and verdicts. `details` adds more figures."""
-    for row in comparison.leading:
-        console(stderr=False).print(text(row.reason, "bold"), "", sep="\n", soft_wrap=True)
+    for decision in comparison.decisions:
+        console(stderr=False).print(text(decision, "bold"), "", sep="\n", soft_wrap=True)
     _print_figures(comparison, details=details)
 
 
 def print_batch_comparison(comparison: Comparison) -> None:
     """Print a comparison with its decisions last, where the eye rests when a long batch ends."""
     _print_figures(comparison, details=False)
-    for row in comparison.leading:
-        console(stderr=False).print("", text(row.reason, "bold"), sep="\n", soft_wrap=True)
+    for decision in comparison.decisions:
+        console(stderr=False).print("", text(decision, "bold"), sep="\n", soft_wrap=True)
 
 
 def _print_figures(comparison: Comparison, *, details: bool) -> None:
@@ -58,6 +60,8 @@ def _print_figures(comparison: Comparison, *, details: bool) -> None:
     _print_baselines(baselines)
     _print_tasks(baselines)
     _print_verdicts(comparison.against, pairs)
+    if cells := matrix_table(comparison):
+        _print_cost_table(cells._replace(title=f"{cells.title}:"))
     for table in behaviour_tables(comparison):
         _print_cost_table(table)
     if costs := verdict_table(comparison):
@@ -91,7 +95,7 @@ def p_text(row: ComparisonRow) -> str:
 def print_table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
     for number, head in enumerate(heads):
-        is_text = number == 0 or head in ("baseline", "model", "verdict", "flag", "health")
+        is_text = number == 0 or head in _TEXT_HEADS
         table.add_column(text(head), justify="left" if is_text else "right")
     for row in rows:
         table.add_row(*(text(cell, _STYLES.get(cell, "")) for cell in row))

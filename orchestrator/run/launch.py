@@ -46,4 +46,7 @@ def work_order(cell: Cell, placeholder: Credential) -> c.Work:
         allowed_tools=workflow.settings.allowed_tools,
         web_tools=cell.task.sandbox.network == "full",
         mode=workflow.settings.execution_mode,
+        effort=workflow.settings.effort,
+        system_prompt=workflow.settings.system_prompt,
+        claude_code=workflow.other_release,
     )

@@ -63,7 +63,7 @@ def group_for_trials(cells: Iterable[Cell]) -> list[list[Cell]]:
     for cell in filter(_declares_anything, cells):
         task = cell.task
         surroundings = (cell.engine, cell.start, task.project_folder, repr(task.sandbox))
-        groups.setdefault((cell.workflow.name, surroundings, tuple(task.setup)), []).append(cell)
+        groups.setdefault((cell.workflow.key, surroundings, tuple(task.setup)), []).append(cell)
     return list(groups.values())
 
 
@@ -72,7 +72,7 @@ def _declares_anything(cell: Cell) -> bool:
     workflow = cell.workflow
     if workflow.plugins or workflow.skills or workflow.mcp_servers or workflow.setup:
         return True
-    if cell.task.setup or cell.task.skills:
+    if workflow.settings.effort or workflow.other_release or cell.task.setup or cell.task.skills:
         return True
     if any(_CLAUDE_FILE.search(name) or path.is_dir() for name, path in workflow.files.items()):
         return True

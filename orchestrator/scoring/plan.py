@@ -52,9 +52,9 @@ class ScoringPlan:
         """Return the task's repository. It is fetched at the first call."""
         return self.inputs.start(without)
 
-    def engine(self, engines: Engines) -> Engine:
+    def engine(self, engines: Engines, release: str | None = None) -> Engine:
         """Return an engine whose boxes for this task can start at once."""
-        return engines.ready(self.task.sandbox, self.inputs.setup_checkout())
+        return engines.ready(self.task.sandbox, self.inputs.setup_checkout(), release)
 
     def untouched(self) -> Solution:
         snapshot = self.snapshot()

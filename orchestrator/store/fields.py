@@ -28,6 +28,7 @@ WORKFLOW_FIELDS = frozenset(
         *("phases", "plugin contents", "files", "setup", "MCP servers", "without", "model"),
         *("max_turns", "max_budget_usd", "max_tokens", "timeout_seconds", "idle_timeout_seconds"),
         *("max_repeats", "execution_mode", "allowed_tools", "skills", "task skills"),
+        *("effort", "system_prompt", "claude_code"),
     }
 )
 """The fields that a workflow chooses. A comparison notes a difference in any other field."""

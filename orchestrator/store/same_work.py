@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from orchestrator.config.releases import FIRST_RELEASE
 from orchestrator.errors import StorageError
 from orchestrator.store.baseline import Baseline
 from orchestrator.store.fields import Fingerprint, changed_fields
@@ -61,6 +62,9 @@ def require_same_work(
         elif fields := work_differences(old, work, listings):
             changes = "".join(f"\n  {f}: {_describe(f, old, work, listings)}" for f in fields)
             problem = f"this changed for task `{task}` since its runs were made:{changes}"
+            if "claude_code" in fields:
+                release = old.get("claude_code", FIRST_RELEASE)
+                problem += f"\n`claude_code: {release}` gives new runs the same Claude Code."
         else:
             continue
         raise StorageError(
@@ -73,6 +77,8 @@ def require_same_work(
 
 def _describe(field: str, old: Fingerprint, new: Fingerprint, listings: Listings) -> str:
     before, after = old.get(field), new.get(field)
+    if field == "claude_code":
+        before, after = before or FIRST_RELEASE, after or FIRST_RELEASE
     if field in _FILE_FIELDS:
         if str(before) not in listings or str(after) not in listings:
             return "changed (the stored runs do not record their files one by one)"

@@ -23,6 +23,7 @@ __all__ = [
     "Answers",
     "Approval",
     "Done",
+    "Effort",
     "Failed",
     "Finished",
     "Gather",
@@ -100,6 +101,7 @@ node_modules/
 PROMPT_PLACEHOLDERS = ("prompt", "task", "previous_result")
 
 PermissionMode = Literal["default", "acceptEdits", "plan", "bypassPermissions", "dontAsk"]
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
 
 
 class Part(Struct, forbid_unknown_fields=True):
@@ -149,6 +151,15 @@ class Layout:
     def inputs(self) -> Path:
         """Plugins in the Worker's box, and hidden tests and overlays in the checking box."""
         return self.root / "inputs"
+
+    @property
+    def chosen_claude(self) -> Path:
+        """The Claude Code that `claude_code` chose. `end_claude_code` knows it by this ending."""
+        return self.root / "opt" / "bench" / "_bundled" / "claude"
+
+    @property
+    def system_prompt(self) -> Path:
+        return self.inputs / "system-prompt.md"
 
     @property
     def checks(self) -> Path:
@@ -229,6 +240,11 @@ class Work(Message):
     allowed_tools: list[str] | None
     web_tools: bool
     mode: Literal["sdk", "cli"]
+    effort: Effort | None = None
+    system_prompt: str | None = None
+    """Text to append to Claude Code's own system prompt."""
+    claude_code: str | None = None
+    """The SDK release whose Claude Code is at `Layout.chosen_claude`. None is the harness's own."""
     dry: bool = False
     """Only see that the workflow loads and that its commands exist."""
 

@@ -32,7 +32,7 @@ from sandbox.parts.inventory import (
 from sandbox.parts.loaded import Loaded, ask_what_loaded, comparable
 from sandbox.parts.programs import Ending, try_program
 from sandbox.parts.spelling import matcher_problem, misspelt_settings, misspelt_tools
-from sandbox.worker import Launch, Worker, claude_binary
+from sandbox.worker import Launch, Worker
 
 __all__ = ["check_parts"]
 
@@ -173,7 +173,7 @@ class _Check:
 
     def _validate(self, plugin: Path) -> list[str]:
         """Return the errors that Claude Code's own validator finds in a plugin."""
-        argv = [str(claude_binary()), "plugin", "validate", str(plugin / MANIFEST)]
+        argv = [str(self._launch.binary), "plugin", "validate", str(plugin / MANIFEST)]
         with suppress(subprocess.TimeoutExpired):
             ran = subprocess.run(argv, env=self._env, capture_output=True, input=b"", timeout=60)
             if ran.returncode:

@@ -35,8 +35,8 @@ def test_it_is_named_beside_a_difference_that_forbids_a_verdict(stored):
 def test_the_workflows_own_fields_are_those_that_its_fingerprint_has(stored):
     benchmark = stored.benchmark
     (task,), (workflow,) = benchmark.tasks, benchmark.workflows
-    files = SimpleNamespace(plugins_digest=None, files_digest=None)
-    engine = SimpleNamespace(recipe=None, kind="local")
+    files = SimpleNamespace(plugins_digest=None, files_digest=None, skills_digest=None)
+    engine = SimpleNamespace(recipe=None, kind="local", claude_code_version="1")
     others = task_fields(task, None) | environment_fields(task, benchmark.developer, engine)
     assert WORKFLOW_FIELDS.issuperset(workflow_fields(workflow, files))
     assert WORKFLOW_FIELDS.isdisjoint(others)

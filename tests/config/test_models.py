@@ -9,8 +9,10 @@ import pytest
 from orchestrator.agents.claude import bundled_claude
 from orchestrator.batch.readiness import require_prices
 from orchestrator.config import models
+from orchestrator.config.effort import levels_of
 from orchestrator.config.load import load_benchmark
 from orchestrator.config.models import Prices
+from orchestrator.config.releases import PINNED_RELEASE
 from orchestrator.errors import ConfigError
 from orchestrator.gateway.usage import Usage
 from sandbox.contract import CLAUDE_ENV
@@ -28,6 +30,7 @@ def test_host_and_image_pin_this_version(endpoint, tmp_path):
     said, _ = claude(endpoint, tmp_path, "--version").communicate()
     assert said.split()[0] == models.CLAUDE_CODE_VERSION
     (pin,) = [line for line in (ROOT / "images/harness.in").read_text().split() if "claude" in line]
+    assert pin.endswith(f"=={PINNED_RELEASE}")
     for name in ("pyproject.toml", "requirements.txt", "images/harness.txt"):
         assert pin in (ROOT / name).read_text()
 
@@ -69,6 +72,24 @@ def test_aliases_and_prices(endpoint, tmp_path):
             ask("control_request", "control_response", request_id=alias, request=switch)
             ask("user", "result", message={"role": "user", "content": "Hi"})
             assert endpoint.requests[-1].parsed["model"] in models.possible_models(alias)
+
+
+@pytest.mark.parametrize("effort", ["low", "xhigh", "max"])
+def test_levels_of_effort(endpoint, tmp_path, effort):
+    def ask(**request):
+        message = {"type": "control_request", "request_id": "a", "request": request}
+        print(json.dumps(message), file=session.stdin, flush=True)
+        lines = map(json.loads, session.stdout)
+        return next(line["response"] for line in lines if line["type"] == "control_response")
+
+    endpoint.play(rule({"text": "Hello"}, loop=True))
+    streams = ["-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json"]
+    with claude(endpoint, tmp_path, *streams, f"--effort={effort}") as session:
+        for model in models.PRICES:
+            ask(subtype="set_model", model=model)
+            applied = ask(subtype="get_settings")["response"]["applied"]
+            assert applied["model"] == model
+            assert (applied["effort"] == effort) == (effort in levels_of(model)), model
 
 
 @pytest.mark.parametrize("alias", ["opusplan", "best", "OpusPlan[1m]"])

@@ -10,10 +10,11 @@ from orchestrator.config.load import load_benchmark
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.config.schema import DeveloperSettings, Settings
 from orchestrator.inputs.fingerprints import environment_fields, workflow_fields
+from orchestrator.inputs.versions import content_version
 from orchestrator.inputs.workflow_files import WorkflowFiles
 from orchestrator.scoring.fingerprint import scoring_fingerprint
 
-ENGINE = SimpleNamespace(recipe="recipe", kind="isolated")
+ENGINE = SimpleNamespace(recipe="recipe", kind="isolated", claude_code_version="1")
 FILES = WorkflowFiles(None, [], "", "")
 IN_THE_IMAGE_RECIPE = {"image", "dockerfile", "packages", "setup"}
 ONLY_PERMIT_A_RUN = {"allow_broken"}
@@ -59,3 +60,18 @@ def test_a_new_setting_adds_a_field_only_when_it_is_used(benchmark):
     usual = workflow_fields(workflow, FILES)
     assert "without" not in usual
     assert workflow_fields(replace(workflow, without=["a"]), FILES) == usual | {"without": ["a"]}
+
+
+def test_a_release_has_one_fingerprint_and_one_version_whatever_bench_pins(benchmark, monkeypatch):
+    def identity(release):
+        settings = workflow.settings.model_copy(update={"claude_code": release})
+        chosen = replace(workflow, settings=settings)
+        return workflow_fields(chosen, FILES), content_version(chosen, FILES)
+
+    (workflow,) = benchmark.workflows
+    monkeypatch.setattr("orchestrator.config.benchmark.PINNED_RELEASE", "0.2.205")
+    stored, ahead = identity(None), identity("0.3.0")
+    assert stored[0].keys().isdisjoint(["effort", "system_prompt", "claude_code"])
+    assert identity("0.2.205") == stored != ahead
+    monkeypatch.setattr("orchestrator.config.benchmark.PINNED_RELEASE", "0.3.0")
+    assert (identity("0.2.205"), identity(None)) == (stored, ahead)

@@ -51,13 +51,14 @@ class KubernetesEngine:
         hidden: Collection[Path],
         longest_seconds: float | None,
         checkout: SetupCheckout | None = None,
+        release: str | None = None,
     ) -> None:
-        self._checkout = checkout
+        self._checkout, self._release = checkout, release
         self._cluster, self._api = cluster, cluster.api
         self._settings = settings
         self._hidden = hidden
         self._longest = longest_seconds
-        self.image = self.image_id = self.recipe = ""
+        self.image = self.image_id = self.recipe = self.claude_code_version = ""
         self.workdir: str | None = None
         self.notes: list[str] = []
 
@@ -156,7 +157,9 @@ class KubernetesEngine:
     async def _prepare(self, patience: float | None) -> None:
         """See the image start, and pin it, so that a later push changes no batch under way."""
         cluster = self._cluster
-        name = image_name(cluster.settings, self._settings, self._hidden, self._checkout)
+        name = image_name(
+            cluster.settings, self._settings, self._hidden, self._checkout, self._release
+        )
         confined = self._settings.network != "full"
         self._deadline()
         await self._connect()
@@ -178,6 +181,7 @@ class KubernetesEngine:
         facts = cluster.images[name]
         self.image, self.image_id = name, facts["id"]
         self.recipe, self.workdir = facts["recipe"], facts["workdir"]
+        self.claude_code_version = facts["claude_code_version"]
         self.notes = list(cluster.network_gaps or ()) if confined else []
 
     def _manifest(self, run_id: str) -> Json:

@@ -27,7 +27,7 @@ from orchestrator.errors import ConfigError, EngineError
 __all__ = ["FACTS", "image_name", "push"]
 
 FACTS = "/opt/bench/facts.json"
-"""What only the builder knows of an image: its recipe and its `workdir`."""
+"""What only the builder knows of an image: its recipe, its `workdir` and its Claude Code."""
 
 log = get_logger(__name__)
 
@@ -37,6 +37,7 @@ def image_name(
     sandbox: SandboxSettings,
     hidden: Collection[Path],
     checkout: SetupCheckout | None = None,
+    release: str | None = None,
 ) -> str:
     """Return the image's name, from the benchmark and this version of bench alone."""
     if sandbox.user == "root":
@@ -53,6 +54,8 @@ def image_name(
     theirs = sandbox.model_dump(include={"image", "setup", "workdir"})
     if sandbox.packages:
         theirs["packages"] = sandbox.packages
+    if release:
+        theirs["claude_code"] = release
     if checkout:
         theirs["checkout"] = [checkout.archive.name, checkout.project_folder]
     if sandbox.dockerfile:
@@ -66,16 +69,17 @@ def push(
     sandbox: SandboxSettings,
     hidden: Collection[Path],
     checkout: SetupCheckout | None = None,
+    release: str | None = None,
 ) -> str:
     """Build an image with Docker, publish it, and return its name."""
-    name = image_name(cluster.settings, sandbox, hidden, checkout)
+    name = image_name(cluster.settings, sandbox, hidden, checkout, release)
     if name in cluster.pushed:
         return name
-    engine = DockerEngine(sandbox, hidden, checkout)
-    files = {
-        "Dockerfile": f"FROM {engine.prepare()}\nCOPY facts.json {FACTS}",
-        "facts.json": json.dumps({"recipe": engine.recipe, "workdir": engine.workdir}),
-    }
+    engine = DockerEngine(sandbox, hidden, checkout, release)
+    steps = f"FROM {engine.prepare()}\nCOPY facts.json {FACTS}"
+    facts = {"recipe": engine.recipe, "workdir": engine.workdir}
+    facts["claude_code_version"] = engine.claude_code_version
+    files = {"Dockerfile": steps, "facts.json": json.dumps(facts)}
     context = io.BytesIO()
     with tarfile.open(fileobj=context, mode="w") as tar:
         for file, text in files.items():

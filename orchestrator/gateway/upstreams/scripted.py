@@ -96,8 +96,12 @@ def _matches(when: When, request: Request) -> bool:
 
 
 def _matches_caller(when: When, caller: Caller) -> bool:
-    wanted = (when.workflow, when.task, when.phase, when.run)
-    actual = (caller.workflow, caller.task, caller.phase, caller.repeat)
+    # A workflow's name also stands for its cells in a matrix, such as `direct+haiku`.
+    cell = f"{caller.workflow}+"
+    if when.workflow is not None and not any(cell.startswith(f"{name}+") for name in when.workflow):
+        return False
+    wanted = (when.task, when.phase, when.run)
+    actual = (caller.task, caller.phase, caller.repeat)
     return when.agent == caller.agent.partition(":")[0] and all(
         allowed is None or value in allowed for allowed, value in zip(wanted, actual, strict=True)
     )
