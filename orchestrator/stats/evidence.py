@@ -14,7 +14,7 @@ from orchestrator.stats.estimates import ALPHA, NO_SPREAD, Groups, mean_differen
 
 __all__ = ["Evidence", "Side"]
 
-_SHARE_FOR_THE_SOUGHT_VERDICT = 0.8
+_SHARE_FOR_THE_SOUGHT_VERDICT = 0.9
 _ALPHA_TO_GIVE_UP = 0.07
 """At this level a look, a search for a gain gives up on one that just matters about 1 time in 5."""
 

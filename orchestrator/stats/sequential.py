@@ -28,7 +28,8 @@ __all__ = [
 Question = Literal["better", "no-worse"]
 
 _GROWTH = 1.4
-_GROWTH_FOR_A_QUESTION = 1.2
+_GROWTH_FOR_A_QUESTION = 1.3
+_TASKS_TO_LOOK_AFTER_ONE_RUN = 30
 _GRID_POINTS = 200
 _LEFT_OUT_RESPONSE = 0.25
 """How much a task that was left out gains, for each point that an informative task gains."""
@@ -44,7 +45,8 @@ def default_cap(tasks: int) -> int:
 def plan_looks(cap: int, tasks: int = 1, stored: int = 0, *, often: bool = False) -> list[int]:
     """Return the runs per task at each look, from the `stored` that both sides have up to `cap`."""
     growth = _GROWTH_FOR_A_QUESTION if often else _GROWTH
-    looks, runs = [], max(2, math.ceil(FEW_RUNS / tasks), stored)
+    fewest = 1 if often and tasks >= _TASKS_TO_LOOK_AFTER_ONE_RUN else 2
+    looks, runs = [], max(fewest, math.ceil(FEW_RUNS / tasks), stored)
     while runs * math.sqrt(growth) < cap:
         looks.append(runs)
         runs = max(runs + 1, round(runs * growth))

@@ -56,7 +56,7 @@ def test_equal_workflows_pass_the_gate_with_a_hundred_runs(case):
     assert pass_rate(*NO_LOSSES[case], 1, 100, QUICK) > 0.85
 
 
-@pytest.mark.parametrize(("gain", "most_runs"), [(0, 560), (11, 320)])
+@pytest.mark.parametrize(("gain", "most_runs"), [(0, 560), (11, 300)])
 def test_one_question_is_answered_with_few_runs_and_fewer_on_informative_tasks(gain, most_runs):
     first, second = zip(*ask_twice(gain, 40), strict=True)
     for outcomes, limit in ((first, most_runs), (second, most_runs / 2)):
