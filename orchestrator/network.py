@@ -8,16 +8,16 @@ from base64 import b64encode
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from ipaddress import ip_address, ip_network
 from pathlib import Path
-from urllib.parse import unquote_to_bytes, urlsplit
+from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 import certifi
 import truststore
 from structlog import get_logger
 
 from orchestrator.errors import ConfigError
+from sandbox.contract import CERTIFICATE_VARIABLES
 
 __all__ = ["Network", "Proxy"]
 
@@ -65,6 +65,12 @@ class Proxy:
         return f"{self.scheme}://{host}:{self.port}"
 
     @property
+    def url_with_login(self) -> str:
+        """The proxy as other programs take it from a variable."""
+        login = f"{quote(self.login, safe=':')}@" if self.login else ""
+        return self.url.replace("://", f"://{login}")
+
+    @property
     def headers(self) -> dict[str, str]:
         """The header that logs in to the proxy, if there is a login."""
         if self.login is None:
@@ -84,7 +90,11 @@ class Network:
         port = parts.port or (443 if parts.scheme == "https" else 80)
         if any(_exempts(entry, parts.hostname or "", port) for entry in self.exempt_hosts):
             return None
-        variable = self.proxy_variable(parts.scheme)
+        return self.proxy(parts.scheme)
+
+    def proxy(self, scheme: str) -> Proxy | None:
+        """Return the proxy for `http` or `https`, whichever hosts are exempt from it."""
+        variable = self.proxy_variable(scheme)
         return Proxy.parse(variable, self._get(variable)) if variable else None
 
     def proxy_variable(self, scheme: str) -> str | None:
@@ -118,8 +128,11 @@ class Network:
         """Return a context that trusts what Claude Code trusts, with the client certificate."""
         context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.load_verify_locations(certifi.where())
-        if extra := self._usable_extra_authorities:
-            context.load_verify_locations(cadata=extra)
+        try:
+            if extra := self.extra_authorities():
+                context.load_verify_locations(cadata=extra)
+        except ConfigError as error:  # Claude Code goes on too, as the file may not be needed.
+            log.warning("certificates_ignored", message=f"{error} bench goes on without it.")
         if self._get(_CLIENT_CERTIFICATE) or self._get(_CLIENT_KEY):
             self._load_client_certificate(context)
         return context
@@ -129,16 +142,17 @@ class Network:
 
         A keychain is no file, so the authorities that only it holds are missing.
         """
-        files = filter(None, (certifi.where(), ssl.get_default_verify_paths().cafile))
-        found = [_certificates_in(Path(file).read_bytes()) for file in files]
-        return "".join([*found, self._usable_extra_authorities])
+        system = ssl.get_default_verify_paths().cafile or ""
+        named = map(Path, [certifi.where(), system, *map(self._get, CERTIFICATE_VARIABLES)])
+        files = {file.resolve() for file in named if file.is_file()}
+        return "".join(sorted({each for file in files for each in _certificates_in(file)}))
 
     def extra_authorities(self) -> str:
         """Return the certificates in the file that `NODE_EXTRA_CA_CERTS` names, as PEM."""
         if not self._get(_EXTRA_AUTHORITIES):
             return ""
         path = self._file(_EXTRA_AUTHORITIES)
-        found = _certificates_in(path.read_bytes())
+        found = "".join(_certificates_in(path))
         try:
             ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=found)
         except (ValueError, ssl.SSLError) as error:
@@ -147,14 +161,6 @@ class Network:
                 " `openssl x509 -inform der -in FILE` converts a binary one."
             ) from error
         return found
-
-    @cached_property
-    def _usable_extra_authorities(self) -> str:
-        try:
-            return self.extra_authorities()
-        except ConfigError as error:  # Claude Code goes on too, as the file may not be needed.
-            log.warning("certificates_ignored", message=f"{error} bench goes on without it.")
-            return ""
 
     def _load_client_certificate(self, context: ssl.SSLContext) -> None:
         if not self._get(_CLIENT_CERTIFICATE):
@@ -182,9 +188,9 @@ class Network:
         return self.environment.get(variable, "").strip()
 
 
-def _certificates_in(content: bytes) -> str:
+def _certificates_in(file: Path) -> list[str]:
     """Return the certificates in a PEM file, without the keys and comments between them."""
-    return "".join(f"{found.decode()}\n" for found in _PEM.findall(content))
+    return [f"{found.decode()}\n" for found in _PEM.findall(file.read_bytes())]
 
 
 def _exempts(entry: str, host: str, port: int) -> bool:

@@ -23,6 +23,7 @@ from sandbox.recorder import Recorder
 from sandbox.shell import serve_shell
 from sandbox.stamp import Stamper
 from sandbox.start import Start
+from sandbox.trust import trust
 from sandbox.worker import Launch
 from sandbox.workspace import prepare
 
@@ -111,6 +112,9 @@ class _Harness:
                 return c.Stamped(digest=await asyncio.to_thread(self._stamp))
             case c.OpenProxy():
                 await self._open_proxy(message)
+                return c.Done()
+            case c.Trust():
+                trust(message.authorities)
                 return c.Done()
         return await self._checks.answer(message)
 

@@ -366,7 +366,8 @@ async def splice(
         while data := await channel.read():
             writer.write(data)
             await writer.drain()
-        writer.write_eof()
+        if writer.can_write_eof():  # TLS, as to an https:// proxy, cannot end one direction.
+            writer.write_eof()
 
     async def socket_to_channel() -> None:
         while data := await reader.read(CHUNK_BYTES):

@@ -13,6 +13,8 @@ from msgspec import Struct
 
 __all__ = [
     "BASE_CHANNEL",
+    "CERTIFICATE_STORE",
+    "CERTIFICATE_VARIABLES",
     "CLAUDE_ENV",
     "EGRESS_CHANNEL",
     "LITTER",
@@ -48,6 +50,7 @@ __all__ = [
     "Stamped",
     "Stop",
     "ToolRequest",
+    "Trust",
     "TurnEnded",
     "Work",
 ]
@@ -62,6 +65,13 @@ STORED_WORK_CHANNEL = "stored work"
 """The same for a run's archive, which is unpacked in `Layout.stored_work`."""
 BASE_CHANNEL = "base"
 """Opened by the host: answered with a git pack of what the workflow's set-up added to the start."""
+
+CERTIFICATE_STORE = "/etc/ssl/certs/ca-certificates.crt"
+CERTIFICATE_VARIABLES = (
+    *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT"),
+    *("CARGO_HTTP_CAINFO", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS"),
+)
+"""Each names a file of certificate authorities, for one family of tools."""
 
 CLAUDE_ENV = {
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
@@ -192,7 +202,14 @@ class OpenProxy(Message):
     """From now on, send every program's HTTP and HTTPS through the gateway."""
 
     own_hosts: list[str]
-    """The names that still mean the box itself."""
+    """The names that the box reaches without the gateway, such as those that mean itself."""
+
+
+class Trust(Message):
+    """From now on, trust these certificate authorities too."""
+
+    authorities: str
+    """Certificates in PEM form."""
 
 
 class MarkStart(Message):
