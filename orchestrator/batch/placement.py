@@ -20,6 +20,7 @@ from orchestrator.store.same_work import counted_work, is_same_work, work_differ
 __all__ = ["make_room", "place_cells", "stored_runs"]
 
 _PLUGINS = "plugin contents"
+_RECIPE = "image recipe"
 
 log = get_logger(__name__)
 
@@ -30,7 +31,8 @@ def place_cells(
     """Return the cells with the key and the fingerprint under which their work is stored."""
     placed: dict[Cell, Cell] = {}
     for own in _by_key(cells).values():
-        placed.update(zip(own, _place(own, baselines, journal), strict=True))
+        named = [_with_stored_recipe(cell, baselines, journal) for cell in own]
+        placed.update(zip(own, _place(named, baselines, journal), strict=True))
     return [placed[cell] for cell in cells]
 
 
@@ -93,6 +95,25 @@ def _place(cells: list[Cell], baselines: Mapping[str, Baseline], journal: Journa
                 if _holds_only(baselines[key], moved):
                     return moved
     return [_with_stored_digest(cell, baselines.get(workflow.key), journal) for cell in cells]
+
+
+def _with_stored_recipe(cell: Cell, baselines: Mapping[str, Baseline], journal: Journal) -> Cell:
+    """Give a cell the recipe under which stored runs know its image.
+
+    Older baselines hold a recipe made from an engine's id for the image. A new baseline beside
+    them takes that recipe too, or a comparison would note a changed image.
+    """
+    own = baselines.get(cell.workflow.key)
+    known = [journal.work.get(f"{cell.workflow.key} {cell.task.id}", {})]
+    if own:
+        runs = counted_work(own, cell.task.id)
+        known += [own.fingerprints.get(run.work_fingerprint or "", {}) for run in runs]
+    known += [work for baseline in baselines.values() for work in baseline.fingerprints.values()]
+    same_image = [cell.fingerprint[_RECIPE], *cell.engine.earlier_recipes]
+    for work in known:
+        if _RECIPE in work and work[_RECIPE] in same_image:
+            return replace(cell, fingerprint=cell.fingerprint | {_RECIPE: work[_RECIPE]})
+    return cell
 
 
 def _with_stored_digest(cell: Cell, baseline: Baseline | None, journal: Journal) -> Cell:

@@ -117,6 +117,10 @@ class Engine(Protocol):
         """A digest of the tools that a task finds in a box, once prepared, if they are known."""
 
     @property
+    def earlier_recipes(self) -> Sequence[str]:
+        """What `recipe` was for the same image while bench went by an engine's id for it."""
+
+    @property
     def image(self) -> str | None:
         """The image's tag, once prepared, if there is one."""
 

@@ -14,6 +14,7 @@ from structlog import get_logger
 
 from orchestrator import folders
 from orchestrator.bundles import digest
+from orchestrator.engines.downloads import download_environment
 from orchestrator.errors import ConfigError
 
 __all__ = ["CACHE", "ClaudeCode", "fetch_claude_code"]
@@ -51,7 +52,8 @@ def _download(release: str, platforms: Sequence[str], target: Path) -> None:
     command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
     command += ["--only-binary=:all:", *(f"--platform={each}" for each in platforms)]
     command += ["--disable-pip-version-check", "--no-user", f"--target={target}", package]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    with download_environment() as environment:
+        done = subprocess.run(command, env=environment, capture_output=True, errors="replace")
     if done.returncode:
         # pip lists every release that there is, which would bury the cause.
         said = re.sub(r" \(from versions: .*\)", "", done.stderr).strip()[-2000:]

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from orchestrator.engines.downloads import download_environment
 from orchestrator.errors import EngineError
 
 __all__ = ["PYTHON", "RELEASE", "bootstrap", "install_script"]
@@ -54,22 +55,26 @@ def _fetch_mmdebstrap(scratch: Path) -> None:
     """Unpack the tool from the host's own apt sources, installing nothing on the host."""
     if not shutil.which("apt-get"):
         raise EngineError(
-            "No image registry can be reached, and making a base image needs mmdebstrap or apt."
-            f" Load one with `docker load`, tagged debian:{RELEASE}-slim, and try again."
+            "Making a base image without a registry needs mmdebstrap or apt. Mend the pull, or"
+            f" load debian:{RELEASE}-slim with `docker load`, and try again."
         )
     (scratch / "lists" / "partial").mkdir(parents=True)
     apt = ["apt-get", "-o", f"Dir::State::Lists={scratch / 'lists'}", "-o", f"Dir::Cache={scratch}"]
     # One dead source fails the update, but only the download shows whether that matters.
-    subprocess.run([*apt, "-o", "Acquire::Retries=0", "update"], capture_output=True)
+    update = [*apt, "-o", "Acquire::Retries=0", "update"]
+    with download_environment() as environment:
+        subprocess.run(update, env=environment, capture_output=True)
     _run(scratch, *apt, "download", "mmdebstrap")
     _run(scratch, "dpkg-deb", "--extract", str(next(scratch.glob("mmdebstrap_*.deb"))), "tool")
 
 
 def _run(folder: Path, *command: str) -> None:
     path = os.pathsep.join([*os.get_exec_path(), str(folder / "tool" / "usr" / "bin")])
-    done = subprocess.run(
-        command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, errors="replace"
-    )
+    with download_environment() as environment:
+        environment["PATH"] = path
+        done = subprocess.run(
+            command, cwd=folder, env=environment, capture_output=True, errors="replace"
+        )
     if done.returncode:
         raise EngineError(
             f"The base image could not be made: {command[0]} failed. It needs a Debian"

@@ -63,6 +63,7 @@ class DockerEngine:
         self._hidden = hidden
         self._api, self._address = connect()
         self.image = self.image_id = self.recipe = ""
+        self.earlier_recipes: list[str] = []
         self.workdir: str | None = None
         self.entrypoint: Entrypoint | None = None
         self.notes = [_ROOT_NOTE] if settings.user == "root" else []
@@ -76,7 +77,7 @@ class DockerEngine:
             self.image_id = image.ensure()
             leftovers.claim_image(self._api, self.image_id)
         self.image, self.recipe, self.workdir = image.top.tag, image.recipe, image.workdir
-        self.entrypoint = image.entrypoint
+        self.entrypoint, self.earlier_recipes = image.entrypoint, image.earlier_recipes
         return self.image
 
     @asynccontextmanager
@@ -127,8 +128,9 @@ class DockerEngine:
 
     def examine(self) -> list[Finding]:
         with as_engine_error():
-            version = self._api.version()["Version"]
-            found = [Finding("engine", "ok", f"Docker {version} at {self._address}")]
+            version = self._api.version()
+            name = "Podman" if "Podman" in str(version.get("Components")) else "Docker"
+            found = [Finding("engine", "ok", f"{name} {version['Version']} at {self._address}")]
             fix = "Use Docker 20.10 or later. If it is rootless, delegate cgroup v2 to its user."
             found += [Finding("engine", "warning", note, fix) for note in self._shortfalls()]
         try:

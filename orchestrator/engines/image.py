@@ -33,11 +33,18 @@ from orchestrator.bundles import collect, digest, digest_files
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines import debian
 from orchestrator.engines.base import SetupCheckout
+from orchestrator.engines.build_network import build_options
 from orchestrator.engines.certificates import TRUST_STEPS, write_host_certificates
 from orchestrator.engines.claude_code import fetch_claude_code
 from orchestrator.engines.container import NAME, PYTHON, UIDS, run_once
 from orchestrator.engines.context import BuildContext
-from orchestrator.engines.image_config import entrypoint_of, steps_without_volumes
+from orchestrator.engines.downloads import download_environment
+from orchestrator.engines.image_config import (
+    content_of,
+    engine_ids,
+    entrypoint_of,
+    steps_without_volumes,
+)
 from orchestrator.errors import BuildError, ConfigError, EngineError
 from sandbox import contract
 
@@ -45,6 +52,7 @@ __all__ = ["Image", "NotBuiltError", "default_tags"]
 
 PUBLIC_BASE = f"debian:{debian.RELEASE}-slim"
 _NEWEST_GLIBC_MINOR = 36
+_PODMAN_ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
 _PACKAGES = "lib/python3.11/dist-packages"
 _HARNESS = Path(contract.__file__).parent.parent
 _NEEDS = "Claude Code needs bash and glibc 2.26 or later, as in Debian, Ubuntu or Fedora."
@@ -101,16 +109,17 @@ class Image:
         config: dict[str, Any] = {}
         if settings.image or settings.dockerfile:
             name = settings.image or str(settings.dockerfile)
-            base, origin = self._own_base(settings, hidden)
+            base, origins = self._own_base(settings, hidden)
             config = base["Config"] or {}
             tools = self._graft(name, base, runtime)
         else:
-            origin = [PUBLIC_BASE, _read("packages.txt").split(), _read("tools.txt")]
+            origins = [[PUBLIC_BASE, _read("packages.txt").split(), _read("tools.txt")]]
             tools = self._tools(runtime)
         if settings.packages:
-            origin = [origin, settings.packages]
+            origins = [[origin, settings.packages] for origin in origins]
             tools = self._packages(tools, settings.packages)
-        self.recipe = digest([origin, settings.setup])
+        recipe, *self.earlier_recipes = [digest([each, settings.setup]) for each in origins]
+        self.recipe = recipe
         """A digest of the tools that a task finds in the image. The harness is none of them."""
         self.entrypoint = entrypoint_of(config)
         self.workdir = settings.workdir and _workdir(settings.workdir, config)
@@ -160,14 +169,17 @@ class Image:
         def build_base(tag: str, folder: Path) -> None:
             try:
                 self._pull(PUBLIC_BASE)
-            except EngineError:
-                message = f"{PUBLIC_BASE} cannot be pulled, so the base is made from packages"
+            except EngineError as error:
+                why = str(error).partition("\n")[2]
+                message = (
+                    f"{PUBLIC_BASE} cannot be pulled, so the base is made from packages: {why}"
+                )
                 log.info("base_bootstrapped", message=message)
                 archive = debian.bootstrap(packages, folder)
                 self._api.import_image_from_file(str(archive), *tag.split(":"))
             else:
-                values = {"BASE": PUBLIC_BASE, "PACKAGES": " ".join(packages)}
-                self._build(tag, folder, _read("base.Dockerfile"), buildargs=values)
+                options = build_options(self._api, BASE=PUBLIC_BASE, PACKAGES=" ".join(packages))
+                self._build(tag, folder, _read("base.Dockerfile"), **options)
 
         def build(tag: str, folder: Path) -> None:
             self._install_wheels("harness.txt", folder / "bench" / _PACKAGES)
@@ -188,19 +200,24 @@ class Image:
 
     def _own_base(
         self, settings: SandboxSettings, hidden: Collection[Path]
-    ) -> tuple[dict[str, Any], object]:
-        """Return the user's image, and what it was made from."""
+    ) -> tuple[dict[str, Any], list[object]]:
+        """Return the user's image, and what it was made from: by content, then by engines' ids."""
         if settings.image:
             base = self._pull(settings.image)
-            return base, base["Id"]
+            return base, [content_of(base), *engine_ids(base)]
         context = BuildContext(Path(str(settings.dockerfile)), hidden)
-        parents = [self._pull(name)["Id"] for name in context.parents()]
-        origin = [context.dockerfile.name, context.digest(), parents]
+        parents = [self._pull(name) for name in context.parents()]
+        files = [context.dockerfile.name, context.digest()]
+        by_content = [*files, [content_of(parent) for parent in parents]]
+        by_ids = [[*files, [engine_ids(parent)[kind] for parent in parents]] for kind in (0, 1)]
 
         def build(tag: str, _: Path) -> None:
-            self._send(tag, context.root, context.names, dockerfile=context.dockerfile.name)
+            options = build_options(self._api)
+            self._send(
+                tag, context.root, context.names, dockerfile=context.dockerfile.name, **options
+            )
 
-        return self._ensure(_layer("dockerfile", origin, build)), origin
+        return self._ensure(_layer("dockerfile", by_ids[0], build)), [by_content, *by_ids]
 
     def _graft(self, name: str, base: dict[str, Any], runtime: _Layer) -> _Layer:
         start = steps_without_volumes(base)
@@ -299,6 +316,7 @@ class Image:
 
     def _wheel_platforms(self) -> list[str]:
         architecture = self._api.info()["Architecture"]
+        architecture = _PODMAN_ARCHITECTURES.get(architecture, architecture)
         glibcs = ["2014", *(f"_2_{minor}" for minor in range(17, _NEWEST_GLIBC_MINOR + 1))]
         return [f"manylinux{glibc}_{architecture}" for glibc in glibcs]
 
@@ -309,7 +327,8 @@ class Image:
         command += [f"--platform={platform}" for platform in self._wheel_platforms()]
         command += ["--no-user", f"--target={target}"]
         command += [f"--requirement={folders.bundled('images') / requirements}"]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        with download_environment() as environment:
+            done = subprocess.run(command, env=environment, capture_output=True, errors="replace")
         if done.returncode:
             raise EngineError(f"pip could not fetch the image's wheels:\n{done.stderr[-2000:]}")
 
@@ -317,10 +336,12 @@ class Image:
         self._build(tag, folder, steps, buildargs={"BASE": base.tag}, network_mode="none")
 
     def _build_online(self, steps: str, tag: str, folder: Path) -> None:
-        """Build steps that download. The host's certificates change neither tag nor recipe."""
+        """Build steps that download. The host's proxy and certificates change no tag or recipe."""
         write_host_certificates(folder)
         start, *rest = steps.split("\n")
-        self._build(tag, folder, "\n".join([start, *TRUST_STEPS, *rest]))
+        self._build(
+            tag, folder, "\n".join([start, *TRUST_STEPS, *rest]), **build_options(self._api)
+        )
 
     def _build(self, tag: str, folder: Path, steps: str, **options: Any) -> None:
         (folder / "Dockerfile").write_text(steps, encoding="utf-8")

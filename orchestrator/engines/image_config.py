@@ -1,4 +1,4 @@
-"""What bench takes from the configuration of a user's image: its ENTRYPOINT and its VOLUMEs."""
+"""What bench reads from a user's image: its identity, its ENTRYPOINT and its VOLUMEs."""
 
 from __future__ import annotations
 
@@ -8,7 +8,25 @@ from typing import Any
 
 from sandbox.contract.checks import Entrypoint
 
-__all__ = ["entrypoint_of", "steps_without_volumes"]
+__all__ = ["content_of", "engine_ids", "entrypoint_of", "steps_without_volumes"]
+
+_SETTINGS = ("Env", "Entrypoint", "Cmd", "WorkingDir", "User", "Shell", "OnBuild")
+
+
+def content_of(image: dict[str, Any]) -> list[object]:
+    """Return what an image holds, in a form that is the same on every engine, unlike its id."""
+    config = image["Config"] or {}
+    # Newer engines leave out the empty settings that older ones list.
+    settings = [config.get(key) or None for key in _SETTINGS]
+    health_check = (config.get("Healthcheck") or {}).get("Test")
+    volumes = sorted(config.get("Volumes") or ())
+    return [image["RootFS"].get("Layers"), settings, health_check, volumes]
+
+
+def engine_ids(image: dict[str, Any]) -> tuple[str, str]:
+    """Return an image's id on this engine, and the id that the containerd store gives it."""
+    pulled = (each.partition("@")[2] for each in image.get("RepoDigests") or ())
+    return image["Id"], next(pulled, image["Id"])
 
 
 def entrypoint_of(config: dict[str, Any]) -> Entrypoint | None:

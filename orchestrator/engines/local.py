@@ -39,7 +39,7 @@ class LocalEngine:
     kind: Literal["local"] = "local"
     recipe = image = image_id = workdir = entrypoint = None
     can_snapshot = False
-    notes = ()
+    notes = earlier_recipes = ()
 
     def __init__(self, settings: SandboxSettings, release: str | None = None) -> None:
         self._settings = settings

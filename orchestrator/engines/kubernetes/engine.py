@@ -59,6 +59,7 @@ class KubernetesEngine:
         self._hidden = hidden
         self._longest = longest_seconds
         self.image = self.image_id = self.recipe = self.claude_code_version = ""
+        self.earlier_recipes: list[str] = []
         self.workdir: str | None = None
         self.notes: list[str] = []
 
@@ -181,6 +182,7 @@ class KubernetesEngine:
         facts = cluster.images[name]
         self.image, self.image_id = name, facts["id"]
         self.recipe, self.workdir = facts["recipe"], facts["workdir"]
+        self.earlier_recipes = facts["earlier_recipes"]
         self.claude_code_version = facts["claude_code_version"]
         self.notes = list(cluster.network_gaps or ()) if confined else []
 

@@ -77,8 +77,8 @@ def push(
         return name
     engine = DockerEngine(sandbox, hidden, checkout, release)
     steps = f"FROM {engine.prepare()}\nCOPY facts.json {FACTS}"
-    facts = {"recipe": engine.recipe, "workdir": engine.workdir}
-    facts["claude_code_version"] = engine.claude_code_version
+    names = ("recipe", "earlier_recipes", "workdir", "claude_code_version")
+    facts = {each: getattr(engine, each) for each in names}
     files = {"Dockerfile": steps, "facts.json": json.dumps(facts)}
     context = io.BytesIO()
     with tarfile.open(fileobj=context, mode="w") as tar:
@@ -98,9 +98,18 @@ def push(
                 lambda: api.push(name, stream=True, decode=True),
             ):
                 for event in (each for each in step() if "error" in each):
-                    advice = "Check `registry`, and use `docker login`."
+                    advice = _advice(event["error"])
                     raise EngineError(f"{name} could not be pushed: {event['error']}\n{advice}")
     finally:
         leftovers.remove(api.remove_image, name)
     cluster.pushed.add(name)
     return name
+
+
+def _advice(error: str) -> str:
+    if "does not provide any platform" in error:
+        return (
+            "Docker's containerd store lacks a layer of the base image. Remove that image and"
+            " those that share its layers, pull it again, and run `bench clean --images`."
+        )
+    return "Check `registry`, and use `docker login`."
