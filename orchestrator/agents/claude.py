@@ -13,6 +13,7 @@ import subprocess
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import tenacity
 from structlog import get_logger
@@ -94,10 +95,13 @@ class Agent:
             await stack.enter_async_context(relay)
             began = now()
             try:
-                return await _run_claude(relay, self.model, system, text, schema, seconds)
+                result = await _run_claude(relay, self.model, system, text, schema, seconds)
             except ModelError as error:
                 self.clock.exclude(began, now())
                 raise self._explain(error, relay) from error
+        # `bench doctor --live` holds these counts against the ledger.
+        log.debug("agent_counted", agent=name, usage=result.get("modelUsage", {}))
+        return result.get("structured_output")
 
     def _explain(self, error: ModelError, relay: Relay) -> BenchError:
         """Return the error to raise for a failure, using what the relay saw of its cause."""
@@ -116,7 +120,8 @@ class Agent:
 
 async def _run_claude(
     relay: Relay, model: str, system: str, text: str, schema: object, seconds: float
-) -> object:
+) -> dict[str, Any]:
+    """Return the last event of a Claude Code that was asked one thing."""
     # `client_composed` keeps Claude Code from attaching this machine's files where the text,
     # which quotes the Worker, says `@/some/path`.
     message = {
@@ -163,4 +168,4 @@ async def _run_claude(
         raise ModelError(f"Claude Code failed: {stderr.decode(errors='replace')[-1000:]}")
     if result.get("terminal_reason") == "api_error":
         raise ModelError(result.get("result"))
-    return result.get("structured_output")
+    return dict(result)

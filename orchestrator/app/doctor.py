@@ -1,24 +1,30 @@
-"""Finding what would stop a run, without building anything or calling a model."""
+"""Finding what would stop a run. Only the live check builds anything or calls a model."""
 
 from __future__ import annotations
 
 import os
+import platform
 import re
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
+from importlib import metadata
 from pathlib import Path
-from urllib.parse import urlsplit
 
+from structlog import get_logger
+
+from orchestrator import logs
 from orchestrator.app.engines import DEFAULT_ENGINE
 from orchestrator.app.loading import load_inputs
+from orchestrator.app.service_checks import NOT_TRIED, check_service
 from orchestrator.config.benchmark import Benchmark
+from orchestrator.config.models import CLAUDE_CODE_VERSION
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.engines.base import Finding, SetupCheckout, disk_finding
 from orchestrator.engines.choice import Engines
-from orchestrator.errors import BenchError, CredentialError
-from orchestrator.gateway.credential import Credential
+from orchestrator.errors import BenchError
 from orchestrator.inputs.repository import Snapshots
 from orchestrator.inputs.task_inputs import setup_checkout
 
@@ -26,20 +32,41 @@ __all__ = ["doctor", "examine"]
 
 _OLDEST_GIT = (2, 32)
 """The first with GIT_CONFIG_GLOBAL, which keeps the operator's settings out of a checkout."""
-_PREFIXES = {"ANTHROPIC_API_KEY": "sk-ant-api", "CLAUDE_CODE_OAUTH_TOKEN": "sk-ant-oat"}
+
+log = get_logger(__name__)
 
 
-def doctor(file: Path | None, engine: str | None, results_dir: Path) -> list[Finding]:
-    """Check this machine for a benchmark's runs, or without a file for the default sandbox."""
+def doctor(
+    file: Path | None, engine: str | None, results_dir: Path, *, live: bool = False
+) -> list[Finding]:
+    """Check this machine for a benchmark's runs, or without a file for the default sandbox.
+
+    The findings hold no secret, so that they can go into a bug report.
+    """
     benchmark = load_inputs(file) if file else None
     engines = Engines.of(engine or DEFAULT_ENGINE, benchmark)
-    return examine(benchmark, engines, results_dir, os.environ)
+    found = [_versions(), *examine(benchmark, engines, results_dir, os.environ)]
+    if live and any(each.status == "error" for each in found):
+        found.append(Finding("run", "warning", "It was not made, because of the errors above."))
+    elif live:
+        from orchestrator.app.live_check import live_check
+
+        log.info("live_check_started", message="Making one tiny run, which costs a few cents")
+        found = [replace(f, detail=f.detail.removesuffix(NOT_TRIED)) for f in found]
+        found += live_check(benchmark, engines.name)
+    return [replace(each, detail=logs.redact(each.detail)) for each in found]
+
+
+def _versions() -> Finding:
+    ours = f"bench {metadata.version('claude-workflow-bench')}, Claude Code {CLAUDE_CODE_VERSION}"
+    machine = f"Python {platform.python_version()}, {platform.system()} {platform.machine()}"
+    return Finding("versions", "ok", f"{ours}, {machine}")
 
 
 def examine(
     benchmark: Benchmark | None, engines: Engines, results: Path, environment: Mapping[str, str]
 ) -> list[Finding]:
-    """Check the engine, the images, git, the credential and the disks."""
+    """Check the engine, the images, git, the way to the model and the disks."""
     found: list[Finding] = []
     try:
         for sandbox, checkout in _distinct_sandboxes(benchmark):
@@ -50,7 +77,7 @@ def examine(
             Finding("engine", "error", str(error), fix if engines.name == "docker" else None)
         )
     clones = bool(benchmark and any(task.repository for task in benchmark.tasks))
-    found += [_check_git(needed=clones or engines.name == "local"), _check_credential(environment)]
+    found += [_check_git(needed=clones or engines.name == "local"), *check_service(environment)]
     found += [_check_disk(results.resolve()), _check_disk(Path(tempfile.gettempdir()))]
     return _without_repeats(found)
 
@@ -81,34 +108,6 @@ def _check_git(*, needed: bool) -> Finding:
     fix = "Install git {}.{} or later, for a `repository` or --local.".format(*_OLDEST_GIT)
     problem = f"{version} is too old." if version else "git was not found."
     return Finding("git", "error" if needed else "warning", problem, fix)
-
-
-def _check_credential(environment: Mapping[str, str]) -> Finding:
-    try:
-        credential = Credential.from_environment(environment)
-    except CredentialError as error:
-        return Finding("credential", "error", str(error))
-    endpoint = environment.get("ANTHROPIC_BASE_URL", "").strip()
-    if endpoint and not _is_url(endpoint):
-        fix = "Write it like https://host/path, or unset it."
-        return Finding("credential", "error", "ANTHROPIC_BASE_URL is not a URL.", fix)
-    for name, value in credential.variables.items():
-        if re.search(r"""[\s"']""", value):
-            fix = "Set it to the value alone."
-            return Finding("credential", "error", f"{name} holds a space or a quote.", fix)
-        if not endpoint and not value.startswith(_PREFIXES.get(name, "")):
-            right = next((n for n, prefix in _PREFIXES.items() if value.startswith(prefix)), None)
-            fix = f"Put it in {right}." if right else "Check that it was copied whole."
-            return Finding("credential", "warning", f"{name} has an unusual form.", fix)
-    return Finding("credential", "ok", f"{' and '.join(credential.variables)}: set, not tried")
-
-
-def _is_url(text: str) -> bool:
-    try:
-        url = urlsplit(text)
-        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
-    except ValueError:
-        return False
 
 
 def _check_disk(folder: Path) -> Finding:

@@ -26,20 +26,30 @@ _STYLES = {"ok": "green", "warning": "yellow", "error": "red"}
 
 @click.command()
 @click.argument("file", type=FILE, required=False)
+@click.option(
+    "--live",
+    is_flag=True,
+    help="Also make one tiny run through Worker, Developer and judge. It costs a few cents.",
+)
 @engine_options
 @results_dir_option
 @json_option
-def doctor(file: Path | None, engine: str | None, results_dir: Path, as_json: bool) -> None:
-    """Check the engine, image, git, credential and disk, and say how to fix each.
+def doctor(
+    file: Path | None, live: bool, engine: str | None, results_dir: Path, as_json: bool
+) -> None:
+    """Name the engine, provider, credential and proxy, and say how to fix what is wrong.
 
-    It builds nothing and calls no model. On Kubernetes it starts two small pods, to test the
-    network policy. The exit code is 2 if something would stop a run.
+    Without --live it builds nothing and calls no model. On Kubernetes it starts two small pods, to
+    test the network policy. The output holds no secret. The exit code is 2 if there is an error.
 
-    Example: bench doctor benchmark.yaml
+    \b
+    Examples:
+      bench doctor benchmark.yaml
+      bench doctor --live
     """
     from orchestrator.app.doctor import doctor
 
-    findings = doctor(file, engine, results_dir)
+    findings = doctor(file, engine, results_dir, live=live)
     ready = all(each.status != "error" for each in findings)
     if as_json:
         print_json({"ok": ready, "checks": [asdict(each) for each in findings]})

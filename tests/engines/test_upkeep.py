@@ -55,7 +55,8 @@ def test_doctor_passes_a_working_set_up_and_asks_the_model_nothing(isolated, end
     done = isolated.bench("doctor", "bench.yaml", "--json")
     report = json.loads(done.stdout)
     passed = {each["check"] for each in report["checks"] if each["status"] != "error"}
-    assert (report["ok"], passed) == (True, {"engine", "image", "git", "credential", "disk"})
+    assert report["ok"]
+    assert passed >= {"engine", "image", "git", "provider", "credential", "proxy", "disk"}
     assert KEY not in done.stdout + done.stderr
     assert not endpoint.requests
     assert not isolated.results.parent.exists()
@@ -79,7 +80,11 @@ def test_doctor_lists_every_fault_at_once(project):
         ({"ANTHROPIC_AUTH_TOKEN": "secret"}, "ok", "ANTHROPIC_AUTH_TOKEN"),
         ({"ANTHROPIC_API_KEY": "sk-ant-oat01-secret"}, "warning", "in CLAUDE_CODE_OAUTH_TOKEN"),
         ({"ANTHROPIC_API_KEY": '"sk-ant-api03-secret"'}, "error", "quote"),
-        ({"ANTHROPIC_API_KEY": "a", "ANTHROPIC_BASE_URL": "me:secret@host"}, "error", "not a URL"),
+        (
+            {"ANTHROPIC_API_KEY": "a", "ANTHROPIC_BASE_URL": "me:secret@host"},
+            "error",
+            "must look like",
+        ),
     ],
 )
 def test_the_form_of_a_credential(tmp_path, variables, status, words):
