@@ -99,9 +99,9 @@ def _sentence(
     if cheapest:
         beside = "" if cheapest is highest else f" {leader}."
         return (
-            f"The cheapest that is no worse than the best: {cheapest.workflow_name}"
-            f" ({_figures(cheapest)}). A loss of {amount(size)} against any other cell is ruled out"
-            f" {on_tasks}.{beside}"
+            f"{cheapest.workflow_name} is the cheapest that is no worse than the best: it scores"
+            f" {_figures(cheapest)}, and a loss of {amount(size)} against any other cell is ruled"
+            f" out {on_tasks}.{beside}"
         )
     if any(cell.standing == "no worse" for cell in ranked):
         return f"No cell can be named the cheapest: {leader}, but costs are unknown."
@@ -122,7 +122,7 @@ def _notes(cells: Sequence[MatrixCell], cheapest: MatrixCell | None, tasks: int)
         runs = counted(hopeful.runs_per_task or 0, "run") + (" of each task" if tasks > 1 else "")
         yield (
             f"{hopeful.workflow_name} is the cheapest that may still prove no worse. If the scores"
-            f" go on as they have, it and {hopeful.against} need about {runs} for that."
+            f" go on as they have, it and {hopeful.against} each need about {runs} for that."
         )
     if apart := [cell.workflow_name for cell in cells if cell.standing == "not ranked"]:
         yield f"Not ranked, for lack of scores on the same tasks, scored alike: {some_of(apart)}."

@@ -26,7 +26,7 @@ __all__ = ["clean"]
 @click.command()
 @click.option("--dry-run", is_flag=True, help="List what would go, and remove nothing.")
 @click.option("--images", is_flag=True, help="Also remove idle images, but for the default one.")
-@click.option("--cache", is_flag=True, help="Also remove the cached repositories.")
+@click.option("--cache", is_flag=True, help="Also remove cached repositories and SDK releases.")
 @click.option("--force", is_flag=True, help="Also remove paid work that was never fetched.")
 @engine_options
 @json_option

@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import re
 
-__all__ = ["FIRST_RELEASE", "OLDEST_RELEASE", "PINNED_RELEASE", "check_release", "why_undrivable"]
+__all__ = [
+    "FIRST_RELEASE",
+    "OLDEST_RELEASE",
+    "PINNED_RELEASE",
+    "check_release",
+    "is_later",
+    "why_undrivable",
+]
 
 PINNED_RELEASE = "0.2.205"
 """The release that bench itself depends on. Its Claude Code is every workflow's default."""
 FIRST_RELEASE = "0.2.205"
 """The release behind all runs from before `claude_code` existed. This never changes."""
-OLDEST_RELEASE = "0.2.180"
-"""The oldest release with whose Claude Code the harness passes its tests."""
+OLDEST_RELEASE = "0.2.161"
+"""Before this release, Claude Code does not tell the harness when a turn is over."""
 
 
 def check_release(release: str) -> str:
@@ -25,7 +32,7 @@ def check_release(release: str) -> str:
 
 def why_undrivable(release: str) -> str | None:
     """Return why bench cannot run a release's Claude Code, if the version alone shows that."""
-    if _numbers(release) < _numbers(OLDEST_RELEASE):
+    if is_later(OLDEST_RELEASE, release):
         return (
             f"bench cannot drive the Claude Code of claude-agent-sdk {release}. The oldest release"
             f" that it can drive is {OLDEST_RELEASE}."
@@ -36,6 +43,10 @@ def why_undrivable(release: str) -> str | None:
             f" claude-agent-sdk release that bundles it, such as {PINNED_RELEASE}."
         )
     return None
+
+
+def is_later(release: str, other: str) -> bool:
+    return _numbers(release) > _numbers(other)
 
 
 def _numbers(release: str) -> list[int]:

@@ -26,7 +26,7 @@ __all__ = [
 ]
 
 _STYLES = {"better": "green", "worse": "red", "drop": "red", "cheaper": "green", "dearer": "red"}
-_TEXT_HEADS = ("baseline", "model", "verdict", "flag", "health", "against the best")
+_TEXT_HEADS = ("baseline", "model", "verdict", "flag", "health", "standing")
 _SUMMARY_HEADS = ["baseline", "mean", "95% interval", "n", "cost/run", "time/run"]
 
 

@@ -103,8 +103,8 @@ def test_the_cheapest_that_is_no_worse_is_named_in_every_format(row):
     for form in ("markdown", "html"):
         printed(row.project, "report", "bench.yaml", f"--format={form}", "--output=out")
         text = (row.project.folder / "out").read_text()
-        assert "The cheapest that is no worse than the best" in text
-        assert "no worse, and the cheapest such" in text
+        assert f"{SONNET} is the cheapest that is no worse than the best" in text
+        assert "The cells against the best" in text
 
 
 def test_a_few_perfect_runs_of_the_cheapest_cell_name_nothing(row):

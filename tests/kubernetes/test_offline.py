@@ -102,6 +102,8 @@ def test_an_images_name_follows_its_inputs_and_needs_no_docker(tmp_path, monkeyp
     names = [name(), name(image="a"), name(image="b"), name(setup=["x"]), name(workdir="/app")]
     assert len({*names, first, name(dockerfile=str(dockerfile))}) == 7
     assert name(cpus=1, env={"A": "b"}, network="full") == name()
+    chosen = [image_name(CLUSTER, SandboxSettings(), [], None, r) for r in ("0.2.199", "0.2.200")]
+    assert len({name(), *chosen}) == 3
 
 
 @pytest.mark.parametrize(
