@@ -56,17 +56,22 @@ class Found(NamedTuple):
 
 
 def find_change(
-    layout: Layout, trees: Trees, touched: Mapping[str, bool] | None, named: Collection[str]
+    layout: Layout,
+    trees: Trees,
+    touched: Mapping[str, bool] | None,
+    named: Collection[str],
+    old_branch_trees: Collection[str] = (),
 ) -> Found:
     """Return the Worker's change, and make the workspace hold it.
 
     Args:
         touched: The files of the workspace that were touched since the start, if they are known.
         named: The files that the task mentions, in lower case.
+        old_branch_trees: The trees of the branches that were there before the Worker began.
     """
     workspace = layout.workspace
     here = _Candidate("workspace", trees.snapshot(workspace, touched), workspace, "HEAD")
-    work, others, notes = _search(here, trees, layout, named)
+    work, others, notes = _search(here, trees, layout, named, old_branch_trees)
     elsewhere = _files_elsewhere([each for each in (here, *others) if each != work], trees, layout)
     ignored = trees.ignored(work.tree, work.folder or workspace)
     if work != here:
@@ -91,11 +96,15 @@ def find_change(
 
 
 def _search(
-    here: _Candidate, trees: Trees, layout: Layout, named: Collection[str]
+    here: _Candidate,
+    trees: Trees,
+    layout: Layout,
+    named: Collection[str],
+    old_trees: Collection[str],
 ) -> tuple[_Candidate, list[_Candidate], list[str]]:
     """Return the work, the candidates other than the workspace, and notes on the choice."""
     try:
-        found = _elsewhere(trees, layout)
+        found = (x for x in _elsewhere(trees, layout) if x.folder or x.tree not in old_trees)
         others = [_without_borrowed(each, here, trees, layout) for each in found]
         work, rivals = _choose([here, *others], trees, layout, named) if others else (here, [])
     except ChildProcessError as error:  # The Worker may have removed or broken its repository.

@@ -52,10 +52,14 @@ class CheckedWork:
         restore_from_delta(self._layout, self._start)
         self._layout.workspace.mkdir(exist_ok=True)
 
-    def find_change(self, base_tree: str, named: Collection[str] = ()) -> Change:
+    def find_change(
+        self, base_tree: str, named: Collection[str] = (), old_branch_trees: Collection[str] = ()
+    ) -> Change:
         self._base_tree, workspace = base_tree, self._layout.workspace
         touched = self._start.touched_in_workspace()
-        found = find_change(self._layout, self._trees, self._may_differ_from_base(touched), named)
+        found = find_change(
+            self._layout, self._trees, self._may_differ_from_base(touched), named, old_branch_trees
+        )
         self._places = found.places
         inside = [each for each in found.worktrees if each.is_relative_to(workspace)]
         self._worktrees = [str(each.relative_to(workspace)) for each in inside]

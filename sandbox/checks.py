@@ -51,7 +51,9 @@ class Checks:
         work = self._work
         match request:
             case m.FindChange():
-                return work.find_change(request.base_tree, set(request.named))
+                return work.find_change(
+                    request.base_tree, set(request.named), request.old_branch_trees
+                )
             case m.ReadFiles():
                 return m.Texts(by_path=dict(work.read_texts(request.paths)))
             case m.ListTouched():

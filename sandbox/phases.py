@@ -14,7 +14,7 @@ from sandbox.contract.parts import PartsChecked
 from sandbox.link import Link
 from sandbox.parts.check import check_parts
 from sandbox.parts.hooks import failure_in
-from sandbox.prompts import command_of, render, shell_lines
+from sandbox.prompts import as_known_command, command_of, render, shell_lines
 from sandbox.recorder import Recorder
 from sandbox.sdk_import import load_sdk_worker
 from sandbox.settings_check import settings_problem
@@ -126,7 +126,10 @@ class PhaseRunner:
                 await self._start_worker()
             await self._start_next_phase()
             await self._set_mode(phase.permission_mode)
-            result = await self._converse(render(phase.prompt, self._work.task, result))
+            prompt = render(phase.prompt, self._work.task, result)
+            if self._work.task_is_command and prompt.lstrip().startswith(self._work.task):
+                prompt = as_known_command(prompt, commands)
+            result = await self._converse(prompt)
         await self._worker.close()
 
     async def _wait_for_parts_check(self) -> None:

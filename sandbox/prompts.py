@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import glob
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from sandbox.contract import PROMPT_PLACEHOLDERS
 
-__all__ = ["command_of", "render", "shell_lines"]
+__all__ = ["as_known_command", "command_of", "render", "shell_lines"]
 
 _NAMES = "|".join(PROMPT_PLACEHOLDERS)
 _PLACEHOLDER = re.compile(rf"\{{\{{\s*({_NAMES})\s*\}}\}}|(?<!\$)\{{({_NAMES})\}}")
@@ -28,6 +29,17 @@ def render(template: str, task: str, previous_result: str) -> str:
     text = _PLACEHOLDER.sub(lambda match: values[match[1] or match[2]], template.lstrip())
     # Only the workflow may give commands: a task that starts with `/clear` is text.
     return f" {text}" if text.startswith("/") and not command_of(template.lstrip()) else text
+
+
+def as_known_command(prompt: str, known: Collection[str]) -> str:
+    """Return a rendered prompt as the slash command that it starts with, if there is such a one.
+
+    A plugin's command may be given without the plugin's name, as it may at Claude Code's prompt.
+    """
+    text = prompt.lstrip()
+    given = command_of(text)
+    found = [given] if given in known else [each for each in known if each.endswith(f":{given}")]
+    return f"/{found[0]}{text.removeprefix(f'/{given}')}" if given and len(found) == 1 else prompt
 
 
 def shell_lines(command: str, folders: list[Path]) -> list[str]:

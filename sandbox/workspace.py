@@ -5,17 +5,19 @@ from __future__ import annotations
 import asyncio
 import shutil
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from sandbox import processes
 from sandbox.contract import LITTER, Layout, Prepared
 from sandbox.files import copy_into, mirror
-from sandbox.git import git
+from sandbox.git import git, split_paths
 from sandbox.workdir_repository import record_workdir_start
 
 __all__ = ["prepare"]
 
 SETUP_TIMEOUT_SECONDS = 1800
+_MAX_LISTED_IN_FOLDER = 200
 _GITCONFIG = """\
 [user]
 name = Developer
@@ -61,7 +63,24 @@ async def prepare(
     if workdir:
         await asyncio.to_thread(mirror, workdir, layout.workspace)
         record_workdir_start(layout, workdir)
-    return Prepared(base_tree=await asyncio.to_thread(_commit_base, layout))
+    base_tree = await asyncio.to_thread(_commit_base, layout)
+    trees = git(layout.workspace, "for-each-ref", "--format=%(tree)", "refs/heads").decode().split()
+    return Prepared(
+        base_tree=base_tree,
+        ignored=await asyncio.to_thread(_ignored, layout.workspace),
+        branch_trees=sorted(set(trees) - {base_tree}),
+    )
+
+
+def _ignored(workspace: Path) -> list[str]:
+    flags = ("--others", "--ignored", "--exclude-standard", "--directory", "-z")
+    found = []
+    for name in split_paths(git(workspace, "ls-files", *flags)):
+        inside = list(islice((workspace / name).rglob("*"), _MAX_LISTED_IN_FOLDER))
+        files = [str(path.relative_to(workspace)) for path in inside if not path.is_dir()]
+        is_listed = name.endswith("/") and len(inside) < _MAX_LISTED_IN_FOLDER
+        found += files if is_listed else [name]
+    return [name for name in found if name.isprintable()]  # A message holds only text.
 
 
 def _commit_base(layout: Layout) -> str:

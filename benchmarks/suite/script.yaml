@@ -141,3 +141,8 @@ rules:
                     - {label: Choose them, description: Match by email and keep the newest.}
       - write_from:
           contacts.py: contact-merge/reference/contacts.py
+
+  # Any other task, such as a skill's own eval, gets an answer that earns nothing.
+  - replies: [{text: The scripted model does not know this task.}]
+  - when: {agent: judge}
+    replies: [{score: 0}]

@@ -15,7 +15,10 @@ __all__ = ["trigger_rates"]
 
 def trigger_rates(runs: ByTask, prompts: Mapping[str | None, str]) -> Triggers | None:
     """Return the rates and the queries that went wrong, or None if there are no such runs."""
-    scores = measures.criteria(runs)
+    # An edited query is a new task, and its old wording must not count any more.
+    scores = measures.criteria(
+        {task: runs[task] for task in runs if task in prompts or not prompts}
+    )
     wanted, unwanted = scores.get(SHOULD_FIRE, {}), scores.get(SHOULD_NOT_FIRE, {})
     if not (wanted or unwanted):
         return None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import difflib
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt, model_validator
@@ -25,6 +27,25 @@ __all__ = [
 
 ANSWER, TRANSCRIPT, NEW_FILES = "answer", "transcript", "new-files"
 """The values of `matches.in` that name no file."""
+_OTHER_TOOLS_NAMES = {"last_message": ANSWER, "output": ANSWER, "trace": TRANSCRIPT}
+
+
+def _check_place(place: str) -> str:
+    """Refuse a misspelt name of a text, which would be taken for a file that no run leaves."""
+    names = (ANSWER, TRANSCRIPT, NEW_FILES)
+    close = difflib.get_close_matches(place.lower(), names, n=1, cutoff=0.8)
+    meant = close[0] if close else _OTHER_TOOLS_NAMES.get(place, place)
+    if meant != place and not re.search(r"[./]", place):
+        raise ValueError(f"did you mean `{meant}`? For a file of this name, write ./{place}.")
+    return check_inside(place)
+
+
+def _check_matchable(glob: str) -> str:
+    if glob.startswith(("!", "#")) or re.search(r"\{.*,.*\}", glob) or ".." in glob.split("/"):
+        raise ValueError(
+            f"`{glob}` would match no file. Give one pattern as in .gitignore, without {{a,b}}."
+        )
+    return glob
 
 
 class Bounds(Section):
@@ -65,7 +86,7 @@ class Matches(Bounds):
     model_config = ConfigDict(serialize_by_alias=True)
 
     pattern: Annotated[Regex, Field(min_length=1)]
-    place: Annotated[Text, AfterValidator(check_inside)] = Field(ANSWER, alias="in")
+    place: Annotated[Text, AfterValidator(_check_place)] = Field(ANSWER, alias="in")
 
     @model_validator(mode="before")
     @classmethod
@@ -74,7 +95,7 @@ class Matches(Bounds):
 
 
 class FileExists(Section):
-    path: Glob
+    path: Annotated[Glob, AfterValidator(_check_matchable)]
     exists: bool = True
 
     @model_validator(mode="before")

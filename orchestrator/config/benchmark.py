@@ -59,6 +59,7 @@ class Task:
     max_turns: int | None = None
     allowed_tools: Sequence[str] | None = None
     first_reply_only: bool = False
+    slash_command: bool = False
     skills: TaskSkills | None = None
 
     @property

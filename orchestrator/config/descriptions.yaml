@@ -33,6 +33,7 @@ TaskSection:
   timeout_seconds: The task's time limit. The lower of it and the workflow's holds.
   allowed_tools: The Worker's tools, unless the workflow has a list of its own.
   first_reply_only: Whether a run ends with the Worker's first reply, to see what it calls first.
+  slash_command: Whether a slash command at the start of the prompt is run, in the workflows that have it. By default it is text.
 Repository:
   path: The folder of the project, if the repository is a monorepo. The Worker and the checks start there.
   url: A URL, or the path of a git repository or a plain folder.
@@ -137,7 +138,7 @@ CriterionSection:
   tool_order: Calls that must all occur, and first occur in this order.
   matches: A pattern that must occur in the answer, the transcript or a file.
   file_exists: A file that the run must create.
-  reads: What the judge is shown. Any of `change`, `answer` and `transcript`.
+  reads: What the judge is shown. Any of `change`, `answer`, `transcript`, `new-files` and paths that start with `./`.
   pass_fail: Whether the judge only decides if the `description` is true, for 100 or 0.
 Bounds:
   min: The fewest times that pass. It is 0 if `max` is 0.
@@ -174,6 +175,8 @@ SkillEval:
   assertions: Another name for `expectations`.
 Expectation:
   text: The statement.
+  weight: Its share of the score. By default 1, or 0 if the statement seems to need the skill.
+  kind: With `triggering`, the statement is an observation.
   id: A note for readers of this file.
   trap: A note for readers of this file.
 TriggersFile:

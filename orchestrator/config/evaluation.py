@@ -18,6 +18,7 @@ from pydantic import (
 from orchestrator.bundles import collect
 from orchestrator.config.behaviour import (
     ANSWER,
+    NEW_FILES,
     TRANSCRIPT,
     Behaviour,
     FileExists,
@@ -25,8 +26,8 @@ from orchestrator.config.behaviour import (
     ToolOrder,
     ToolUsed,
 )
-from orchestrator.config.document import Keys, Section
-from orchestrator.config.fields import Text, Texts, as_list
+from orchestrator.config.document import Keys, Section, suggest
+from orchestrator.config.fields import Text, Texts, as_list, check_inside
 from orchestrator.config.hidden_tests import HiddenTests, leftover_solution, read_hidden_tests
 from orchestrator.config.reader import Reader
 from orchestrator.config.rubrics import Rubric, RubricSections, read_rubrics, require_glob
@@ -47,7 +48,18 @@ OUTPUT_FORMATS = ("go", "tap", "libtest")
 """The values of `report` that are read from the command's output, and name no file."""
 
 _BEHAVIOUR_KEYS = ("tool_used", "tool_order", "matches", "file_exists")
-_Reads = Annotated[list[Literal["change", "answer", "transcript"]], BeforeValidator(as_list)]
+_TEXTS = ("change", ANSWER, TRANSCRIPT, NEW_FILES)
+
+
+def _check_reading(name: str) -> str:
+    if name.startswith("./"):
+        return check_inside(name)
+    if name.lower() not in _TEXTS:
+        raise ValueError(f"`{name}` is not valid. {suggest(name, _TEXTS)} A file starts with ./")
+    return name.lower()
+
+
+_Reads = Annotated[list[Annotated[str, AfterValidator(_check_reading)]], BeforeValidator(as_list)]
 
 
 def _read_report(report: str) -> str:
@@ -156,7 +168,9 @@ class Criterion:
         """Whether the criterion looks at what was said or called, and not only at files."""
         if isinstance(self.behaviour, Matches):
             return self.behaviour.place in (ANSWER, TRANSCRIPT)
-        return isinstance(self.behaviour, ToolUsed | list) or self.reads != ("change",)
+        return isinstance(self.behaviour, ToolUsed | list) or bool(
+            {ANSWER, TRANSCRIPT} & {*self.reads}
+        )
 
     @property
     def kind(self) -> Literal["tests", "command", "judged", "behaviour", "expectation"]:

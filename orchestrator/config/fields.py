@@ -59,7 +59,7 @@ def _check_text(text: str) -> str:
 def _check_regex(pattern: str) -> str:
     try:
         re.compile(pattern)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"not a regular expression: {error}.") from error
     return pattern
 

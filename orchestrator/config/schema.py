@@ -148,6 +148,7 @@ class TaskSection(Section):
     timeout_seconds: PositiveFloat | None = None
     allowed_tools: Tools | None = None
     first_reply_only: bool = False
+    slash_command: bool = False
 
     @field_validator("prompt")
     @classmethod

@@ -5,8 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from orchestrator.config.document import suggest
+from sandbox.parts.inventory import plugin_parts
 
-__all__ = ["EVALS_FOLDER", "SKILL_FILE", "locate_skills"]
+__all__ = ["EVALS_FOLDER", "SKILL_FILE", "declared_name", "locate_skills"]
 
 SKILL_FILE = "SKILL.md"
 EVALS_FOLDER = "evals"
@@ -27,6 +28,13 @@ def locate_skills(folder: Path, name: str | None = None) -> list[Path]:
     if name and name not in names:
         raise ValueError(f"{folder} has no skill `{name}`. {suggest(name, names)}")
     return [each for each in found if name in (None, each.name)]
+
+
+def declared_name(folder: Path) -> str | None:
+    """Return the `name` in the front matter of the skill that a folder is."""
+    parts = plugin_parts(folder, folder.name, {"skills": "."})
+    names = (part.definition.get("name") for part in parts if part.file == folder / SKILL_FILE)
+    return next((str(name) for name in names if name), None)
 
 
 def _skills_below(folder: Path) -> list[Path]:

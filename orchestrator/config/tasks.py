@@ -111,6 +111,7 @@ class TaskFile:
             timeout_seconds=section.timeout_seconds,
             allowed_tools=section.allowed_tools,
             first_reply_only=section.first_reply_only,
+            slash_command=section.slash_command,
         )
 
     def _input_file(self, keys: Keys, location: str, evaluation: Evaluation) -> Path:
@@ -123,6 +124,13 @@ class TaskFile:
         reader = self.reader
         if "\n" in location.strip() or is_remote(location):
             raise reader.error(keys, "give `{id, prompt}`, a local file of tasks or `bundled`.")
+        folder = reader.document.path.parent.resolve() / Path(location).parent
+        if "*" in location and (found := sorted(folder.glob(Path(location).name))):
+            return [task for each in found for task in self._import_source(keys, str(each))]
+        return self._import_source(keys, location)
+
+    def _import_source(self, keys: Keys, location: str) -> list[Task]:
+        reader = self.reader
         path = reader.path(keys, source_location(location))
         if not path.exists():  # Only stored results are being read, which needs no tasks.
             return []

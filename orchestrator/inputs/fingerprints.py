@@ -36,6 +36,7 @@ def task_fields(task: Task, snapshot: Snapshot | None, inputs: str | None = None
         "commit": f"{start or 'none'}{INPUTS_MARK}{inputs}" if inputs else start,
         "depth": task.repository.depth if task.repository else None,
         **unless_default("first reply only", task.first_reply_only, default=False),
+        **unless_default("slash command", task.slash_command, default=False),
     }
 
 

@@ -9,13 +9,12 @@ from orchestrator import bundles
 from orchestrator.config.benchmark import Task
 from orchestrator.config.fields import slug
 from orchestrator.config.plugins import Plugin
-from orchestrator.config.skills import EVALS_FOLDER, SKILL_FILE, locate_skills
+from orchestrator.config.skills import EVALS_FOLDER, SKILL_FILE, declared_name, locate_skills
 from orchestrator.errors import ConfigError
 from orchestrator.inputs.git import without_password
 from orchestrator.inputs.plugin_contents import files_that_matter
 from orchestrator.inputs.plugins import fetch_folder
 from sandbox.contract import Layout
-from sandbox.parts.inventory import plugin_parts
 
 __all__ = ["SKILLS_FOLDER", "pack_task_skills", "skill_files"]
 
@@ -41,7 +40,7 @@ def skill_files(
         for folder in folders:
             name = folder.name
             if source.url and not source.path and folder == root:  # A clone's folder has no name.
-                name = slug(_declared_name(folder) or Path(label).name.removesuffix(".git"))
+                name = slug(declared_name(folder) or Path(label).name.removesuffix(".git"))
             if PurePosixPath(name, SKILL_FILE) in files:
                 raise ConfigError(f"A workflow has two skills named `{name}`. Keep one.")
             without = [*hidden, (folder / EVALS_FOLDER).resolve()]
@@ -51,13 +50,6 @@ def skill_files(
                 raise ConfigError(f"The {SKILL_FILE} of `{name}` is ignored, so it cannot load.")
             files |= {name / at: path for at, path in kept.items() if not bundles.is_export(path)}
     return files
-
-
-def _declared_name(folder: Path) -> str | None:
-    """Return the `name` in the front matter of the skill that a folder is."""
-    parts = plugin_parts(folder, folder.name, {"skills": "."})
-    skill = next(part for part in parts if part.file == folder / SKILL_FILE)
-    return skill.definition.get("name")
 
 
 def pack_task_skills(task: Task, hidden: Sequence[Path], scratch: Path) -> Path | None:

@@ -43,7 +43,10 @@ def _trigger_table(triggers: Mapping[str, Triggers]) -> CostTable:
 def _usage_table(baselines: Mapping[str, BaselineRow]) -> CostTable:
     def cell(row: BaselineRow, name: str) -> str:
         found = row.usage.get(name)
-        return f"{percent(found.share)} ({found.used}/{found.n})" if found else "never"
+        if found:
+            return f"{percent(found.share)} ({found.used}/{found.n})"
+        has_record = row.usage or row.mean_tokens is not None  # Work done by hand has none.
+        return "never" if has_record else "-"
 
     names = sorted({name for row in baselines.values() for name in row.usage})
     rows = [[name, *(cell(row, name) for row in baselines.values())] for name in names]

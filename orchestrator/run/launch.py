@@ -38,6 +38,7 @@ def work_order(cell: Cell, placeholder: Credential) -> c.Work:
     workflow = cell.workflow
     return c.Work(
         task=cell.task.prompt,
+        task_is_command=cell.task.slash_command,
         phases=workflow.phases,
         model=workflow.settings.model,
         placeholders=dict(placeholder.variables),

@@ -11,7 +11,7 @@ from orchestrator.engines import transfer
 from orchestrator.engines.base import Box, BoxExit, ExportTooLargeError
 from orchestrator.run.cell import Cell
 from orchestrator.store.run_folder import RunFolder
-from orchestrator.store.starts import store_start
+from orchestrator.store.starts import StoredStart, store_start
 from sandbox.contract import Gather, Gathered, Layout, Prepared
 from sandbox.link import Link
 
@@ -23,7 +23,8 @@ _LAYOUT = Layout()
 async def save_start(link: Link, cell: Cell, prepared: Prepared, folder: RunFolder) -> None:
     """Record what the Worker starts from, where the Worker cannot change it."""
     await transfer.download_base(link, folder.base_pack)
-    await asyncio.to_thread(store_start, folder, cell.start, prepared.base_tree)
+    start = StoredStart(cell.start, prepared.base_tree, prepared.ignored, prepared.branch_trees)
+    await asyncio.to_thread(store_start, folder, start)
 
 
 async def gather_work(link: Link, cell: Cell, max_bytes: int) -> Gathered:

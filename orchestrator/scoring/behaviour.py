@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import posixpath
 import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
@@ -27,6 +29,7 @@ from orchestrator.scoring.checks.base import result_of
 from orchestrator.scoring.search import count_matches
 from orchestrator.store.details import CriterionDetails
 from orchestrator.store.run_folder import RunFolder
+from orchestrator.store.starts import read_start
 from orchestrator.store.trace import Trace, read_trace
 from orchestrator.units import counted, some_of
 from sandbox.contract.checks import Change, ReadVersions, Versions
@@ -92,19 +95,20 @@ class BehaviourScorer:
         return True, "The first calls came in this order."
 
     async def _matches(self, wanted: Matches) -> _Finding:
-        text = await self._text(wanted.place)
+        text = await self.text(wanted.place)
         if text is None:
             return False, f"The run left no file {wanted.place}."
         (count,) = await count_matches(wanted.pattern, [text])
         return _within(wanted, count, f"In {wanted.place}, `{wanted.pattern}` occurs")
 
-    async def _text(self, place: str) -> str | None:
+    async def text(self, place: str) -> str | None:
+        """Return the text that `matches.in` names, or None if that is a missing file."""
         if place == ANSWER:
             return self._trace.answer()
         if place == TRANSCRIPT:
             return self._trace.transcript()
         if place == NEW_FILES:
-            return "\n".join(self._new_files())
+            return "\n".join(await self._new_paths())
         path = posixpath.normpath(posixpath.join(self.project_folder, place))
         content = (await self.box.ask(ReadVersions(path=path), Versions)).work
         if content is not None:
@@ -114,23 +118,35 @@ class BehaviourScorer:
         return None
 
     async def _file_exists(self, wanted: FileExists) -> _Finding:
-        paths = self._new_files()
-        # The change names an ignored folder, such as dist/, without its files.
-        if folders := [f"./{path}" for path in paths if path.endswith("/")]:
-            name = posixpath.basename(wanted.path).replace("**", "*") or "*"
-            listed = await self.box.run(shlex.join(["find", *folders, "-type", "f", "-name", name]))
-            paths += map(posixpath.normpath, listed.output.splitlines())
+        paths = await self._new_paths()
+        name = posixpath.basename(wanted.path.rstrip("/")).replace("**", "*") or "*"
+        paths += await self._files_in([path for path in paths if path.endswith("/")], name)
         files = [path for path in paths if not path.endswith("/")]
         found = list(map(str, GitIgnoreSpec.from_lines([wanted.path]).match_files(files)))
         made = some_of(found) if found else f"no file that matches {wanted.path}"
         return bool(found) == wanted.exists, f"The run created {made}."
 
-    def _new_files(self) -> list[str]:
-        """Return the paths that the run created in the project's folder, relative to that."""
-        new = [file.path for file in self.change.files if file.status == "new"]
+    async def _new_paths(self) -> list[str]:
+        """Return what the run created in the project's folder. A new ignored folder is one path."""
+        old = set(self._in_project(read_start(self.folder).ignored))
+        old_folders = {f"{folder}/" for path in old for folder in PurePosixPath(path).parents}
+        ignored = set(self._in_project(self.change.ignored)) - old
+        in_old_folders = await self._files_in(sorted(ignored & old_folders), "*")
+        tracked = self._in_project(file.path for file in self.change.files if file.status == "new")
+        return sorted({*tracked, *ignored, *in_old_folders} - old - old_folders)
+
+    def _in_project(self, paths: Iterable[str]) -> list[str]:
         prefix = posixpath.join(self.project_folder, "")
-        inside = (path for path in (*new, *self.change.ignored) if path.startswith(prefix))
-        return sorted(path.removeprefix(prefix) for path in inside)
+        return [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]
+
+    async def _files_in(self, folders: list[str], name: str) -> list[str]:
+        """Return the files in these folders that have this name, or lie in a folder that has."""
+        if not folders:
+            return []
+        tests = ["-type", "f", "(", "-name", name, "-o", "-path", f"*/{name}/*", ")"]
+        listed = await self.box.run(shlex.join(["find", *(f"./{f}" for f in folders), *tests]))
+        # A long output loses its start, and so may begin with part of a path.
+        return [posixpath.normpath(x) for x in listed.output.splitlines() if x.startswith("./")]
 
 
 def _within(bounds: Bounds, count: int, subject: str) -> _Finding:

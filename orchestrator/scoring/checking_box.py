@@ -70,7 +70,11 @@ class CheckingBox:
         with tempfile.NamedTemporaryFile() as scratch:
             base = {PurePosixPath(_LAYOUT.base_pack): folder.base_pack}
             await self.upload(await asyncio.to_thread(bundles.pack, base, Path(scratch.name)))
-        request = m.FindChange(self._start.base_tree, named=sorted(paths_named_in(self._task)))
+        request = m.FindChange(
+            self._start.base_tree,
+            named=sorted(paths_named_in(self._task)),
+            old_branch_trees=[*self._start.branch_trees],
+        )
         change = await self._link.ask(request, m.Change)
         await self._move_to_workdir()
         return change
@@ -143,7 +147,7 @@ class CheckingBox:
     async def save(self, folder: RunFolder) -> None:
         """Store what was laid as a Worker's work is stored. That ends the box."""
         await download_base(self._link, folder.base_pack)
-        await asyncio.to_thread(store_start, folder, self._start.archive, self._start.base_tree)
+        await asyncio.to_thread(store_start, folder, self._start)
         await self._link.ask(c.Gather(max_bytes=MAX_EXPORT_BYTES), c.Gathered)
         await self.export_work(folder.work_archive)
 

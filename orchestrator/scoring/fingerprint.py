@@ -50,7 +50,7 @@ def _criterion_fields(criterion: Criterion) -> list[object]:
     fields: list[object] = [criterion.name, round(criterion.weight, 9)]
     if criterion.behaviour:
         return [*fields, to_jsonable_python(criterion.behaviour)]
-    if criterion.reads_trace or criterion.pass_fail:
+    if criterion.reads != ("change",) or criterion.pass_fail:
         return [*fields, criterion.description, criterion.reads, criterion.pass_fail]
     if criterion.is_judged:
         return [*fields, criterion.description]

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from statistics import fmean
 
 from orchestrator.bundles import digest
+from orchestrator.config.behaviour import ANSWER, TRANSCRIPT
 from orchestrator.config.evaluation import Criterion
 from orchestrator.config.rubrics import Rubric
 from orchestrator.engines.base import Engine
@@ -70,6 +71,7 @@ class Scorecard:
         self._change: Change | None = None
         self._responded = False
         """Whether the run said or called anything, in a task where that is the work."""
+        self._texts_from_box: dict[str, str | None] = {}
         self._criteria = {
             c.name: CriterionDetails(name=c.name, kind=c.kind, weight=c.weight, score=None)
             for c in plan.task.criteria
@@ -191,7 +193,11 @@ class Scorecard:
         scorer = BehaviourScorer(self._folder, box, change, self._plan.task.project_folder)
         for criterion in evaluation.criteria:
             if criterion.behaviour:
-                self._criteria[criterion.name] = await scorer.score(criterion)
+                self._criteria[criterion.name] = result = await scorer.score(criterion)
+                if result.score is None:
+                    self.details.notes.append(f"`{criterion.name}` has no value. {result.reason}")
+            for name in set(criterion.reads) - {"change", ANSWER, TRANSCRIPT}:
+                self._texts_from_box[name] = await scorer.text(name)
         if evaluation.needs_no_change and self._folder.events.exists():
             events = read_trace(self._folder).events
             self._responded = any(event.kind in ("say", "call") for event in events)
@@ -265,7 +271,7 @@ class Scorecard:
                 groups.setdefault((criterion.reads, criterion.pass_fail), []).append(criterion)
         for (reads, pass_fail), group in groups.items():
             only_change = reads == ("change",)
-            texts, notes = texts_for_judge(reads, evidence, self._folder)
+            texts, notes = texts_for_judge(reads, evidence, self._folder, self._texts_from_box)
             self.details.notes += notes
             answers = {}
             if only_change and not pass_fail:

@@ -6,7 +6,7 @@ import functools
 import hashlib
 import secrets
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +28,8 @@ class _StartRecord(Record):
     archive: str | None = Field(pattern=r"^[0-9a-f]+\.tar\.gz$")
     """A file in the shared folder. None if the task has no repository."""
     base_tree: str
+    ignored: list[str] = Field(default_factory=list)
+    branch_trees: list[str] = Field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -36,15 +38,26 @@ class StoredStart:
     """The repository. None if there was none, or if the run's own archive holds all of it."""
     base_tree: str
     """The git tree that the Worker's change is measured from."""
+    ignored: Sequence[str] = ()
+    """The files that git ignored, which that tree cannot show. A large folder is one entry."""
+    branch_trees: Sequence[str] = ()
+    """The trees of the other branches that set-up made, which are not the Worker's work."""
 
 
-def store_start(folder: RunFolder, archive: Path | None, base_tree: str) -> None:
+def store_start(folder: RunFolder, start: StoredStart) -> None:
     """Record a run's start, and copy its repository to the shared folder unless it is there."""
+    archive = start.archive
     name = f"{_content_digest(archive)}.tar.gz" if archive else None
-    record = _StartRecord(format=RUN_FOLDER_FORMAT, archive=name, base_tree=base_tree)
+    record = _StartRecord(
+        format=RUN_FOLDER_FORMAT,
+        archive=name,
+        base_tree=start.base_tree,
+        ignored=[*start.ignored],
+        branch_trees=[*start.branch_trees],
+    )
     partial = folder.shared / f".{secrets.token_hex(8)}.partial"
     try:
-        folder.start_record.write_text(record.model_dump_json() + "\n")
+        folder.start_record.write_text(record.model_dump_json(exclude_defaults=True) + "\n")
         if archive and name and not (folder.shared / name).exists():
             folder.shared.mkdir(exist_ok=True)
             shutil.copyfile(archive, partial)
@@ -68,7 +81,7 @@ def copy_start(source: RunFolder, target: RunFolder) -> None:
         assert start.archive
         if start.archive.is_symlink() or name != f"{_content_digest(start.archive)}.tar.gz":
             raise ScoringError(f"The run's repository is damaged: {start.archive}.")
-        store_start(target, start.archive, start.base_tree)
+        store_start(target, start)
 
 
 def read_start(folder: RunFolder) -> StoredStart:
@@ -86,7 +99,7 @@ def read_start(folder: RunFolder) -> StoredStart:
             f"The run's repository is missing: {archive}. When you copy run folders, copy"
             f" `{folder.shared.name}` with them."
         )
-    return StoredStart(archive, record.base_tree)
+    return StoredStart(archive, record.base_tree, record.ignored, record.branch_trees)
 
 
 def unused_archives(runs: Path, leaving: Collection[Path]) -> list[Path]:

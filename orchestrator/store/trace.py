@@ -51,7 +51,10 @@ class Trace:
         ]
         return "\n\n".join(map(self._text, closing))
 
-    def transcript(self, result_characters: int | None = None) -> str:
+    def transcript(self) -> str:
+        return "\n".join(self.entries())
+
+    def entries(self, result_characters: int | None = None) -> list[str]:
         """Return what was said, called and returned. Prompts and phases are the workflow's own."""
         lines = []
         for event in self.events:
@@ -63,7 +66,7 @@ class Trace:
             elif event.kind == "result":
                 text = self._text(event)
                 lines.append(f"[{event.tool} returns] {clip(text, result_characters or len(text))}")
-        return "\n".join(lines)
+        return lines
 
     def _text(self, event: Event) -> str:
         if self.may_be_clipped and is_clipped(event.text):

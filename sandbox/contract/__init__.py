@@ -232,6 +232,10 @@ class Prepare(Message):
 class Prepared(Message):
     base_tree: str = ""
     problem: str | None = None
+    ignored: list[str] = []
+    """The files that git ignores. A folder with very many stands for them, with a last slash."""
+    branch_trees: list[str] = []
+    """The trees of the branches that differ from `base_tree`."""
 
 
 class Phase(Part):
@@ -262,6 +266,8 @@ class Work(Message):
     """Text to append to Claude Code's own system prompt."""
     claude_code: str | None = None
     """The SDK release whose Claude Code is at `Layout.chosen_claude`. None is the harness's own."""
+    task_is_command: bool = False
+    """Whether the task starts with a slash command, which is run if the Worker has it."""
     dry: bool = False
     """Only see that the workflow loads and that its commands exist."""
 

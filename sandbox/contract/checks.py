@@ -99,6 +99,8 @@ class FindChange(Message):
     base_tree: str
     named: list[str] = field(default_factory=list)
     """The names and paths of files that the task mentions, in lower case."""
+    old_branch_trees: list[str] = field(default_factory=list)
+    """A branch that still has one of these trees was made by set-up, and holds no work."""
 
 
 class FileChange(Part):

@@ -1,13 +1,20 @@
 """Skills, and the evals that their authors already have."""
 
 import json
+import re
+from types import SimpleNamespace
 
 import pytest
 
+from orchestrator.analysis.triggers import trigger_rates
+from orchestrator.config.formats.js_patterns import python_pattern
 from orchestrator.config.load import load_benchmark
 from orchestrator.errors import ConfigError
 from orchestrator.inputs.skills import skill_files
-from tests.support import commit, rule, tool, write_files
+from orchestrator.inputs.workflow_files import collect_workflow_files
+from sandbox.prompts import as_known_command
+from tests.support import ROOT, commit, rule, tool, write_files
+from tests.test_docs import blocks
 
 SKILL = "---\nname: tidy\ndescription: Tidies a CSV file.\n---\nRemove repeats.\n"
 EVAL = {"id": 1, "prompt": "Tidy it.", "files": ["evals/files/orders.csv"]}
@@ -38,7 +45,7 @@ def test_evals_run_with_and_without_the_skill_and_never_reach_the_worker(project
         rule({"score": 0}, agent="judge"),
     )
     assert (without["stats"]["mean"], with_skill["stats"]["mean"]) == (0, 100)
-    assert list(with_skill["observations"]) == ["eval-1.2"]
+    assert list(with_skill["observations"]) == ["eval-1.2 The skill was invoked"]
     traces = sorted(project.folder.glob("results/tidy/scripted/runs/*/trace.jsonl"))
     texts = [each.read_text() for each in traces]
     assert ["tidy/SKILL.md" in text for text in texts] == [False, True]
@@ -102,6 +109,12 @@ def test_a_plugin_that_no_run_used_gets_a_warning_and_no_advice_to_run_more(proj
         ("case.yaml", "context: {history_file: a.jsonl}", "`history_file`"),
         ("graders/b.md", "---\ntype: baseline\n---\n", "type: baseline"),
         ("graders/b.md", "---\ntype: regex\ntarget: mock_calls\n---\na", "mock_calls"),
+        ("graders/b.md", "---\ntype: llm\ntarget: trace\n---\na", "b.md:1: `target` is no key"),
+        ("graders/b.md", "---\ntype: regex\nweight: x\n---\na", "b.md:3: weight"),
+        ("graders/b.md", "---\ntype: regex\na", "has no end"),
+        ("graders/b.md", "---\ntype: file_exists\npath: a.{js,ts}\n---\n", "match no file"),
+        ("case.yaml", "name: one\nexecution:\n  max_turns: x", "case.yaml:3: execution.max_turns"),
+        ("case.yml", "max_turns: 4", "Name it case.yaml"),
         ("seed.sh", 'cp "$(dirname "$0")/a" .', "files beside it"),
     ],
 )
@@ -137,3 +150,170 @@ def test_a_call_of_the_plugins_own_subagent_is_an_observation(tmp_path):
     write_files(tmp_path, CASE | graders | {"kit/agents/critic.md": "Find faults."})
     (task,) = load_benchmark(tmp_path / "kit").tasks
     assert [each.name for each in task.criteria if not each.weight] == ["critic", "fired"]
+
+
+def plugin_contents(benchmark, scratch):
+    files = collect_workflow_files(benchmark.workflows[-1], "", benchmark.hidden, scratch)
+    return sorted(files.plugins_listing)
+
+
+def test_cases_that_the_manifest_moves_are_found_and_all_hidden(tmp_path):
+    moved = {name.replace("kit/evals/", "kit/checks/"): text for name, text in CASE.items()}
+    manifest = '{"name": "kit", "experimental": {"evals": "checks"}}'
+    others = {"kit/checks/answers.md": "42", "kit/skills/tidy/prompt.md": "No case."}
+    write_files(tmp_path / "evals", moved | others | {"kit/.claude-plugin/plugin.json": manifest})
+    for source in ("kit", "kit/checks/one"):
+        benchmark = load_benchmark(tmp_path / "evals" / source)
+        assert [task.id for task in benchmark.tasks] == ["one"]
+        assert plugin_contents(benchmark, tmp_path) == [
+            ".claude-plugin/plugin.json",
+            "skills/tidy/SKILL.md",
+            "skills/tidy/prompt.md",
+        ]
+
+
+def test_a_plugin_comes_without_the_outputs_that_skill_creator_graded(load, tmp_path):
+    files = {
+        "kit/skills/tidy/SKILL.md": SKILL,
+        "kit/skills/tidy/evals/evals.json": '[{"prompt": "Hi", "assertions": ["Greets"]}]',
+        "kit/skills/tidy-workspace/iteration-1/grading.json": "Greets",
+    }
+    write_files(tmp_path, files)
+    benchmark = load(
+        "name: x\ntasks: kit/skills/tidy\nworkflows: {w: {type: direct, plugins: kit}}"
+    )
+    assert plugin_contents(benchmark, tmp_path)[1:] == ["skills/tidy/SKILL.md"]
+
+
+def test_a_pattern_under_tasks_names_the_cases_that_can_run(load, tmp_path):
+    second = {name.replace("/one/", "/other/"): text for name, text in CASE.items()}
+    refused = {"kit/evals/secure/prompt.md": "Hi", "kit/evals/secure/mocks/a/b.md": "x"}
+    write_files(tmp_path, CASE | second | refused)
+    benchmark = load("name: x\ntasks: kit/evals/o*\nworkflows: {w: {type: direct}}")
+    assert [task.id for task in benchmark.tasks] == ["one", "other"]
+
+
+def test_what_is_not_read_or_not_scored_gets_a_warning(tmp_path):
+    case = {name: text for name, text in CASE.items() if "/graders/s" not in name}
+    unread = ["evals.json", "one/graders/README.md", "one/graders/more.yaml"]
+    write_files(tmp_path, case | {f"kit/evals/{name}": "[]" for name in unread})
+    benchmark = load_benchmark(tmp_path / "kit/evals")
+    assert [each.name for each in benchmark.tasks[0].criteria] == ["fired"]
+    for words in (*unread, "all observations"):
+        assert any(words in warning for warning in benchmark.warnings), words
+
+
+@pytest.mark.parametrize(
+    ("statement", "is_scored"),
+    [
+        ("The tidy skill is selected unasked", False),
+        ("Triggers on informal phrasing", False),
+        ("Applies the checklist from the skill", False),
+        ("Defers to the merge skill", False),
+        ({"text": "It is picked", "kind": "triggering"}, False),
+        ({"text": "The header is kept", "weight": 0}, False),
+        ({"text": "Defers to the merge skill", "weight": 1}, True),
+        ("Triggers on a failed import", True),
+        ("Keeps the header (the skill says so)", True),
+    ],
+)
+def test_a_statement_that_needs_the_skill_is_not_scored(tmp_path, statement, is_scored):
+    evals = json.dumps([{"prompt": "Hi", "expectations": [statement]}])
+    write_files(tmp_path, {"SKILL.md": SKILL, "evals/evals.json": evals})
+    (task,) = load_benchmark(tmp_path).tasks
+    assert bool(task.criteria[0].weight) == is_scored
+
+
+@pytest.mark.parametrize(
+    ("pattern", "flags", "text", "matches"),
+    [
+        ("end$", "", "end\n", False),
+        ("end$", "m", "end\nmore", True),
+        (r"[$]\$", "", "$$", True),
+        (r"^\w+$", "", "été", False),
+        (r"^[\w-.]+$", "", "a-b.c", True),
+        (r"^[^\W]$", "", "é", False),
+        (r"\bid\b", "", "idé", True),
+        ("ÉTÉ", "i", "été", True),
+        (r"(?<x>a)[^]\k<x>", "", "a\na", True),
+    ],
+)
+def test_a_graders_pattern_matches_as_in_javascript(pattern, flags, text, matches):
+    assert bool(re.search(python_pattern(pattern, flags), text)) == matches
+
+
+def test_a_skill_fires_under_its_folders_name_and_its_own(tmp_path):
+    queries = '[{"query": "Tidy", "should_trigger": true}]'
+    write_files(tmp_path, {"tidy-main/SKILL.md": SKILL, "tidy-main/fire.json": queries})
+    (task,) = load_benchmark(tmp_path / "tidy-main/fire.json").tasks
+    pattern = task.criteria[0].behaviour.input
+    names = ("tidy", "tidy-main", "kit:tidy", "untidy")
+    assert [bool(re.search(pattern, f'{{"skill":"{x}"}}')) for x in names] == [*[True] * 3, False]
+
+
+def test_a_query_that_left_the_list_leaves_the_rates():
+    def runs(score):
+        criterion = SimpleNamespace(name="should-trigger", score=score, weight=1)
+        return [SimpleNamespace(scorings=[SimpleNamespace(criteria=[criterion])])]
+
+    found = trigger_rates({"old": runs(0), "new": runs(100)}, {"new": "Tidy"})
+    assert (found.hit_rate.rate, found.wrong) == (100, [])
+
+
+def test_a_command_that_the_worker_lacks_stays_text():
+    known = {"kit:go", "a:both", "b:both"}
+    sent = [as_known_command(f" /{name} now", known) for name in ("go", "kit:go", "both", "no")]
+    assert sent == ["/kit:go now", "/kit:go now", " /both now", " /no now"]
+
+
+SEED = """\
+echo notes/ > .gitignore; mkdir notes; echo Seeded > notes/old.md; git add -A; git commit -qm a
+git checkout -qb earlier; echo 1 > earlier.py; git add -A; git commit -qm b; git checkout -q main
+"""
+
+
+def test_a_case_runs_its_command_and_gets_no_credit_for_its_scaffold(project, endpoint):
+    exists = "---\ntype: file_exists\npath: %s\n---\n"
+    graders = {
+        "on-branch": exists % "earlier.py",
+        "seeded": exists % "notes/old.md",
+        "created": exists % "notes/new.md",
+        "listed": "---\ntype: regex\ntarget: files\n---\n^notes/new.md$",
+        "judged": "---\ntype: llm\nfocus: {source: file, path: notes/old.md}\n---\nIt is intact.",
+    }
+    project.files(
+        {name: text for name, text in CASE.items() if "/graders/" not in name}
+        | {f"kit/evals/one/graders/{name}.md": text for name, text in graders.items()}
+        | {"kit/evals/one/seed.sh": SEED, "kit/evals/one/prompt.md": "/tidy all"}
+    )
+    project.use(
+        endpoint,
+        rule({"bash": "touch notes/new.md"}, {"text": "Done."}),
+        rule({"score": 100}, agent="judge"),
+    )
+    project.bench("run", "kit/evals", "--local", "--runs=1", "--workflow=with-plugin")
+    (row,) = json.loads(project.bench("compare", "kit/evals", "--json").stdout)["baselines"]
+    assert row["criteria"] == dict.fromkeys(graders, 100) | {"on-branch": 0, "seeded": 0}
+    assert list(row["usage"]) == ["command /tidy"]
+    assert "Remove repeats." in endpoint.bodies("worker")[0]
+    assert "Seeded" in endpoint.bodies("judge")[0]
+
+
+def test_a_cases_system_prompt_is_sent_or_refused(load, tmp_path):
+    keys = "execution: {append_system_prompt: Be brief.}"
+    write_files(tmp_path, CASE | {"kit/evals/one/case.yaml": keys})
+    workflows = load_benchmark(tmp_path / "kit").workflows
+    assert [each.settings.system_prompt for each in workflows] == ["Be brief."] * 2
+    with pytest.raises(ConfigError, match="append_system_prompt"):
+        load("name: x\ntasks: kit/evals\nworkflows: {w: {type: direct}}")
+
+
+@pytest.mark.slow
+def test_the_how_to_runs(project):
+    page = ROOT / "docs/how-to/test-a-skill.md"
+    names = ["tidy/SKILL.md", "tidy/evals/evals.json", "tidy/evals/triggers.json"]
+    project.files(dict(zip(names, blocks(page, "(?:markdown|json)"), strict=True)))
+    for line in "".join(blocks(page, "shell")).splitlines():
+        rehearsal = ["--local", "--model-script=bundled", "--runs=1"] if " run " in line else []
+        printed = project.bench(*line.split()[1:], *rehearsal).stdout
+    assert "missed in 1 of 1: This export has duplicate lines." in printed

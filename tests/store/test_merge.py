@@ -13,7 +13,7 @@ from orchestrator.errors import StorageError
 from orchestrator.store.history import read_history, record_batch
 from orchestrator.store.merging import Merger
 from orchestrator.store.results import Results
-from orchestrator.store.starts import read_start, store_start
+from orchestrator.store.starts import StoredStart, read_start, store_start
 from tests.stored import Stored
 from tests.support import Project, commit, git
 
@@ -114,7 +114,7 @@ def test_a_folder_brings_its_runs_with_their_files_and_repository_but_no_link(ou
     folder, archive = theirs.results.run_folder("theirs"), theirs.project.folder / "start.tgz"
     for file in (archive, folder.work_archive, folder.base_pack):
         file.write_text("content")
-    store_start(folder, archive, "tree")
+    store_start(folder, StoredStart(archive, "tree"))
     folder.patch.symlink_to(archive)
     assert merge(ours, theirs.project.folder / "results")["folders"] == 1
     assert ids(ours) == ["../escape", "ours", "theirs"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from orchestrator.config.fields import slug
 from orchestrator.config.formats.base import Source
 from orchestrator.config.skills import EVALS_FOLDER, SKILL_FILE, locate_skills
 
-__all__ = ["eval_benchmark", "find_skill", "hidden_folder", "require_skill"]
+__all__ = ["eval_benchmark", "find_skill", "hidden_folders", "prompt_keys", "require_skill"]
 
 _LEVELS_UP = 3
 
@@ -28,10 +29,20 @@ def eval_benchmark(name: str, tasks: list[dict[str, Any]], **added: Any) -> dict
     }
 
 
-def hidden_folder(file: Path) -> list[str]:
-    """Return the `evals` folder that a file lies in, since it may hold expected answers too."""
-    folder = file.resolve().parent
-    return [str(folder)] if folder.name == EVALS_FOLDER else []
+def prompt_keys(prompt: str) -> dict[str, Any]:
+    """Return a task's keys for a prompt that its author means as if typed into Claude Code."""
+    return {"prompt": prompt, "slash_command": bool(re.match(r"/[\w:.-]+(\s|$)", prompt))}
+
+
+def hidden_folders(file: Path, skill: Path) -> list[str]:
+    """Return the folders that may hold expected answers for the evals in a file.
+
+    skill-creator keeps earlier outputs and their grades in NAME-workspace, beside the skill.
+    """
+    above = [each for each in file.resolve().parents[:2] if not skill.is_relative_to(each)]
+    folders = [each for each in above if each.name == EVALS_FOLDER]
+    folders += [skill / EVALS_FOLDER, skill.parent / f"{skill.name}-workspace"]
+    return [str(each) for each in dict.fromkeys(folders) if each.is_dir()]
 
 
 def find_skill(file: Path, name: str | None) -> Path | None:

@@ -4,17 +4,26 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import NonNegativeInt, PositiveFloat
+from pydantic import NonNegativeInt, PositiveFloat, model_validator
 
 from orchestrator.config.behaviour import ANSWER, NEW_FILES, TRANSCRIPT
 from orchestrator.config.document import Section
 from orchestrator.config.fields import Text
+from orchestrator.config.formats.js_patterns import python_pattern
 
 __all__ = ["Grader", "as_criterion"]
 
 _PLACES = {"last_message": ANSWER, "trace": TRANSCRIPT, "files": NEW_FILES}
+_KEYS_BY_TYPE = {
+    "regex": ("pattern", "flags", "target", "match"),
+    "tool_used": ("tool", "input_match", "min", "max"),
+    "tool_order": ("before", "after"),
+    "file_exists": ("path", "exists"),
+    "llm": ("criteria", "focus"),
+    "baseline": ("baseline_file", "criteria"),
+}
 
 
 class Grader(Section):
@@ -38,6 +47,15 @@ class Grader(Section):
     focus: str | dict[str, str] = "last_message"
     baseline_file: Text | None = None
 
+    @model_validator(mode="after")
+    def _only_keys_of_its_type(self) -> Self:
+        own = _KEYS_BY_TYPE[self.type]
+        if foreign := self.model_fields_set - {"name", "type", "weight", "arm", *own}:
+            raise ValueError(
+                f"`{min(foreign)}` is no key of `type: {self.type}`, which has {', '.join(own)}."
+            )
+        return self
+
 
 def as_criterion(grader: Grader, own_names: Collection[str]) -> dict[str, Any]:
     """Return a grader's criterion, or raise `ValueError` with what cannot be honoured.
@@ -56,7 +74,7 @@ def as_criterion(grader: Grader, own_names: Collection[str]) -> dict[str, Any]:
         calls = [_call(grader.before), _call(grader.after)]
         keys = {"tool_order": calls}
     elif grader.type == "file_exists":
-        path = grader.path and "/" + grader.path.removeprefix("./")
+        path = grader.path and "/" + grader.path.removeprefix("./").lstrip("/")
         keys = {"file_exists": {"path": path, "exists": grader.exists}}
     elif grader.type == "llm":
         keys = _judged(grader)
@@ -69,11 +87,11 @@ def as_criterion(grader: Grader, own_names: Collection[str]) -> dict[str, Any]:
 
 
 def _needs_plugin(call: dict[str, Any], own_names: Collection[str]) -> bool:
-    """Tell whether a call is of a skill, or of one of the plugin's subagents or servers."""
+    """Tell whether a call uses or reads a skill, or a subagent or server of the plugin."""
     tool = call["tool"] or ""
     if tool in ("Agent", "Task"):
         return any(name in (call["input"] or "") for name in own_names)
-    return tool == "Skill" or tool.startswith("mcp__")
+    return tool == "Skill" or tool.startswith("mcp__") or "SKILL" in (call["input"] or "")
 
 
 def _call(given: str | dict[str, Any] | None) -> dict[str, Any]:
@@ -81,7 +99,7 @@ def _call(given: str | dict[str, Any] | None) -> dict[str, Any]:
     if unknown := call.keys() - {"tool", "input_match"}:
         raise ValueError(f"a call has `tool` and `input_match`, and no `{min(unknown)}`.")
     pattern = call.get("input_match")
-    return {"tool": call.get("tool"), "input": pattern and _python_pattern(pattern, "")}
+    return {"tool": call.get("tool"), "input": pattern and python_pattern(pattern)}
 
 
 def _matches(grader: Grader) -> dict[str, Any]:
@@ -94,18 +112,14 @@ def _matches(grader: Grader) -> dict[str, Any]:
         raise ValueError(
             "bench does not support a pattern for the JSON of a `trace`. Use `tool_used`."
         )
-    pattern = grader.pattern and _python_pattern(grader.pattern, grader.flags)
+    pattern = grader.pattern and python_pattern(grader.pattern, grader.flags)
     return {"pattern": pattern, "in": _place(grader.target), **bounds}
 
 
 def _judged(grader: Grader) -> dict[str, Any]:
     if not grader.criteria:
         raise ValueError("an `llm` grader needs `criteria`.")
-    place, text = _place(grader.focus), grader.criteria
-    if isinstance(grader.focus, dict):
-        text = f"About the file {place}: {text}"
-    reads = place if place in (ANSWER, TRANSCRIPT) else "change"
-    return {"description": text, "reads": reads, "pass_fail": True}
+    return {"description": grader.criteria, "reads": _place(grader.focus), "pass_fail": True}
 
 
 def _place(target: str | dict[str, str]) -> str:
@@ -115,18 +129,3 @@ def _place(target: str | dict[str, str]) -> str:
         case str() if target in _PLACES:
             return _PLACES[target]
     raise ValueError(f"bench does not support `{target}` as a `target` or `focus`.")
-
-
-def _python_pattern(pattern: str, flags: str) -> str:
-    """Rewrite a JavaScript pattern where Python spells the same thing differently."""
-    if unknown := set(flags) - set("imsgu"):
-        raise ValueError(f"bench does not support the flag `{min(unknown)}`.")
-
-    def rewrite(token: re.Match[str]) -> str:
-        if name := token["name"]:
-            return f"(?P={name})"
-        return {"[^]": r"[\s\S]", "(?<": "(?P<"}.get(token[0], token[0])
-
-    pattern = re.sub(r"\\k<(?P<name>\w+)>|\\.|\[\^\]|\(\?<(?![=!])", rewrite, pattern)
-    inline = "".join(flag for flag in "ims" if flag in flags)
-    return f"(?{inline}){pattern}" if inline else pattern

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeFloat, model_validator
 
 from orchestrator.config.document import Document, Keys
 from orchestrator.config.fields import Text, Texts, slug
@@ -14,7 +15,8 @@ from orchestrator.config.formats.base import Source
 from orchestrator.config.formats.evals import (
     eval_benchmark,
     find_skill,
-    hidden_folder,
+    hidden_folders,
+    prompt_keys,
     require_skill,
 )
 from orchestrator.config.formats.foreign import ForeignSection, validate_foreign
@@ -22,18 +24,27 @@ from orchestrator.config.reader import Reader
 
 __all__ = ["SkillEvalsFormat"]
 
-_USES_THE_SKILL = re.compile(
-    r"\bskill (is|was|gets|should be|must be) (invoked|triggered|activated|loaded|used|called)"
-    r"|\bskill (fire|trigger|activate)[sd]?\b"
-    r"|\b(invoke|trigger|activate|load|use|call)(s|e?d)? the (\S+ )?skill\b(?!')",
+_NEEDS_THE_SKILL = re.compile(
+    # The skill fired.
+    r"\bskill (is|was|gets|should be|must be)"
+    r" (invoked|triggered|activated|loaded|used|called|selected|chosen)"
+    r"|\bskill (should |must )?(fire|trigger|activate)[sd]?\b"
+    r"|\b(invok|trigger|activat|load|us|call|read)(e?s|e?d|e|ing)? the (\S+ )?skill\b(?!')"
+    r"|^triggers? on\b.*\bphrasing"
+    # The answer draws on its text, or points to other skills, of which the control has none.
+    r"|\b(from|per|in) the skill\b(?! folder)|\bthe skill's\b"
+    r"|\b(references?|defers? to)\b.{0,50}\bskills?\b",
     re.IGNORECASE,
 )
+_NAME_CHARACTERS = 70
 
 
 class Expectation(ForeignSection):
     text: Text
     id: Text | None = None
     trap: Any = None
+    kind: Any = None
+    weight: NonNegativeFloat | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -93,10 +104,10 @@ def _task(reader: Reader, keys: Keys, case: SkillEval, skill: Path) -> dict[str,
     criteria = _criteria(reader, keys, case, task_id)
     return {
         "id": task_id,
-        "prompt": prompt,
+        **prompt_keys(prompt),
         "tags": [*case.tags, *filter(None, [case.name])],
         "files": files,
-        "evaluation": {"criteria": criteria, "hidden": hidden_folder(reader.document.path)},
+        "evaluation": {"criteria": criteria, "hidden": hidden_folders(reader.document.path, skill)},
     }
 
 
@@ -119,23 +130,34 @@ def _input_files(
 
 
 def _criteria(reader: Reader, keys: Keys, case: SkillEval, task_id: str) -> list[dict[str, Any]]:
-    statements = [each.text for each in (*case.expectations, *case.assertions)]
+    statements = [*case.expectations, *case.assertions]
     if not statements and case.expected_output.strip():
-        statements = [f"The result is as described here: {case.expected_output}"]
+        text = f"The result is as described here: {case.expected_output}"
+        statements = [Expectation(text=text, weight=1)]
     if not statements:
         reader.warn(keys, "there are no `expectations`, so its runs have metrics and no score.")
-    criteria = []
-    for number, text in enumerate(statements, 1):
-        is_one_sided = bool(_USES_THE_SKILL.search(text))
-        if is_one_sided:
-            reader.warn(keys, f"only a run with the skill can meet `{text}`, so it has no weight.")
-        criteria.append(
-            {
-                "name": f"{task_id}.{number}",
-                "weight": 0 if is_one_sided else 1,
-                "description": text,
-                "reads": ["change", "answer", "transcript"],
-                "pass_fail": True,
-            }
-        )
-    return criteria
+    return [
+        {
+            "name": textwrap.shorten(
+                f"{task_id}.{number} {each.text}", _NAME_CHARACTERS, placeholder="..."
+            ),
+            "weight": _weight(reader, keys, each),
+            "description": each.text,
+            "reads": ["change", "answer", "transcript"],
+            "pass_fail": True,
+        }
+        for number, each in enumerate(statements, 1)
+    ]
+
+
+def _weight(reader: Reader, keys: Keys, statement: Expectation) -> float:
+    if statement.weight is not None:
+        return statement.weight
+    if statement.kind != "triggering" and not _NEEDS_THE_SKILL.search(statement.text):
+        return 1
+    reader.warn(
+        keys,
+        f"`{statement.text}` seems to need the skill, so it is an observation. To score it, give"
+        " it a `weight`.",
+    )
+    return 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
@@ -11,8 +12,9 @@ from orchestrator.bundles import digest
 from orchestrator.config.document import Document
 from orchestrator.config.fields import Text, slug
 from orchestrator.config.formats.base import Source
-from orchestrator.config.formats.evals import eval_benchmark, hidden_folder, require_skill
+from orchestrator.config.formats.evals import eval_benchmark, hidden_folders, require_skill
 from orchestrator.config.formats.foreign import ForeignSection, validate_foreign
+from orchestrator.config.skills import declared_name
 
 __all__ = ["SHOULD_FIRE", "SHOULD_NOT_FIRE", "TriggersFormat"]
 
@@ -41,16 +43,20 @@ class TriggersFormat:
         reader = source.keyed_reader(self.marker)
         file = validate_foreign(reader, TriggersFile)
         skill = require_skill(source, None)
-        tasks = [_task(source, each, skill.name) for each in file.queries]
+        tasks = [_task(source, each, skill) for each in file.queries]
         data = eval_benchmark(f"{skill.name}-triggers", tasks, skills=[str(skill)])
         del data["workflows"]["direct"]  # Without the skill, the answer is known.
         written = (self.marker,) if source.has_key(self.marker) else ()
         return reader.document.translated(data | {"runs": 3}, {("tasks",): written})
 
 
-def _task(source: Source, trigger: Trigger, skill: str) -> dict[str, Any]:
+def _task(source: Source, trigger: Trigger, skill: Path) -> dict[str, Any]:
     name = SHOULD_FIRE if trigger.should_trigger else SHOULD_NOT_FIRE
-    call = {"tool": "Skill", "input": rf'"skill":"/?([^":]+:)?{re.escape(skill)}"'}
+    # Claude Code knows a skill by its folder, and by the `name` in its front matter.
+    names = "|".join(
+        map(re.escape, dict.fromkeys([skill.name, declared_name(skill) or skill.name]))
+    )
+    call = {"tool": "Skill", "input": rf'"skill":"/?([^":]+:)?({names})"'}
     criterion = {
         "name": name,
         # Among other workflows, one that lacks the skill would lose by this alone.
@@ -62,5 +68,5 @@ def _task(source: Source, trigger: Trigger, skill: str) -> dict[str, Any]:
         "prompt": trigger.query,
         "tags": [name],
         "first_reply_only": True,
-        "evaluation": {"criteria": [criterion], "hidden": hidden_folder(source.path)},
+        "evaluation": {"criteria": [criterion], "hidden": hidden_folders(source.path, skill)},
     }
