@@ -63,6 +63,13 @@ def as_criterion(grader: Grader, own_names: Collection[str]) -> dict[str, Any]:
     Args:
         own_names: The names of the plugin and of its subagents.
     """
+    try:
+        return _criterion(grader, own_names)
+    except ValueError as error:
+        raise ValueError(f"the grader `{grader.name}`: {error}") from error
+
+
+def _criterion(grader: Grader, own_names: Collection[str]) -> dict[str, Any]:
     calls = []
     keys: dict[str, Any]
     if grader.type == "regex":
