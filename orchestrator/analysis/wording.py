@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from orchestrator.analysis.models import BaselineRow, Comparison, ComparisonRow
-from orchestrator.units import amount, counted, dollars, points, signed, span, times
+from orchestrator.analysis.models import BaselineRow, Comparison, ComparisonRow, Triggers
+from orchestrator.units import amount, counted, dollars, percent, points, signed, span, times
 
 __all__ = [
     "OLDER_VERSIONS",
@@ -22,6 +22,8 @@ _FINISH_THEM = "`bench run --resume` finishes such runs, and `bench rescore` sco
 def headline(comparison: Comparison) -> str:
     """Sum up all the verdicts of a comparison."""
     against, rows = comparison.against, comparison.leading
+    if not rows and (found := next((r.triggers for r in comparison.baselines), None)):
+        return _trigger_sentence(found)
     if not any(row.stats.n for row in comparison.baselines):
         return "No run has a score."
     if not rows:
@@ -109,6 +111,12 @@ def _scored_sentence(row: ComparisonRow, min_difference: float, tasks: int) -> s
         f"No verdict yet on {key}: {signed(row.difference)} points{interval} against"
         f" {against}{comma}{cost}.{advice}"
     )
+
+
+def _trigger_sentence(found: Triggers) -> str:
+    rates = {"should": found.hit_rate, "should not": found.false_alarm_rate}
+    parts = [f"in {percent(x.rate)} of the runs where it {verb}" for verb, x in rates.items() if x]
+    return f"The skill fired {', and '.join(parts)}."
 
 
 def _winners_and_losers(comparison: Comparison) -> list[str]:

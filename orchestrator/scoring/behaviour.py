@@ -151,6 +151,8 @@ class BehaviourScorer:
 
 def _within(bounds: Bounds, count: int, subject: str) -> _Finding:
     wanted = f"at least {bounds.min}" if bounds.max is None else f"{bounds.min} to {bounds.max}"
+    if bounds.min == bounds.max:
+        wanted = str(bounds.min or "never")
     return bounds.allow(count), f"{subject} {counted(count, 'time')}. Wanted: {wanted}."
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -317,3 +318,5 @@ def test_the_how_to_runs(project):
         rehearsal = ["--local", "--model-script=bundled", "--runs=1"] if " run " in line else []
         printed = project.bench(*line.split()[1:], *rehearsal).stdout
     assert "missed in 1 of 1: This export has duplicate lines." in printed
+    page = project.bench("report", names[-1]).stdout.splitlines()[-1]
+    assert "The skill fired in 0% of the runs where it should," in Path(page).read_text()
