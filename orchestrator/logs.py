@@ -36,7 +36,9 @@ _FIRST_FIELDS = ["timestamp", "level", "event", "run_id", "phase", "attempt"]
 _LOGFMT = LogfmtRenderer(key_order=_FIRST_FIELDS, drop_missing=True, bool_as_flag=False)
 _EVERY_LEVEL = structlog.make_filtering_bound_logger(0)
 
-_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSPHRASE)$", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile(
+    r"(KEY|TOKEN|SECRET|PASSWORD|PASSPHRASE|TOKEN_BEDROCK)$", re.IGNORECASE
+)
 _SECRET_HEADER = re.compile(r"key|token|secret|password|auth|cookie", re.IGNORECASE)
 _PASSWORD_IN_VARIABLE = re.compile(r"(?:\w+://)?[^:/\s]*:(?!//)(\S+)@")
 _SECRET_IN_TEXT = re.compile(

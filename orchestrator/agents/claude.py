@@ -25,7 +25,7 @@ from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.limits import Limits
 from orchestrator.gateway.relay import Relay
-from orchestrator.gateway.upstreams.base import Caller
+from orchestrator.gateway.upstreams.base import Caller, ClientSetup
 from sandbox.contract import CLAUDE_ENV
 from sandbox.pauses import now
 
@@ -87,6 +87,7 @@ class Agent:
         if not gateway.upstream.serves(self.caller):
             raise ModelError(f"The script has no rule for `agent: {name}`.")
         seconds = TIMEOUT_SECONDS + gateway.retry_policy.patience_seconds
+        setup = gateway.upstream.client_setup(self.model)
         relay = Relay(gateway, self.ledger, self.limits, self.caller, self.clock)
         async with AsyncExitStack() as stack:
             # Counting this wait would make a run's time depend on the runs beside it.
@@ -95,7 +96,7 @@ class Agent:
             await stack.enter_async_context(relay)
             began = now()
             try:
-                result = await _run_claude(relay, self.model, system, text, schema, seconds)
+                result = await _run_claude(relay, setup, system, text, schema, seconds)
             except ModelError as error:
                 self.clock.exclude(began, now())
                 raise self._explain(error, relay) from error
@@ -119,7 +120,7 @@ class Agent:
 
 
 async def _run_claude(
-    relay: Relay, model: str, system: str, text: str, schema: object, seconds: float
+    relay: Relay, setup: ClientSetup, system: str, text: str, schema: object, seconds: float
 ) -> dict[str, Any]:
     """Return the last event of a Claude Code that was asked one thing."""
     # `client_composed` keeps Claude Code from attaching this machine's files where the text,
@@ -134,13 +135,14 @@ async def _run_claude(
             bundled_claude(),
             *("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"),
             *("--tools=", "--setting-sources=", "--strict-mcp-config", "--disable-slash-commands"),
-            *(f"--model={model}", f"--system-prompt={system}", "--no-session-persistence"),
+            *(f"--model={setup.model}", f"--system-prompt={system}", "--no-session-persistence"),
             f"--json-schema={json.dumps(schema)}",
             cwd=home,
             env={
                 **CLAUDE_ENV,
                 **relay.placeholder.variables,
-                "ANTHROPIC_BASE_URL": await relay.listen(),
+                **setup.variables,
+                setup.url_variable: await relay.listen(),
                 # `Agent.ask` retries. Claude Code's own retries would outlive a killed bench.
                 "CLAUDE_CODE_MAX_RETRIES": "2",
                 "ENABLE_TOOL_SEARCH": "false",

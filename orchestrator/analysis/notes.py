@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from orchestrator.analysis.matching import MatchedRuns, ScoredBaseline
 from orchestrator.analysis.models import BaselineRow, ComparisonRow, Method
+from orchestrator.config.providers import PROVIDER_NAMES
 from orchestrator.store.baseline import ByTask
 from orchestrator.units import counted, some_of, task_name
 
@@ -101,14 +102,16 @@ def _mismatches(
 
 
 def _endpoint_notes(key: str, against: str, runs: MatchedRuns) -> Iterator[str]:
-    """Yield a note if the compared runs are known to have used more than one model endpoint."""
-    hosts = {key: _known_endpoints(runs.candidate), against: _known_endpoints(runs.reference)}
-    if len(hosts[key] | hosts[against]) > 1:
-        uses = [f"{name} used {' and '.join(sorted(own))}" for name, own in hosts.items() if own]
-        yield (
-            f"The runs of {key} and {against} did not all use the same model endpoint:"
-            f" {'; '.join(uses)}."
-        )
+    """Yield a note if the compared runs are known to have used several providers or endpoints."""
+    for what, known in (("provider", _known_providers), ("model endpoint", _known_endpoints)):
+        used = {key: known(runs.candidate), against: known(runs.reference)}
+        if len(used[key] | used[against]) > 1:
+            uses = [f"{name} used {' and '.join(sorted(own))}" for name, own in used.items() if own]
+            yield (
+                f"The runs of {key} and {against} did not all use the same {what}:"
+                f" {'; '.join(uses)}."
+            )
+            return
 
 
 def _part_notes(key: str, runs: ByTask) -> Iterator[str]:
@@ -122,6 +125,12 @@ def _part_notes(key: str, runs: ByTask) -> Iterator[str]:
         if affected := [names for names in names_by_run if names]:
             names = some_of(sorted({name for each in affected for name in each}))
             yield f"{finding} in {len(affected)} of {counted(len(every), 'run')} of {key}: {names}."
+
+
+def _known_providers(runs: ByTask) -> set[str]:
+    # A run with an endpoint and no provider was stored when bench had only the one.
+    ids = {run.provider or "anthropic" for group in runs.values() for run in group if run.endpoint}
+    return {PROVIDER_NAMES.get(each, each) for each in ids}
 
 
 def _known_endpoints(runs: ByTask) -> set[str]:

@@ -172,10 +172,10 @@ def _prepare_toolchain(
 def _open_writer(options: MineOptions) -> PromptWriter | None:
     try:
         writer = PromptWriter(open_gateway(Prices(), None), options.max_cost)
-    except CredentialError:
+    except CredentialError as error:
         message = (
             "There is no usable credential, so the prompts will be the commits' messages, as with"
-            " --no-model. For better ones, set ANTHROPIC_API_KEY."
+            f" --no-model.\n{error}"
         )
         log.warning("prompts_without_model", message=message)
         return None

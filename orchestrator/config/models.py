@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
 
+from orchestrator.config.providers import api_id
+
 __all__ = [
     "ALIASES",
     "CLAUDE_CODE_VERSION",
@@ -18,12 +20,12 @@ __all__ = [
     "VARYING_ALIASES",
     "Price",
     "Prices",
-    "other_provider",
     "own_price",
     "possible_models",
     "resolve",
     "retirement",
     "same_model",
+    "without_date",
 ]
 
 CLAUDE_CODE_VERSION = "2.1.358"
@@ -74,6 +76,8 @@ PRICES = {
     for name in names.split()
 }
 
+_BEFORE_REGIONAL_PRICES = re.compile(r"claude-(3-.*|sonnet-4|opus-4|opus-4-1)")
+
 _RETIREMENTS = {
     "claude-3-opus": date(2026, 1, 5),
     "claude-3-5-haiku": date(2026, 2, 19),
@@ -103,28 +107,20 @@ def same_model(first: str, second: str) -> bool:
     """Tell whether two ids name one model, whatever date or gateway's prefix they carry."""
 
     def plain(model_id: str) -> str:
-        other = other_provider(model_id)
-        name = other[1] if other else model_id.rpartition("/")[2]
+        name = api_id(model_id).rpartition("/")[2]
         return _family(name.lower().replace(".", "-"))
 
     return plain(first) == plain(second)
 
 
-def other_provider(model: str) -> tuple[str, str] | None:
-    """Return the cloud that an id belongs to, if any, and the Claude API's name for the model."""
-    if re.search(r"@(\d{8}|latest|default)|publishers/anthropic/", model):
-        provider = "Google Vertex AI"
-    elif re.search(r"(^|[./])anthropic\.claude|^arn:aws[\w-]*:bedrock:", model):
-        provider = "Amazon Bedrock"
-    else:
-        return None
-    found = re.search(r"claude-[\w-]+(@\d{8})?", re.sub(r"-v\d+(:\d+)?", "", model))
-    return provider, found[0].replace("@", "-") if found else "sonnet"
+def without_date(model_id: str) -> str:
+    """Return an id without its date. A context size such as `[1m]` stays."""
+    return re.sub(r"(-0|-\d{8}|-latest)(?=\[|$)", "", model_id, count=1)
 
 
 def _family(model_id: str) -> str:
-    """Return an id without its date and context size."""
-    return re.sub(r"(-0|-\d{8}|-latest)?(\[\w+\])?$", "", model_id, count=1)
+    """Return the Claude API's id for a model, without its date and context size."""
+    return without_date(api_id(model_id)).partition("[")[0]
 
 
 @dataclass(frozen=True)
@@ -135,8 +131,15 @@ class Prices:
 
     def of(self, model_id: str) -> Price | None:
         table = PRICES | {resolve(name): price for name, price in self.own.items()}
-        names = (model_id, model_id.partition("[")[0], _family(model_id))
+        bare = model_id.partition("[")[0]
+        names = (model_id, bare, api_id(bare), _family(model_id))
         return next((table[name] for name in names if name in table), None)
+
+    def rises_in_a_region(self, model_id: str) -> bool:
+        """Tell whether a cloud's regional endpoints cost more. A user's own price is final."""
+        listed = PRICES.get(_family(model_id))
+        is_listed = listed is not None and self.of(model_id) is listed
+        return is_listed and not _BEFORE_REGIONAL_PRICES.fullmatch(_family(model_id))
 
     def covers(self, model: str) -> bool:
         """Tell whether every request that is made under this id or alias has a price."""
@@ -152,5 +155,5 @@ def own_price(
 
 
 def retirement(model_id: str) -> date | None:
-    """Return the day that a model leaves the service, if one is set."""
+    """Return the day that a model leaves the Claude API, if one is set."""
     return _RETIREMENTS.get(_family(model_id))

@@ -1,10 +1,11 @@
-"""The providers that serve Claude's models."""
+"""The providers that serve Claude's models, and how each writes a model's id."""
 
 from __future__ import annotations
 
+import re
 from typing import Literal
 
-__all__ = ["PROVIDER_NAMES", "Provider"]
+__all__ = ["CLOUDS", "PROVIDER_NAMES", "Provider", "api_id", "cloud_of", "with_date"]
 
 Provider = Literal["anthropic", "bedrock", "mantle", "vertex", "foundry"]
 
@@ -15,3 +16,46 @@ PROVIDER_NAMES: dict[str, str] = {
     "vertex": "Google Vertex AI",
     "foundry": "Microsoft Foundry",
 }
+CLOUDS = ("bedrock", "mantle", "vertex", "foundry")
+
+_DATES = {
+    "claude-3-5-haiku": "20241022",
+    "claude-3-5-sonnet": "20241022",
+    "claude-3-7-sonnet": "20250219",
+    "claude-haiku-4-5": "20251001",
+    "claude-opus-4": "20250514",
+    "claude-opus-4-1": "20250805",
+    "claude-opus-4-5": "20251101",
+    "claude-sonnet-4": "20250514",
+    "claude-sonnet-4-5": "20250929",
+}
+"""The models whose full ids have a date. Later models have none."""
+
+
+def cloud_of(model_id: str) -> Provider | None:
+    """Return the cloud whose form an id has. Foundry's deployments have no form of their own."""
+    if re.search(r"@(\d{8}|latest|default)|publishers/anthropic/", model_id):
+        return "vertex"
+    if re.search(r"(^|[./])anthropic\.claude|^arn:aws[\w-]*:bedrock:", model_id):
+        return "bedrock"
+    return None
+
+
+def api_id(model_id: str) -> str:
+    """Return the Claude API's id for a cloud's id. Any other id is returned as it is.
+
+    So is the ARN of an application inference profile, which does not reveal its model.
+    """
+    name, bracket, context = model_id.partition("[")
+    unversioned = re.sub(r"-v\d+(:\w+)*(?=@|$)", "", name)
+    found = re.search(r"(?:^|anthropic\.|/)(claude-[\w-]+(@\d{8})?)(@\w+)?$", unversioned)
+    if not (found and cloud_of(name)):
+        return model_id
+    return found[1].replace("@", "-") + bracket + context
+
+
+def with_date(model_id: str) -> str:
+    """Return an id of the Claude API in full. Claude Code finds a cloud's id only for that form."""
+    name, bracket, context = model_id.partition("[")
+    short = re.sub(r"-(0|latest)$", "", name)
+    return f"{short}-{_DATES[short]}{bracket}{context}" if short in _DATES else model_id

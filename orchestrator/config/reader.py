@@ -9,6 +9,7 @@ from pathlib import Path
 
 from orchestrator.config import models
 from orchestrator.config.document import Document, Keys, suggest
+from orchestrator.config.providers import api_id, cloud_of
 from orchestrator.errors import ConfigError
 
 __all__ = ["Reader"]
@@ -37,16 +38,16 @@ class Reader:
 
     def model(self, keys: Keys, name: str) -> str:
         """Return the id for the model that stands at `keys`. Warn if it is retired or unknown."""
-        if self.inputs and (other := models.other_provider(name)):
-            provider, api_name = other
-            text = f"`{name}` is an id of {provider}, a provider that bench does not serve."
-            raise self.error(keys, f"{text} On the Claude API, use `{api_name}`.")
         model = models.resolve(name)
+        known_as = ("claude-", "arn:")
         if day := models.retirement(model):
             tense = "was" if day <= date.today() else "will be"
-            text = f"`{name}` {tense} retired on {day}. Use `sonnet`, `opus` or a current id."
+            where = " from the Claude API, and a cloud sets its own day" if cloud_of(model) else ""
+            text = (
+                f"`{name}` {tense} retired on {day}{where}. Use `sonnet`, `opus` or a current id."
+            )
             self.warn(keys, text)
-        elif not all(each.startswith("claude-") for each in models.possible_models(model)):
+        elif not all(api_id(each).startswith(known_as) for each in models.possible_models(model)):
             aliases = [*models.ALIASES, *models.VARYING_ALIASES]
             text = f"`{name}` is no alias or Claude id. {suggest(name, aliases)}"
             self.warn(keys, text)

@@ -6,6 +6,7 @@ import re
 from datetime import UTC, datetime
 
 from orchestrator.config.models import Prices, same_model
+from orchestrator.config.providers import CLOUDS, api_id
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Entry
 from orchestrator.gateway.meter import Meter
@@ -24,8 +25,7 @@ def entries_for(
     if meter.exact and counts_nothing and gateway.upstream.host:
         parts = [Part(None)]  # Only a script replies for free. An endpoint's zeros are no count.
     entries = [
-        _entry(part, request, status, meter, gateway.prices, compaction=compaction)
-        for part in parts
+        _entry(part, request, status, meter, gateway, compaction=compaction) for part in parts
     ]
     entries[-1].message_id = meter.message_id
     return entries
@@ -36,14 +36,19 @@ def _entry(
     request: Request,
     status: int | None,
     meter: Meter,
-    prices: Prices,
+    gateway: Gateway,
     *,
     compaction: bool,
 ) -> Entry:
-    asked = label(request.parsed["model"])
-    model = label(part.model or meter.model or asked)
-    is_as_asked = same_model(model, asked)
-    price = (prices.of(asked) if is_as_asked else None) or prices.of(model)
+    prices, asked = gateway.prices, label(request.parsed["model"])
+    model = label(part.model or meter.model or api_id(asked))
+    # The name of a deployment or an inference profile stands for whichever model answers.
+    hides_model = gateway.upstream.provider in CLOUDS and not Prices().of(asked)
+    is_as_asked = same_model(model, asked) or (hides_model and part.is_answer)
+    priced_as = asked if is_as_asked and prices.of(asked) else model
+    usage = part.usage
+    if usage and request.route.regional and prices.rises_in_a_region(priced_as):
+        usage = usage.model_copy(update={"regional": True})
     is_final = meter.exact or status not in (200, None)
     return Entry(
         time=datetime.now(UTC),
@@ -54,10 +59,10 @@ def _entry(
         status=status,
         turn=False,
         compaction=compaction or part.kind == "compaction",
-        usage=part.usage,
-        cost_usd=part.usage.cost_usd(price) if part.usage else None,
+        usage=usage,
+        cost_usd=usage.cost_usd(prices.of(priced_as)) if usage else None,
         tools=[],
-        exact=is_final and part.usage is not None,
+        exact=is_final and usage is not None,
     )
 
 

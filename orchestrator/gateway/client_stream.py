@@ -46,14 +46,18 @@ class ClientStream:
     async def feed(self, chunk: bytes) -> None:
         *events, self._unfinished_event = _EVENT_END.split(self._unfinished_event + chunk)
         for event in events:
-            found = _START_OR_PING.search(event)
-            if not found:
-                self._held.append(event)
-            elif found[1] == b"ping":
-                await self._write(event)
-            elif not self._message_started:
-                self._message_started = True
-                await self._write(event)
+            await self.feed_event(event, event)
+
+    async def feed_event(self, raw: bytes, event: bytes) -> None:
+        """Take one whole event, both in the provider's framing and as a server-sent event."""
+        found = _START_OR_PING.search(event)
+        if not found:
+            self._held.append(raw)
+        elif found[1] == b"ping":
+            await self._write(raw)
+        elif not self._message_started:
+            self._message_started = True
+            await self._write(raw)
 
     async def release(self) -> None:
         """Send all that was held back."""

@@ -9,6 +9,8 @@ from typing import Any
 
 from aiohttp import web
 
+from orchestrator.errors import CredentialError
+from orchestrator.gateway import aws_frames
 from orchestrator.gateway.client_stream import ClientStream
 from orchestrator.gateway.credential import Credential
 from orchestrator.gateway.faults import Fault, fault_of, status_of_error
@@ -23,6 +25,7 @@ __all__ = ["Exchange", "forwardable"]
 _NOT_FORWARDED = {
     *("connection", "keep-alive", "transfer-encoding", "upgrade", "te", "expect", "host"),
     *("content-length", "content-encoding", "authorization", "x-api-key", "set-cookie"),
+    *("api-key", "x-amz-date", "x-amz-security-token", "x-goog-user-project"),
 }
 
 
@@ -68,36 +71,47 @@ class Exchange:
                     await self._stream(response, upstream.credential)
                 else:
                     body = upstream.credential.redact(b"".join([c async for c in response.chunks]))
-                    self.fault = fault_of(response.status, body.decode(errors="replace"))
+                    status, text = response.status, body.decode(errors="replace")
+                    self.fault = fault_of(status, text, upstream.usual_status(status, text))
                     self.response = web.Response(
                         status=self.status, headers=self.headers, body=body
                     )
         except asyncio.CancelledError:
             self.fault, self.cancelled = Fault("The model service stopped answering."), True
             raise
+        except CredentialError as error:
+            self.status, self.fault = 401, Fault(str(error), 401)
+            body = error_body("authentication_error", "bench: the credential has run out")
+            self.response = web.Response(status=401, body=body)
         except ConnectionError as error:
             self._on_lost_connection(error)
         finally:
             self._finish()
 
     async def _stream(self, response: Response, credential: Credential) -> None:
-        stream = self._client_stream
-        self.meter = Meter(streamed="event-stream" in self.headers.get("content-type", ""))
+        stream, content_type = self._client_stream, self.headers.get("content-type", "")
+        frames = aws_frames.FrameReader() if aws_frames.CONTENT_TYPE in content_type else None
+        self.meter = Meter(streamed=bool(frames) or "event-stream" in content_type)
         self.response = await stream.begin_try(self.headers)
         async for chunk in response.chunks:
             self.last_received = now()
-            had_started = self.meter.message_id
-            self.meter.feed(chunk)
-            if self.meter.message_id and not had_started:
-                self._on_start()
-            if self.meter.error:
-                self._on_error_event(self.meter.error, credential)
-                if self.fault:
+            for raw, readable in frames.feed(chunk) if frames else [(chunk, chunk)]:
+                if not self._read(readable, credential):
                     return
-            await stream.feed(chunk)
-            if self.meter.stopped:
-                await self._deliver()
+                await (stream.feed_event(raw, readable) if frames else stream.feed(raw))
+                if self.meter.stopped:
+                    await self._deliver()
         await self._deliver()
+
+    def _read(self, piece: bytes, credential: Credential) -> bool:
+        """Meter a piece of the reply, and tell whether the client should get it."""
+        had_started = self.meter.message_id
+        self.meter.feed(piece)
+        if self.meter.message_id and not had_started:
+            self._on_start()
+        if self.meter.error:
+            self._on_error_event(self.meter.error, credential)
+        return not (self.meter.error and self.fault)
 
     async def _deliver(self) -> None:
         self._finish()

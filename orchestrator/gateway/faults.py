@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 __all__ = ["Fault", "FaultTracker", "fault_of", "status_of_error"]
 
-_CONTENT_ERROR = re.compile(r"prompt is too long|messages\.\d|\b(image|pdf)\b", re.IGNORECASE)
+_CONTENT_ERROR = re.compile(
+    r"(prompt|input) is too long|messages\.\d|\b(image|pdf)\b", re.IGNORECASE
+)
 _EMPTY_ACCOUNT = re.compile(
     r"credit balance is too low|reached your .{0,30}usage limits|spend_limit_reached", re.IGNORECASE
 )
@@ -24,10 +26,11 @@ _STATUS_OF_ERROR = {
 
 
 class Fault(NamedTuple):
-    """A failure of the model service. `status` is None if no complete HTTP reply came."""
+    """A failure of the model service."""
 
     text: str
     status: int | None = None
+    """The Claude API's status for this kind of failure. None if no complete HTTP reply came."""
     empty_account: bool = False
     """Whether the account is out of credit or at its spending limit, which no wait mends."""
     wrong_setup: bool = False
@@ -48,12 +51,18 @@ def status_of_error(kind: str) -> int:
     return _STATUS_OF_ERROR.get(kind, 500)
 
 
-def fault_of(status: int, body: str) -> Fault | None:
-    """Return the fault in an error reply, or None if the conversation's content caused it."""
+def fault_of(status: int, body: str, usual_status: int | None = None) -> Fault | None:
+    """Return the fault in an error reply, or None if the conversation's content caused it.
+
+    Args:
+        usual_status: The Claude API's status for the same error, if a cloud has another.
+    """
+    text = f"The model service answered {status}: {body[:500]}"
+    status = usual_status or status
     if status == 413 or (status == 400 and _CONTENT_ERROR.search(body)):
         return None
     empty_account = status == 402 or bool(_EMPTY_ACCOUNT.search(body))
-    return Fault(f"The model service answered {status}: {body[:500]}", status, empty_account)
+    return Fault(text, status, empty_account)
 
 
 class FaultTracker:

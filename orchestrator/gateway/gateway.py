@@ -7,6 +7,8 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from structlog import get_logger
+
 from orchestrator import folders
 from orchestrator.config.models import Prices
 from orchestrator.gateway.retries import PATIENCE_SECONDS, RetryPolicy
@@ -14,10 +16,13 @@ from orchestrator.gateway.upstreams.base import Upstream
 from orchestrator.gateway.upstreams.kinds import choose_upstream
 from orchestrator.gateway.upstreams.script import load_script
 from orchestrator.gateway.upstreams.scripted import ScriptedModel
+from orchestrator.interrupts import run_interruptibly
 
 __all__ = ["Gateway", "open_gateway"]
 
 MAX_AGENTS = 4
+
+log = get_logger(__name__)
 
 
 @dataclass
@@ -52,8 +57,14 @@ class Gateway:
 def open_gateway(
     prices: Prices, script: Path | None, patience_seconds: float = PATIENCE_SECONDS
 ) -> Gateway:
-    """Return a gateway to the scripted model, or else to the service in the environment."""
+    """Return a gateway to the scripted model, or else sign in to the environment's service."""
     if script == Path("bundled") and not script.exists():
         script = folders.bundled("benchmarks") / "suite" / "script.yaml"
     upstream = ScriptedModel(load_script(script)) if script else choose_upstream(os.environ)
+    run_interruptibly(_sign_in(upstream))
     return Gateway(upstream, prices, RetryPolicy(patience_seconds))
+
+
+async def _sign_in(upstream: Upstream) -> None:
+    source = await upstream.sign_in()
+    log.debug("signed_in", provider=upstream.provider, host=upstream.host, source=source)

@@ -49,15 +49,16 @@ class Outgoing:
         return merged
 
     @asynccontextmanager
-    async def post(
-        self, url: Any, headers: Mapping[str, str], body: bytes
+    async def request(
+        self, method: str, url: Any, headers: Mapping[str, str], body: bytes | None = None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """Send a request to a `str` or a `yarl.URL`. A network failure raises `ConnectionError`."""
         # aiohttp's `trust_env` would find the proxy too, and send along a password from ~/.netrc.
         proxy = self.network.proxy_for(str(url))
         login, is_tunnelled = proxy.headers if proxy else {}, str(url).lower().startswith("https:")
         try:
-            async with self._session.post(
+            async with self._session.request(
+                method,
                 url,
                 data=body,
                 headers=headers if is_tunnelled else {**headers, **login},

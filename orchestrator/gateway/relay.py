@@ -16,6 +16,7 @@ from typing import Any, Self
 from aiohttp import web
 from structlog import get_logger
 
+from orchestrator.config.providers import CLOUDS
 from orchestrator.errors import describe
 from orchestrator.gateway.activity import Activity
 from orchestrator.gateway.billing import entries_for, label
@@ -38,9 +39,7 @@ QUIET_SECONDS = 15
 STALL_SECONDS = 120
 """The service sends pings while it thinks, so a silence this long counts as its fault."""
 
-_MESSAGES = "/v1/messages"
 _CLASS_HEADER = "x-claude-code-request-class"
-_ROUTES = (_MESSAGES, "/v1/messages/count_tokens")
 
 log = get_logger(__name__)
 
@@ -70,11 +69,11 @@ class Relay:
         self._activity = activity
         self._closing = asyncio.Event()
         self._last_active = now()
-        self.placeholder = gateway.upstream.credential.placeholder()
+        self.placeholder = gateway.upstream.placeholder()
         self.phase = caller.phase
         self.faults = FaultTracker()
         self.blames_workflow: Callable[[str, str], bool] = lambda agent, model: False
-        """Hears of each 404, and tells whether the workflow is at fault for naming that model."""
+        """Hears of each model that is not served, and tells whether the workflow is at fault."""
         self.halted: asyncio.Future[StopRequest] = asyncio.get_running_loop().create_future()
         self._gateway = gateway
         self._upstream = gateway.upstream
@@ -150,7 +149,10 @@ class Relay:
             return stream.end_with(_refusal(500, "the gateway failed"))
 
     async def _respond(self, incoming: web.BaseRequest, stream: ClientStream) -> web.StreamResponse:
-        if incoming.method != "POST" or incoming.path not in _ROUTES:
+        if incoming.method == "GET" and (answer := await self._look_up(incoming)):
+            return answer
+        route = self._upstream.route(incoming.rel_url.raw_path)
+        if incoming.method != "POST" or route is None:
             return _refusal(404, "only the Messages API is served here")
         if not self._is_authorized(incoming):
             return _refusal(401, "this is not the run's placeholder credential")
@@ -159,14 +161,15 @@ class Relay:
             parsed = json.loads(body)
         except (ValueError, RecursionError, ConnectionError):
             parsed = None
+        if isinstance(parsed, dict) and route.model:
+            parsed["model"] = route.model
         if not isinstance(parsed, dict) or not isinstance(parsed.get("model"), str):
             return _refusal(400, "the body must be a JSON object with a model")
         if not self._limits.web_tools and _uses_web_tools(parsed):
             return _refusal(403, "web tools are off unless the network is `full`")
         headers = forwardable(incoming.headers)
-        request = Request(
-            incoming.rel_url.raw_path_qs, headers, body, parsed, self._identify(headers, parsed)
-        )
+        caller = self._identify(headers, parsed)
+        request = Request(incoming.rel_url.raw_path_qs, headers, body, parsed, caller, route)
         if not self.halted.done() and (halt := await self._reason_to_halt(request)):
             self.halt(halt)
         if self.halted.done():
@@ -176,6 +179,12 @@ class Relay:
         self._in_flight.add(task)
         task.add_done_callback(self._in_flight.discard)
         return await asyncio.shield(task)
+
+    async def _look_up(self, incoming: web.BaseRequest) -> web.Response | None:
+        path = incoming.rel_url.raw_path_qs
+        if self._is_authorized(incoming) and (found := await self._upstream.look_up(path)):
+            return web.Response(status=found[0], body=found[1], content_type="application/json")
+        return None
 
     async def _reason_to_halt(self, request: Request) -> StopRequest | None:
         """Return the loop or limit that forbids this request, if there is one."""
@@ -276,10 +285,7 @@ class Relay:
 
     def _on_finish(self, request: Request, number: int, exchange: Exchange) -> None:
         if exchange.fault and exchange.fault.status == 401:
-            names = " and ".join(self._upstream.credential.variables)
-            self.halt(
-                StopRequest("credential", f"The service refused {names}. {exchange.fault.text}")
-            )
+            self._halt_for_credential(exchange.fault)
         if not _is_message(request):
             return
         self._record(request, exchange)
@@ -292,11 +298,21 @@ class Relay:
         # A reply that we cancelled says nothing about the service, unless it had long been silent.
         conclusive = stalled or not exchange.cancelled
         if conclusive and request.headers.get(_CLASS_HEADER) != "auxiliary":
-            agent, fault = request.caller.agent, exchange.fault
-            is_not_found = fault is not None and fault.status == 404
-            if is_not_found and self.blames_workflow(agent, label(request.parsed["model"])):
-                fault = None
-            self.faults.record(agent, number, fault)
+            self._record_fault(request, number, exchange.fault)
+
+    def _record_fault(self, request: Request, number: int, fault: Fault | None) -> None:
+        agent, model = request.caller.agent, label(request.parsed["model"])
+        # A cloud grants access model by model, so its 403 may concern only this one.
+        is_denied = fault and fault.status == 403 and self._upstream.provider in CLOUDS
+        if fault and (is_denied or fault.status == 404) and self.blames_workflow(agent, model):
+            fault = None
+        elif fault and is_denied:
+            self._halt_for_credential(fault, f" for {model}")
+        self.faults.record(agent, number, fault)
+
+    def _halt_for_credential(self, fault: Fault, purpose: str = "") -> None:
+        refused = f"The service refused {self._upstream.credential.source}{purpose}."
+        self.halt(StopRequest("credential", f"{refused} {fault.text}"))
 
     def _entries(self, request: Request, exchange: Exchange) -> list[Entry]:
         compaction = request.headers.get(_CLASS_HEADER) == "compaction"
@@ -347,7 +363,7 @@ class Relay:
 
 
 def _is_message(request: Request) -> bool:
-    return request.path.partition("?")[0] == _MESSAGES
+    return not request.route.counts_tokens
 
 
 def _is_agent_step(request: Request) -> bool:

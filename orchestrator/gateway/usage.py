@@ -15,7 +15,7 @@ __all__ = ["Part", "Usage", "billed_parts"]
 _CACHE_WRITE_FACTOR = 1.25
 _ONE_HOUR_CACHE_SURCHARGE = 0.6
 _LONG_PROMPT_TOKENS = 100_000
-_US_ONLY_FACTOR = 1.1
+_REGIONAL_FACTOR = 1.1
 _WEB_SEARCH_USD = 0.01
 _ANSWERS = ("message", "fallback_message")
 """The types of iteration that write the reply itself, unlike an advisor or a compaction."""
@@ -31,6 +31,8 @@ class Usage(BaseSchema):
     web_searches: NonNegativeInt = 0
     fast: bool = False
     us_only: bool = False
+    regional: bool = False
+    """Whether a cloud charged its higher price for keeping the request within some regions."""
 
     @property
     def total(self) -> int:
@@ -50,8 +52,8 @@ class Usage(BaseSchema):
             micro_usd *= price.long_prompt_factor
         if self.fast:
             micro_usd *= price.fast_factor
-        if self.us_only:
-            micro_usd *= _US_ONLY_FACTOR
+        if self.us_only or self.regional:
+            micro_usd *= _REGIONAL_FACTOR
         return micro_usd / 1e6 + self.web_searches * _WEB_SEARCH_USD
 
 

@@ -267,6 +267,7 @@ class ActiveRun:
             kind=cell.engine.kind,
             image=cell.engine.image,
             image_id=cell.engine.image_id,
+            provider=self._batch.gateway.upstream.provider,
             endpoint=self._batch.gateway.upstream.host,
             work_fingerprint=digest(cell.fingerprint),
         )

@@ -120,7 +120,7 @@ class PartsWatch:
         return StopRequest(
             "setup_error",
             f"{asker if is_subagent else 'A command or skill'} asks for the model `{model}`, which"
-            " the model service does not have (404). Change its `model`.\n"
+            " the model service does not have or does not let you use. Change its `model`.\n"
             + _how_to_go_on([part_id]),
         )
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from orchestrator.config.models import Prices
 from orchestrator.errors import CredentialError
 from orchestrator.gateway.gateway import Gateway, open_gateway
-from orchestrator.gateway.upstreams.script import Rule, Script, Step
 from orchestrator.gateway.upstreams.scripted import ScriptedModel
 from orchestrator.scoring.plan import ScoringPlan
 
@@ -24,5 +23,4 @@ def open_judges_gateway(
     except CredentialError:
         if any(plan.needs_model for plan in plans):
             raise
-        # This script has a rule for a Worker only, so no judge is ever answered by it.
-        return Gateway(ScriptedModel(Script(rules=[Rule(replies=[Step()])])), prices)
+        return Gateway(ScriptedModel.idle(), prices)

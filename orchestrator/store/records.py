@@ -99,6 +99,8 @@ class Run(Record):
     kind: Literal["isolated", "local", "manual"] | None = None
     image: str | None = None
     image_id: str | None = None
+    provider: str | None = None
+    """Who served the model, such as `anthropic` or `bedrock`. None if scripted or manual."""
     endpoint: str | None = None
     """The model service's host, with its port if one was given. None if scripted or manual."""
     notes: list[str] = Field(default_factory=list)

@@ -39,6 +39,16 @@ def test_known_endpoints_that_differ_get_a_note_and_block_no_verdict(
     assert comparison.comparisons[0].verdict == "better"
 
 
+@pytest.mark.parametrize("earlier", ["anthropic", None])
+def test_providers_that_differ_get_a_note_even_behind_one_endpoint(stored, earlier):
+    stored.add(DIRECT, [49, 50, 51], endpoint=A, provider=earlier)
+    stored.add(PLAN, [79, 80, 81], endpoint=A, provider="bedrock")
+    assert stored.compare().notes == [
+        f"The runs of {PLAN} and {DIRECT} did not all use the same provider:"
+        f" {PLAN} used Amazon Bedrock; {DIRECT} used the Claude API."
+    ]
+
+
 def test_only_the_endpoints_of_the_compared_runs_count(stored):
     stored.suite("a", "b")
     for key in (DIRECT, PLAN):

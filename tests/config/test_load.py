@@ -108,14 +108,6 @@ def multi(phase):
         ("<<<<<<< HEAD\nbrief: b\n", "Line 8 has a merge conflict"),
         ("brief: \x1b[0m\n", ":8: a control character"),
         ("repository: ~nobody-of-this-name/x\n", ":8: repository.url: this path cannot be read"),
-        (
-            "defaults: {model: claude-haiku-4-5@20251001}\n",
-            ":8: defaults.model: .*Vertex AI, .* does not serve.*`claude-haiku-4-5-20251001`",
-        ),
-        (
-            "judge: {model: 'us.anthropic.claude-opus-4-1-20250805-v1:0'}\n",
-            ":8: judge.model: .*Bedrock, .* does not serve.*`claude-opus-4-1-20250805`",
-        ),
         ("  Direct: {type: direct}\n", "used twice"),
         ("  b: {type: multi_command}\n", "at least one phase"),
         ("    phases: [{name: a, prompt: b}]\n", "has its own phases"),

@@ -62,10 +62,7 @@ def test_an_experiment_is_one_task_with_judged_criteria(load):
         (SUITE, "id: wrap", "id: direct", r":21: evaluations\[1\].id: .*two workflows"),
         (SUITE, "type: direct", "type: multi_command", r":27: evaluations\[3\]: .*one phase"),
         (SUITE, "https://example.invalid/", "", r":23: evaluations\[1\].repository_source.url: "),
-        (SUITE, "l: sonnet", "l: claude-x@20250929", r":6: defaults.developer_qa_model: .*Vertex"),
         (SUITE, "    task:", "    enabled: no\n    task:", r"this key already stands"),
-        (EXPERIMENT, "l: sonnet", "l: anthropic.claude-x", r":6: settings.judge_model: .*Bedrock"),
-        (EXPERIMENT, "l: haiku", "l: claude-x@20250929", r":12: configs\[0\].model: .*Vertex"),
         (EXPERIMENT, "id: tests", "id: names", r":10: judge_dimensions\[1\].id: .*twice"),
         (EXPERIMENT, "id: careful", "id: quick", r":13: configs\[1\].id: .*twice"),
         (EXPERIMENT, "config: 4", "config: 0", r":5: settings.runs_per_config: "),
@@ -112,3 +109,21 @@ def test_an_error_is_told_in_the_words_of_the_form(load, form, old, new, message
 def test_a_key_without_effect_gets_one_warning_that_names_it(load, form, old, new, warning):
     (only,) = load(form.replace(old, new)).warnings
     assert warning in only
+
+
+@pytest.mark.parametrize(
+    ("form", "old", "place"),
+    [
+        (SUITE, "l: sonnet", ":6: defaults.developer_qa_model: "),
+        (EXPERIMENT, "l: sonnet", ":6: settings.judge_model: "),
+        (EXPERIMENT, "l: haiku", ":12: configs[0].model: "),
+    ],
+    ids=["developer", "judge", "worker"],
+)
+def test_a_clouds_id_is_taken_and_its_retirement_told_in_the_words_of_the_form(
+    load, form, old, place
+):
+    current = load(form.replace(old, "l: us.anthropic.claude-sonnet-5-6"))
+    assert current.warnings == load(form).warnings
+    warnings = load(form.replace(old, "l: claude-sonnet-4-5@20250929")).warnings
+    assert any(place in each and "a cloud sets its own day" in each for each in warnings)

@@ -23,7 +23,7 @@ def post(url, **variables):
     async def scenario():
         outgoing = Outgoing(variables)
         try:
-            async with outgoing.post(url, {}, b"hello") as reply:
+            async with outgoing.request("POST", url, {}, b"hello") as reply:
                 return await reply.text()
         finally:
             await outgoing.close()

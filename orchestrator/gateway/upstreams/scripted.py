@@ -12,8 +12,15 @@ from typing import Any
 
 from orchestrator.config.providers import Provider
 from orchestrator.gateway.credential import Credential
-from orchestrator.gateway.upstreams.base import Caller, Request, Response, error_body
-from orchestrator.gateway.upstreams.script import Script, Step, ToolCall, When
+from orchestrator.gateway.upstreams.base import (
+    Caller,
+    Request,
+    Response,
+    Upstream,
+    chunks_of,
+    error_body,
+)
+from orchestrator.gateway.upstreams.script import Rule, Script, Step, ToolCall, When
 
 __all__ = ["ScriptedModel"]
 
@@ -22,7 +29,7 @@ _JSON = {"content-type": "application/json"}
 _PLAN_FILE = re.compile(rb"(?<= )/[^\"`\\:]*?/\.claude/plans/[\w-]+\.md")
 
 
-class ScriptedModel:
+class ScriptedModel(Upstream):
     """Answers each request with the next reply of the first rule that matches it."""
 
     provider: Provider | None = None
@@ -34,25 +41,27 @@ class ScriptedModel:
         self._positions: dict[tuple[str | None, str | None, int], tuple[int, int]] = {}
         """For each session, agent and rule: the last conversation length and reply index."""
 
+    @classmethod
+    def idle(cls) -> ScriptedModel:
+        """Return an upstream for commands that call no model. It serves no judge."""
+        return cls(Script(rules=[Rule(replies=[Step()])]))
+
     @asynccontextmanager
     async def send(self, request: Request) -> AsyncIterator[Response]:
         if "count_tokens" in request.path:
             count = {"input_tokens": len(request.body) // _BYTES_PER_TOKEN}
-            yield Response(200, _JSON, _chunks([json.dumps(count).encode()]))
+            yield Response(200, _JSON, chunks_of(json.dumps(count).encode()))
             return
         step = self._next_step(request)
         await asyncio.sleep(step.delay_seconds)
         if step.status:
             body = error_body("api_error", step.text or "scripted error")
-            yield Response(step.status, _JSON, _chunks([body]))
+            yield Response(step.status, _JSON, chunks_of(body))
         elif request.parsed.get("stream"):
             events = _events(_message(step, request))
-            yield Response(200, {"content-type": "text/event-stream"}, _chunks(list(events)))
+            yield Response(200, {"content-type": "text/event-stream"}, chunks_of(*events))
         else:
-            yield Response(200, _JSON, _chunks([json.dumps(_message(step, request)).encode()]))
-
-    async def sign_in(self) -> str:
-        return "none"
+            yield Response(200, _JSON, chunks_of(json.dumps(_message(step, request)).encode()))
 
     def serves(self, caller: Caller) -> bool:
         return any(_matches_caller(rule.when, caller) for rule in self._script.rules)
@@ -175,8 +184,3 @@ def _events(message: dict[str, Any]) -> Iterator[bytes]:
     delta = {"stop_reason": message["stop_reason"]}
     yield event("message_delta", delta=delta, usage={"output_tokens": usage["output_tokens"]})
     yield event("message_stop")
-
-
-async def _chunks(pieces: list[bytes]) -> AsyncIterator[bytes]:
-    for piece in pieces:
-        yield piece
