@@ -10,6 +10,7 @@ import importlib.metadata
 import json
 import os
 import subprocess
+from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -67,6 +68,8 @@ class Agent:
     ledger: Ledger
     limits: Limits = field(default_factory=Limits)
     clock: Clock = field(default_factory=Clock)
+    task_env: Mapping[str, str] = field(default_factory=dict)
+    """The task's `sandbox.env`, of which only the settings for the endpoint are used."""
 
     # The gateway cannot retry once a reply has begun, and giving up would waste a paid run.
     @tenacity.retry(
@@ -87,7 +90,7 @@ class Agent:
         if not gateway.upstream.serves(self.caller):
             raise ModelError(f"The script has no rule for `agent: {name}`.")
         seconds = TIMEOUT_SECONDS + gateway.retry_policy.patience_seconds
-        setup = gateway.upstream.client_setup(self.model)
+        setup = gateway.upstream.client_setup(self.model).with_settings(self.task_env)
         relay = Relay(gateway, self.ledger, self.limits, self.caller, self.clock)
         async with AsyncExitStack() as stack:
             # Counting this wait would make a run's time depend on the runs beside it.

@@ -46,7 +46,7 @@ class Developer:
         self._outage: Fault | None = None
         """Why the latest request to the model failed, if the task has a brief."""
         self._settings = settings
-        self._agent = agent
+        self._agent = replace(agent, task_env=task.sandbox.env)
         self._persona = Persona(task)
         self._has_brief = bool(task.brief)
         self._decisions_file = log

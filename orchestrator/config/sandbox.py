@@ -13,10 +13,14 @@ from orchestrator.config.hosts import Host
 
 __all__ = ["SandboxSettings"]
 
-_RESERVED_VARIABLES = re.compile(r"ANTHROPIC_\w+|CLAUDE_CODE_(OAUTH_TOKEN|USE_\w+)|HOME")
+_RESERVED_VARIABLES = re.compile(
+    r"ANTHROPIC_(?!DEFAULT_[A-Z]+_MODEL$)\w+|CLAUDE_CODE_(OAUTH_TOKEN|USE_\w+)|HOME"
+)
 
 
 def _check_variable(name: str) -> str:
+    if name == "ANTHROPIC_CUSTOM_HEADERS":
+        raise ValueError(f"set {name} in your shell; bench adds the headers outside the container.")
     if _RESERVED_VARIABLES.fullmatch(name):
         raise ValueError(f"bench sets {name} itself; the credential never enters a container.")
     if not re.fullmatch(r"[A-Za-z_]\w*", name):

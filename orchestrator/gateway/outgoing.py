@@ -41,12 +41,11 @@ class Outgoing:
         self._tls = self.network.tls_context()
 
     def with_custom_headers(self, headers: Mapping[str, str]) -> dict[str, str]:
-        """Add the user's headers to a model request's. Do so before adding the credential."""
-        merged = {**headers, **self._custom_headers}
-        if "anthropic-beta" in headers and "anthropic-beta" in self._custom_headers:
-            # Claude Code's request relies on the betas that it names.
-            merged["anthropic-beta"] = f"{headers['anthropic-beta']},{merged['anthropic-beta']}"
-        return merged
+        """Add the user's headers to a model request's, with Claude Code's own precedence."""
+        kept = {
+            name: headers[name] for name in ("anthropic-beta", "authorization") if name in headers
+        }
+        return {**headers, **self._custom_headers, **kept}
 
     @asynccontextmanager
     async def request(

@@ -110,7 +110,9 @@ class Judge:
             "additionalProperties": False,
         }
         caller = replace(self.caller, agent=role, phase=phase)
-        agent = Agent(self.gateway, self.settings.model, caller, self.ledger)
+        agent = Agent(
+            self.gateway, self.settings.model, caller, self.ledger, task_env=self.task.sandbox.env
+        )
         for tries in range(1, ATTEMPTS + 1):
             answer = await agent.ask(system, text, schema)
             if isinstance(answer, dict) and answer.keys() == set(keys):

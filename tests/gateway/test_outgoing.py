@@ -82,11 +82,11 @@ def test_a_wrong_proxy_is_named_and_never_quoted(text):
     assert "hunter2" not in str(caught.value)
 
 
-def test_custom_headers_are_added_and_betas_are_joined():
-    text = "X-Team: a:b \r\n\r\n  User-Agent :ours\nAnthropic-Beta: two\n"
-    outgoing = Outgoing({"ANTHROPIC_CUSTOM_HEADERS": text})
-    merged = outgoing.with_custom_headers({"user-agent": "theirs", "anthropic-beta": "one"})
-    assert merged == {"x-team": "a:b", "user-agent": "ours", "anthropic-beta": "one,two"}
+def test_custom_headers_replace_all_but_the_betas_and_the_bearer_token():
+    text = "X-Team: a:b \r\n\r\n  X-Api-Key :mine\nAnthropic-Beta: mine\nAuthorization: mine\n"
+    given = dict.fromkeys(["x-api-key", "anthropic-beta", "authorization"], "given")
+    merged = Outgoing({"ANTHROPIC_CUSTOM_HEADERS": text}).with_custom_headers(given)
+    assert merged == given | {"x-team": "a:b", "x-api-key": "mine"}
 
 
 @pytest.mark.parametrize("line", ["hunter2", "A b: hunter2", "A: hunter2\rB: c"])

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import urlsplit
 
@@ -23,6 +24,7 @@ __all__ = [
     "api_model",
     "base_url",
     "chunks_of",
+    "endpoint_settings",
     "error_body",
     "messages_route",
 ]
@@ -78,6 +80,10 @@ class ClientSetup:
     """The variable that takes the gateway's URL."""
     variables: Mapping[str, str] = field(default_factory=dict)
     """Settings such as the provider's flag and the region. None of them is a secret."""
+
+    def with_settings(self, environment: Mapping[str, str]) -> ClientSetup:
+        """Return this set-up with the `endpoint_settings` of a task's `sandbox.env` on top."""
+        return replace(self, variables={**self.variables, **endpoint_settings(environment)})
 
 
 class Upstream(Protocol):
@@ -152,6 +158,13 @@ def api_model(model: str, provider: Provider) -> str:
             " provider's flag, or name the model itself, as in `sonnet`."
         )
     return with_date(api_id(model))
+
+
+def endpoint_settings(environment: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that fit Claude Code's requests to what an endpoint accepts."""
+    names = r"CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS|ANTHROPIC_DEFAULT_[A-Z]+_MODEL"
+    given = {name: value.strip() for name, value in environment.items()}
+    return {name: value for name, value in given.items() if value and re.fullmatch(names, name)}
 
 
 def base_url(environment: Mapping[str, str], variable: str) -> str | None:

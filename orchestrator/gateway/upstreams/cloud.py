@@ -21,7 +21,14 @@ from orchestrator.config.providers import PROVIDER_NAMES, Provider
 from orchestrator.errors import ConfigError, CredentialError
 from orchestrator.gateway.credential import Credential
 from orchestrator.gateway.outgoing import NetworkSetupError, Outgoing
-from orchestrator.gateway.upstreams.base import ClientSetup, Request, Response, Upstream, chunks_of
+from orchestrator.gateway.upstreams.base import (
+    ClientSetup,
+    Request,
+    Response,
+    Upstream,
+    chunks_of,
+    endpoint_settings,
+)
 
 __all__ = [
     "CloudUpstream",
@@ -101,6 +108,7 @@ class CloudUpstream(Upstream):
         # One thread lets one request renew the credential while the others wait for the result.
         self._signing = ThreadPoolExecutor(1, "signer")
         self._variables = {f"CLAUDE_CODE_USE_{self.provider.upper()}": "1", **variables}
+        self._variables |= endpoint_settings(environment)
         # On a cloud, the aliases in a subagent or a skill would otherwise mean older models.
         # Claude Code would also begin with a paid request for each, to see whether it is served.
         for alias in _PINNED_ALIASES:
