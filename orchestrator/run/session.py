@@ -26,6 +26,7 @@ from orchestrator.gateway.upstreams.base import Caller
 from orchestrator.interrupts import uncancellable
 from orchestrator.run import launch
 from orchestrator.run.cell import Cell
+from orchestrator.run.first_reply import FirstReplyWatch
 from orchestrator.run.outputs import gather_work, save_outputs, save_start
 from orchestrator.run.parts import PartsWatch
 from orchestrator.run.tally import Tally, with_ledger_totals
@@ -88,6 +89,7 @@ class Session:
         self._activity = Activity(self._record_event, self._workspace_digest, max_repeats)
         self._relay = Relay(gateway, self.ledger, limits, caller, clock, self._activity)
         self._relay.blames_workflow = self._blames_workflow
+        self._first_reply = FirstReplyWatch(self._relay.halt)
         agent = Agent(
             gateway,
             developer.model,
@@ -333,9 +335,8 @@ class Session:
         if self._pending_command and event.agent not in ("bench", "developer"):
             self._tally.commands[self._pending_command] += 1
             self._pending_command = None
-        if self._cell.task.first_reply_only and event.agent == "worker":
-            # The rest of this reply is still recorded, since that happens in one step.
-            self._relay.halt(StopRequest("completed", "The task ends with the first reply."))
+        if self._cell.task.first_reply_only:
+            self._first_reply.on_event(event)
         try:
             append_line(self._folder.events, event)
             whole = event.model_copy(update={"text": event.whole_text or event.text})

@@ -320,3 +320,16 @@ def test_the_how_to_runs(project):
     assert "missed in 1 of 1: This export has duplicate lines." in printed
     page = project.bench("report", names[-1]).stdout.splitlines()[-1]
     assert "The skill fired in 0% of the runs where it should," in Path(page).read_text()
+
+
+@pytest.mark.slow
+def test_a_call_of_a_skill_that_the_worker_lacks_is_no_hit(project):
+    queries = '[{"query": "Tidy", "should_trigger": true}]'
+    workflows = {"direct": {"type": "direct"}, "skilled": {"type": "direct", "skills": "tidy"}}
+    benchmark = json.dumps({"name": "x", "tasks": "tidy/fire.json", "workflows": workflows})
+    project.files({"tidy/SKILL.md": SKILL, "tidy/fire.json": queries, "fire.yaml": benchmark})
+    rows = run(project, "fire.yaml", rule(FIRE | {"text": "Yes."}, {"bash": "true"}))
+    assert [row["triggers"]["hit_rate"]["rate"] for row in rows] == [0, 100]
+    assert [list(row["usage"]) for row in rows] == [[], ["skill tidy"]]
+    ledgers = project.folder.glob("results/x/scripted/runs/*/ledger.jsonl")
+    assert [len(each.read_text().splitlines()) for each in ledgers] == [1, 1]
