@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from sandbox import contract as c
-from sandbox.contract.parts import PartsChecked
+from sandbox.contract.parts import ModelUnknown, PartsChecked
 from sandbox.link import Link
 from sandbox.parts.check import check_parts
 from sandbox.parts.hooks import failure_in
 from sandbox.prompts import as_known_command, command_of, render, shell_lines
 from sandbox.recorder import Recorder
 from sandbox.sdk_import import load_sdk_worker
-from sandbox.settings_check import settings_problem
+from sandbox.settings_check import knows_model, settings_problem
 from sandbox.worker import (
     Decision,
     Launch,
@@ -112,8 +112,7 @@ class PhaseRunner:
 
     async def _run_phases(self) -> None:
         commands = await self._start_worker()
-        if problem := await settings_problem(self._worker, self._work):
-            raise _StopPhasesError(c.Finished(reason="setup_error", detail=problem))
+        await self._check_settings()
         if self._work.dry:
             await self._wait_for_parts_check()
         self._verify_commands(commands)
@@ -131,6 +130,13 @@ class PhaseRunner:
                 prompt = as_known_command(prompt, commands)
             result = await self._converse(prompt)
         await self._worker.close()
+
+    async def _check_settings(self) -> None:
+        work = self._work
+        if problem := await settings_problem(self._worker, work):
+            raise _StopPhasesError(c.Finished(reason="setup_error", detail=problem))
+        if work.dry and work.claude_code and not await knows_model(self._worker, work.model):
+            await self._link.ask(ModelUnknown(), c.Done)
 
     async def _wait_for_parts_check(self) -> None:
         """Send a prompt, since Claude Code tells what it loaded only once it has one."""

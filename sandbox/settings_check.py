@@ -5,9 +5,21 @@ from __future__ import annotations
 from sandbox.contract import Work
 from sandbox.worker import Worker, WorkerDiedError
 
-__all__ = ["settings_problem"]
+__all__ = ["knows_model", "settings_problem"]
 
-_NEEDED_REQUESTS = ("get_settings", "get_skills_dialog", "get_hooks_listing", "mcp_status")
+_NEEDED_REQUESTS = (
+    "get_settings",
+    "get_skills_dialog",
+    "get_hooks_listing",
+    "mcp_status",
+    "list_models",
+)
+
+
+async def knows_model(worker: Worker, model: str) -> bool:
+    """Tell whether Claude Code knows a model. It lists one that it does not under its bare id."""
+    listed = (await worker.request("list_models"))["models"]
+    return all(each["displayName"] != model for each in listed)
 
 
 async def settings_problem(worker: Worker, work: Work) -> str | None:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from orchestrator.config.models import Prices
+from orchestrator.config.releases import PINNED_RELEASE, is_later
 from orchestrator.errors import EngineError
 from orchestrator.gateway.credential import Credential
 from orchestrator.run import launch
@@ -16,7 +17,7 @@ from orchestrator.run.cell import Cell
 from orchestrator.run.parts import refusal
 from orchestrator.units import some_of
 from sandbox import contract as c
-from sandbox.contract.parts import PartsChecked, PartStatus
+from sandbox.contract.parts import ModelUnknown, PartsChecked, PartStatus
 from sandbox.link import Channel, Link, LinkError
 
 __all__ = ["WorkflowTrial", "group_for_trials", "try_out"]
@@ -32,6 +33,8 @@ class WorkflowTrial:
     parts: list[PartStatus]
     problem: str | None
     """Why the workflow cannot run, and what to do."""
+    knows_model: bool = True
+    """Whether the Claude Code that the workflow chose knows the workflow's model."""
 
     @property
     def workflow(self) -> str:
@@ -47,6 +50,7 @@ class WorkflowTrial:
 
     def warnings(self, prices: Prices) -> Iterator[str]:
         """Yield what the user should know of a workflow that may run."""
+        yield from self._version_warnings()
         if self.broken_parts and not self.problem:
             yield f"`{self.workflow}` runs without {some_of(self.broken_parts)}, as you allowed."
         for part in self.parts:
@@ -56,14 +60,29 @@ class WorkflowTrial:
                     " bench does not know. If the service lacks it, a run that uses it is stopped."
                 )
 
+    def _version_warnings(self) -> Iterator[str]:
+        workflow, version = self.cells[0].workflow, self.cells[0].engine.claude_code_version
+        name = f"Claude Code {version} (`claude_code: {workflow.release}`)"
+        if not self.knows_model:
+            yield (
+                f"{name} does not know the model {workflow.settings.model}, and gives it another"
+                " system prompt and lower limits. To compare versions, use a model that both know."
+            )
+        if is_later(workflow.release, PINNED_RELEASE):
+            yield f"{name} is newer than any that this bench was tested with."
+
 
 def group_for_trials(cells: Iterable[Cell]) -> list[list[Cell]]:
     """Return the cells that need a trial, grouped so that one trial speaks for each group."""
     groups: dict[object, list[Cell]] = {}
-    for cell in filter(_declares_anything, cells):
-        task = cell.task
-        surroundings = (cell.engine, cell.start, task.project_folder, repr(task.sandbox))
-        groups.setdefault((cell.workflow.key, surroundings, tuple(task.setup)), []).append(cell)
+    for cell in cells:
+        task, workflow = cell.task, cell.workflow
+        if _declares_anything(cell):
+            surroundings = (cell.engine, cell.start, task.project_folder, repr(task.sandbox))
+            groups.setdefault((workflow.key, surroundings, tuple(task.setup)), []).append(cell)
+        elif workflow.settings.effort or workflow.other_release:
+            # With no settings file in the task, only its variables can change the outcome.
+            groups.setdefault((workflow.key, repr(task.sandbox.env)), []).append(cell)
     return list(groups.values())
 
 
@@ -72,7 +91,7 @@ def _declares_anything(cell: Cell) -> bool:
     workflow = cell.workflow
     if workflow.plugins or workflow.skills or workflow.mcp_servers or workflow.setup:
         return True
-    if workflow.settings.effort or workflow.other_release or cell.task.setup or cell.task.skills:
+    if cell.task.setup or cell.task.skills:
         return True
     if any(_CLAUDE_FILE.search(name) or path.is_dir() for name, path in workflow.files.items()):
         return True
@@ -89,12 +108,16 @@ def _declares_anything(cell: Cell) -> bool:
 async def try_out(cells: list[Cell], credential: Credential) -> WorkflowTrial:
     """Set a workflow up, start Claude Code, and see that all that is declared takes effect."""
     cell, parts = cells[0], list[PartStatus]()
-    egress = launch.egress_for(cell)
+    egress, knows_model = launch.egress_for(cell), True
 
     async def answer(message: c.Message) -> c.Message:
-        if not isinstance(message, PartsChecked):
+        nonlocal knows_model
+        if isinstance(message, ModelUnknown):
+            knows_model = False
+        elif isinstance(message, PartsChecked):
+            parts.extend(message.parts)
+        else:
             raise ValueError("a trial has nothing to ask")
-        parts.extend(message.parts)
         return c.Done()
 
     async def serve(name: str, channel: Channel) -> None:
@@ -116,4 +139,4 @@ async def try_out(cells: list[Cell], credential: Credential) -> WorkflowTrial:
     problems = [*filter(None, [failure, refusal(parts, cell)])]
     if problems and egress.advice:
         problems.append(egress.advice)
-    return WorkflowTrial(cells, parts, "\n".join(problems) or None)
+    return WorkflowTrial(cells, parts, "\n".join(problems) or None, knows_model)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sandbox.contract import Message, Part
 
-__all__ = ["HookFailed", "PartStatus", "PartsChecked"]
+__all__ = ["HookFailed", "ModelUnknown", "PartStatus", "PartsChecked"]
 
 
 class PartStatus(Part):
@@ -26,6 +26,10 @@ class PartsChecked(Message):
     """Sent once, if anything is declared. No model request leaves before the host has answered."""
 
     parts: list[PartStatus]
+
+
+class ModelUnknown(Message):
+    """Sent in a trial, if the Claude Code that the workflow chose does not know its model."""
 
 
 class HookFailed(Message):

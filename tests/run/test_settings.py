@@ -1,10 +1,11 @@
 """`effort`, `system_prompt` and `claude_code`, as the model service sees them."""
 
 import json
+import re
 
 import pytest
 
-from orchestrator.config.models import CLAUDE_CODE_VERSION
+from orchestrator.config.models import CLAUDE_CODE_VERSION, resolve
 from orchestrator.config.releases import OLDEST_RELEASE, PINNED_RELEASE
 from tests.support import SOLVE, phases, rule
 
@@ -34,10 +35,15 @@ def test_effort_and_system_prompt_reach_every_request_in_both_modes(project, end
         assert found and len(own) > 5000, "It follows Claude Code's own system prompt."
 
 
-def test_an_effort_that_something_overrides_is_refused_before_any_request(project, endpoint):
+@pytest.mark.parametrize("place", ["sandbox", pytest.param("settings", marks=pytest.mark.slow)])
+def test_an_effort_that_something_overrides_is_refused_before_any_request(project, endpoint, place):
+    override = {"env": {"CLAUDE_CODE_EFFORT_LEVEL": "low"}}
+    project.files({"settings.json": json.dumps(override)})
+    files = {".claude/settings.json": "settings.json"} if place == "settings" else {}
+    hard = {"type": "direct", "effort": "max", "files": files}
     project.benchmark(
-        sandbox={"env": {"CLAUDE_CODE_EFFORT_LEVEL": "low"}},
-        workflows={"direct": {"type": "direct"}, "hard": {"type": "direct", "effort": "max"}},
+        sandbox=override if place == "sandbox" else {},
+        workflows={"direct": {"type": "direct"}, "hard": hard},
     )
     project.use(endpoint, rule(SOLVE))
     said = project.bench(*project.run_args(), code=2).stderr
@@ -70,6 +76,15 @@ def test_each_release_is_the_worker_of_its_own_cells(anywhere, endpoint):
     assert agents == {f"claude-cli/{version}" for (version,) in versions.values()}
     assert all(r.parsed["output_config"]["effort"] == "high" for r in endpoint.requests)
     assert all("Be brief." in body for body in endpoint.bodies())
+
+
+@pytest.mark.slow
+def test_a_release_that_does_not_know_the_model_is_warned_of(project):
+    project.benchmark(
+        defaults={"claude_code": OLDEST_RELEASE}, matrix={"model": ["sonnet", "claude-sonnet-5"]}
+    )
+    said = project.bench(*project.run_args(rule(SOLVE))).stderr
+    assert re.findall(r"does not know the model (\S+),", said) == [resolve("sonnet")]
 
 
 @pytest.mark.slow
