@@ -1,6 +1,7 @@
 """Measures what a repository of 20,000 files adds to a run, against copying it by hand with tar.
 
-Both sides are timed with and without the large tree, so that each figure is the tree's own cost.
+bench is timed with and without the large tree, and the difference is the tree's own cost. The copy
+by hand is timed plain, and compressed as bench's archives are.
 """
 
 from __future__ import annotations
@@ -59,15 +60,15 @@ def with_bench(project: Path, url: str) -> list[Path]:
     return [Path(run["dir"]) for run in runs]
 
 
-def by_hand(project: Path, image: str) -> None:
-    """Copy the tree into a container, run the tests and copy it out, with no compression."""
-    inside = f"cd /work && tar -xf - && {TESTS} >&2 && tar -cf - ."
+def by_hand(project: Path, image: str, z: str = "") -> None:
+    """Copy the tree into a container, run the tests and copy it out. `z` is tar's flag for gzip."""
+    inside = f"cd /work && tar -x{z}f - && {TESTS} >&2 && tar -c{z}f - ."
     container = ["docker", "run", "--rm", "-i", "--network=none", "--log-driver=none", "-v/work"]
     for _ in range(RUNS):
         with (
             tempfile.TemporaryFile() as copy,
             subprocess.Popen(
-                ["tar", "-cf-", "."], cwd=project / "repo", stdout=subprocess.PIPE
+                ["tar", f"-c{z}f-", "."], cwd=project / "repo", stdout=subprocess.PIPE
             ) as tar,
         ):
             command = [*container, image, "bash", "-c", inside]
@@ -83,8 +84,8 @@ def large_tree(folder: Path, rounds: int) -> None:
         jobs: dict[str, Callable[[], object]] = {
             "bench, large": lambda: with_bench(large, url),
             "bench, small": lambda: with_bench(small, url),
-            "by hand, large": lambda: by_hand(large, image),
-            "by hand, small": lambda: by_hand(small, image),
+            "by hand, tar": lambda: by_hand(large, image),
+            "by hand, tar -z": lambda: by_hand(large, image, "z"),
         }
         seconds: dict[str, list[float]] = {name: [] for name in jobs}
         for _ in range(rounds + 1):  # The first round only warms the caches.
@@ -94,13 +95,13 @@ def large_tree(folder: Path, rounds: int) -> None:
                 seconds[name].append((time.perf_counter() - began) / RUNS)
         stored = sum(path.stat().st_size for path in with_bench(large, url)[0].iterdir())
     took = {name: median(each[1:]) for name, each in seconds.items()}
-    ours, theirs = (took[f"{way}, large"] - took[f"{way}, small"] for way in ("bench", "by hand"))
+    added = took["bench, large"] - took["bench, small"]
     (shared,) = (large / "results/tree/runs/.shared").iterdir()
     print(f"A run on {FILES:,} files and on none, median of {rounds} interleaved rounds")
     print(*(f"  {name}: {each:.2f} s" for name, each in took.items()), sep="\n")
-    print(f"  the tree adds {ours:.2f} s to a run, and {theirs:.2f} s to copying by hand")
-    ratio = ours / took["by hand, large"]
-    print(f"  added / copying and testing by hand: {ratio:.2f} (target: at most 1.5)")
+    print(f"  the tree adds {added:.2f} s to a run")
+    for way in ("by hand, tar", "by hand, tar -z"):
+        print(f"  added / {way}: {added / took[way]:.2f} (target: at most 1.5)")
     print(
         f"  stored once: {shared.stat().st_size / 1e6:.0f} MB; for each run: {stored / 1e3:.0f} kB"
     )
