@@ -119,6 +119,11 @@ class Network:
         return headers
 
     @property
+    def is_customised(self) -> bool:
+        """Whether a variable names a proxy or a file of authorities."""
+        return bool(self.proxy_variable("https")) or any(map(self._get, CERTIFICATE_VARIABLES))
+
+    @property
     def certificate_variables(self) -> list[str]:
         """The variables in use that name certificates."""
         names = ("SSL_CERT_FILE", "SSL_CERT_DIR", _EXTRA_AUTHORITIES, _CLIENT_CERTIFICATE)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from sandbox.contract import CERTIFICATE_STORE, CERTIFICATE_VARIABLES
+from sandbox.contract import CERTIFICATE_STORE, CERTIFICATE_VARIABLES, Layout
 
 __all__ = ["trust"]
 
@@ -17,9 +16,7 @@ def trust(authorities: str) -> None:
     own = b""
     with suppress(OSError):
         own = Path(os.environ.get("SSL_CERT_FILE", CERTIFICATE_STORE)).read_bytes()
-    descriptor, path = tempfile.mkstemp(prefix="bench-", suffix=".crt")
-    with os.fdopen(descriptor, "wb") as file:
-        file.write(own + b"\n" + authorities.encode())
-    Path(path).chmod(0o644)  # A root Worker may run a tool as another user.
+    file = Layout(Path("/")).inputs / "authorities.crt"  # A task may well empty /tmp.
+    file.write_bytes(own + b"\n" + authorities.encode())
     for name in CERTIFICATE_VARIABLES:
-        os.environ.setdefault(name, path)
+        os.environ.setdefault(name, str(file))

@@ -91,7 +91,8 @@ class Egress:
         if self._is_online:
             for scheme in ("http", "https") if self._needed else ():
                 self._network.proxy(scheme)  # A wrong variable must not fail the Worker's installs.
-            # A company's network may put its own certificate on every site.
+        # A company's network may put its own certificate on every site.
+        if self._is_online and self._network.is_customised:
             await link.ask(Trust(authorities=self._network.authorities()), Done)
         if self._needed:
             own = [
@@ -99,7 +100,7 @@ class Egress:
                 for name in _LOOPBACK
                 if not any(host.allows(name, host.port or 0) for host in self._allowed)
             ]
-            own += self._network.exempt_hosts if self._is_full else []
+            own += ["0.0.0.0", *self._network.exempt_hosts] if self._is_full else []
             await link.ask(OpenProxy(own_hosts=own), Done)
 
     async def serve(self, channel: Channel) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
@@ -132,3 +133,27 @@ def test_a_whole_run_behind_a_proxy_that_inspects_tls(isolated, endpoint, tmp_pa
     assert {each.headers["x-gate-key"] for each in endpoint.requests} == {"open-sesame"}
     stored = b"".join(path.read_bytes() for path in isolated.results.rglob("*") if path.is_file())
     assert not [each for each in ("51c9@", LOGIN, "open-sesame") if each.encode() in stored]
+
+
+@pytest.mark.parametrize(
+    ("variables", "sandbox", "orders"),
+    [
+        ({}, {"network": "full"}, []),
+        ({}, {"network": ["a.test"]}, ["OpenProxy"]),
+        ({"NODE_EXTRA_CA_CERTS": "ca.pem"}, {"network": "full"}, ["Trust"]),
+        ({"HTTP_PROXY": "p:1"}, {"network": "none"}, ["OpenProxy"]),
+        ({"HTTP_PROXY": "p:1"}, {"network": "full"}, ["Trust", "OpenProxy"]),
+        ({"HTTP_PROXY": "p:1"}, {"network": "full", "env": {"HTTPS_PROXY": "q:2"}}, ["Trust"]),
+    ],
+)
+def test_a_box_is_changed_only_if_the_host_needs_it(monkeypatch, variables, sandbox, orders):
+    sent = []
+
+    async def ask(message, _):
+        sent.append(type(message).__name__)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("os.environ", variables)
+        egress = Egress(SandboxSettings(**sandbox), confined=True)
+    asyncio.run(egress.open(SimpleNamespace(ask=ask)))
+    assert sent == orders
