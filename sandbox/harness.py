@@ -94,7 +94,11 @@ class _Harness:
             case c.Prepare():
                 self._workdir = Path(message.workdir) if message.workdir else None
                 prepared = await prepare(
-                    self._layout, message.setup, self._workdir, self._options.project_folder
+                    self._layout,
+                    message.setup,
+                    self._workdir,
+                    self._options.project_folder,
+                    commit=message.commit,
                 )
                 self._base_tree = prepared.base_tree
                 return prepared

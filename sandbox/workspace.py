@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import shutil
+import tempfile
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -43,7 +44,12 @@ denyDeleteCurrent = false
 
 
 async def prepare(
-    layout: Layout, setup: list[str], workdir: Path | None = None, project_folder: str = ""
+    layout: Layout,
+    setup: list[str],
+    workdir: Path | None = None,
+    project_folder: str = "",
+    *,
+    commit: bool = True,
 ) -> Prepared:
     """Run the set-up commands, then commit what is there, so that it is not the Worker's work."""
     layout.workspace.mkdir(exist_ok=True)
@@ -63,7 +69,7 @@ async def prepare(
     if workdir:
         await asyncio.to_thread(mirror, workdir, layout.workspace)
         record_workdir_start(layout, workdir)
-    base_tree = await asyncio.to_thread(_commit_base, layout)
+    base_tree = await asyncio.to_thread(_make_base, layout, commit=commit)
     trees = git(layout.workspace, "for-each-ref", "--format=%(tree)", "refs/heads").decode().split()
     return Prepared(
         base_tree=base_tree,
@@ -83,7 +89,7 @@ def _ignored(workspace: Path) -> list[str]:
     return [name for name in found if name.isprintable()]  # A message holds only text.
 
 
-def _commit_base(layout: Layout) -> str:
+def _make_base(layout: Layout, *, commit: bool) -> str:
     workspace = layout.workspace
     exclude = workspace / ".git" / "info" / "exclude"
     exclude.parent.mkdir(exist_ok=True)
@@ -91,11 +97,22 @@ def _commit_base(layout: Layout) -> str:
         file.write(LITTER)
     # The first line names the branch. Any other is a change.
     branch, *changes = git(workspace, "status", "--porcelain", "--branch").splitlines()
-    if changes or branch.startswith(b"## No commits"):
+    if (changes and commit) or branch.startswith(b"## No commits"):
         git(workspace, "add", "--all")
         git(workspace, "commit", "--allow-empty", "--no-verify", "--message=Starting point")
     _add_origin(layout)
+    if changes and not commit:
+        return _tree_of_files(workspace)
     return git(workspace, "write-tree").decode().strip()
+
+
+def _tree_of_files(workspace: Path) -> str:
+    """Return the tree that committing everything would give, and leave git's index as it is."""
+    with tempfile.TemporaryDirectory() as scratch:
+        index = str(Path(scratch, "index"))
+        git(workspace, "read-tree", "HEAD", GIT_INDEX_FILE=index)
+        git(workspace, "add", "--all", GIT_INDEX_FILE=index)
+        return git(workspace, "write-tree", GIT_INDEX_FILE=index).decode().strip()
 
 
 def _add_origin(layout: Layout) -> None:

@@ -60,6 +60,7 @@ class Task:
     allowed_tools: Sequence[str] | None = None
     first_reply_only: bool = False
     slash_command: bool = False
+    commit_setup: bool = True
     skills: TaskSkills | None = None
 
     @property

@@ -33,6 +33,7 @@ TaskSection:
   timeout_seconds: The task's time limit. The lower of it and the workflow's holds.
   allowed_tools: The Worker's tools, unless the workflow has a list of its own.
   first_reply_only: Whether a run ends with the Worker's first reply, to see what it calls first.
+  commit_setup: Whether what set-up leaves is committed. With false it stays uncommitted, as a diff to review, unless there is no commit yet. Either way it is not the Worker's change.
   slash_command: Whether a slash command at the start of the prompt is run, in the workflows that have it. By default it is text.
 Repository:
   path: The folder of the project, if the repository is a monorepo. The Worker and the checks start there.

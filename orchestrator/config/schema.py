@@ -149,6 +149,7 @@ class TaskSection(Section):
     allowed_tools: Tools | None = None
     first_reply_only: bool = False
     slash_command: bool = False
+    commit_setup: bool = True
 
     @field_validator("prompt")
     @classmethod

@@ -112,6 +112,7 @@ class TaskFile:
             allowed_tools=section.allowed_tools,
             first_reply_only=section.first_reply_only,
             slash_command=section.slash_command,
+            commit_setup=section.commit_setup,
         )
 
     def _input_file(self, keys: Keys, location: str, evaluation: Evaluation) -> Path:

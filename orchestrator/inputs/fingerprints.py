@@ -37,6 +37,7 @@ def task_fields(task: Task, snapshot: Snapshot | None, inputs: str | None = None
         "depth": task.repository.depth if task.repository else None,
         **unless_default("first reply only", task.first_reply_only, default=False),
         **unless_default("slash command", task.slash_command, default=False),
+        **unless_default("commit set-up", task.commit_setup, default=True),
     }
 
 

@@ -30,6 +30,7 @@ async def set_up(link: Link, cell: Cell, egress: Egress) -> c.Prepared:
     order = c.Prepare(
         setup=[*skill_commands(cell), *cell.task.setup, *cell.workflow.setup],
         workdir=cell.engine.workdir,
+        commit=cell.task.commit_setup,
     )
     return await link.ask(order, c.Prepared)
 

@@ -227,6 +227,8 @@ class Prepare(Message):
     setup: list[str]
     workdir: str | None = None
     """Where the Worker works instead. The workspace is then kept as a copy of it."""
+    commit: bool = True
+    """Whether changes since the last commit are committed. They are part of the base either way."""
 
 
 class Prepared(Message):

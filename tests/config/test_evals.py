@@ -270,6 +270,7 @@ def test_a_command_that_the_worker_lacks_stays_text():
 SEED = """\
 echo notes/ > .gitignore; mkdir notes; echo Seeded > notes/old.md; git add -A; git commit -qm a
 git checkout -qb earlier; echo 1 > earlier.py; git add -A; git commit -qm b; git checkout -q main
+echo 1 > staged.py; git add staged.py; echo 1 > loose.py
 """
 
 
@@ -277,6 +278,7 @@ def test_a_case_runs_its_command_and_gets_no_credit_for_its_scaffold(project, en
     exists = "---\ntype: file_exists\npath: %s\n---\n"
     graders = {
         "on-branch": exists % "earlier.py",
+        "uncommitted": exists % "loose.py",
         "seeded": exists % "notes/old.md",
         "created": exists % "notes/new.md",
         "listed": "---\ntype: regex\ntarget: files\n---\n^notes/new.md$",
@@ -289,14 +291,19 @@ def test_a_case_runs_its_command_and_gets_no_credit_for_its_scaffold(project, en
     )
     project.use(
         endpoint,
-        rule({"bash": "touch notes/new.md"}, {"text": "Done."}),
+        rule({"bash": "touch notes/new.md; git status --short"}, {"text": "Done."}),
         rule({"score": 100}, agent="judge"),
     )
     project.bench("run", "kit/evals", "--local", "--runs=1", "--workflow=with-plugin")
     (row,) = json.loads(project.bench("compare", "kit/evals", "--json").stdout)["baselines"]
-    assert row["criteria"] == dict.fromkeys(graders, 100) | {"on-branch": 0, "seeded": 0}
+    assert row["criteria"] == dict.fromkeys(graders, 100) | {
+        "on-branch": 0,
+        "seeded": 0,
+        "uncommitted": 0,
+    }
     assert list(row["usage"]) == ["command /tidy"]
     assert "Remove repeats." in endpoint.bodies("worker")[0]
+    assert r"A  staged.py\n?? loose.py" in endpoint.bodies("worker")[1]
     assert "Seeded" in endpoint.bodies("judge")[0]
 
 

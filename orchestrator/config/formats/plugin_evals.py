@@ -36,11 +36,6 @@ _RUN_THE_OTHERS = (
     "To run the other cases, name their folders under `tasks` in a benchmark file. A pattern such"
     " as evals/review-* names several."
 )
-# bench commits what set-up leaves, which would hide the very changes that such a case is about.
-_REQUIRE_COMMITTED = (
-    'if git rev-parse -q --verify HEAD >/dev/null && [ -n "$(git status --porcelain)" ]; then'
-    " echo 'bench does not support a scaffold_script that leaves uncommitted changes.'; exit 1; fi"
-)
 
 
 @dataclass(frozen=True)
@@ -140,6 +135,7 @@ def _translate_case(folder: Path, source: Source) -> _ReadCase:
         **case.model_dump(include={"tags", "max_turns", "timeout_seconds"}),
         "allowed_tools": case.allowed_tools or None,
         "setup": _scaffold(folder, case.scaffold_script) if case.scaffold_script else [],
+        "commit_setup": not case.scaffold_script,
         "sandbox": {"env": case.env} if case.env else None,
         "evaluation": {
             "criteria": criteria,
@@ -161,10 +157,10 @@ def _own_names(plugins: tuple[Path, ...]) -> list[str]:
 
 
 def _scaffold(folder: Path, name: str) -> list[str]:
-    """Return the commands that run a case's script, without the rest of the case's folder."""
+    """Return the command that runs a case's script, without the rest of the case's folder."""
     if not (folder / name).is_file():
         raise ValueError(f"the `scaffold_script` {name} does not exist.")
     script = syntax.read_text(folder / name)
     if re.search(r"BASH_SOURCE|dirname\W+\$\{?0|\$\{0%", script):
         raise ValueError("bench does not support a `scaffold_script` that reads files beside it.")
-    return [shlex.join(["bash", "-c", script]), _REQUIRE_COMMITTED]
+    return [shlex.join(["bash", "-c", script])]
