@@ -25,6 +25,7 @@ __all__ = [
     "check_against_stored",
     "require_prices",
     "require_unchanged_since_start",
+    "run_checks",
     "run_free_trials",
     "try_workflows",
 ]
@@ -64,7 +65,7 @@ async def run_free_trials(cells: Sequence[Cell], gateway: Gateway, jobs: int) ->
     for engine in dict.fromkeys(cell.engine for cell in cells):
         plans = {cell.task.id: cell.scoring_plan for cell in cells if cell.engine is engine}
         checks.append(partial(preflight, list(plans.values()), engine))
-    await _run_checks(checks, jobs)
+    await run_checks(checks, jobs)
     for warning in dict.fromkeys(w for trial in trials for w in trial.warnings(gateway.prices)):
         log.warning("workflow_part_doubtful", message=warning)
     broken = {cell: trial.broken_parts for trial in trials for cell in trial.cells}
@@ -75,7 +76,7 @@ async def try_workflows(
     cells: Sequence[Cell], jobs: int, on_trial: Callable[[WorkflowTrial], None]
 ) -> None:
     """Try every workflow that declares anything, and go on past those that cannot run."""
-    await _run_checks(_workflow_checks(cells, Credential.dummy(), on_trial), jobs)
+    await run_checks(_workflow_checks(cells, Credential.dummy(), on_trial), jobs)
 
 
 def _workflow_checks(
@@ -87,7 +88,8 @@ def _workflow_checks(
     return [partial(check, group) for group in group_for_trials(cells)]
 
 
-async def _run_checks(checks: Sequence[Callable[[], Awaitable[None]]], jobs: int) -> None:
+async def run_checks(checks: Sequence[Callable[[], Awaitable[None]]], jobs: int) -> None:
+    """Make the checks, `jobs` at a time. The first that raises ends the others."""
     semaphore = asyncio.Semaphore(jobs)
 
     async def limited(check: Callable[[], Awaitable[None]]) -> None:

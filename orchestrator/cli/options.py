@@ -9,29 +9,47 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from orchestrator.errors import ConfigError
 
 __all__ = [
+    "COUNT",
     "FILE",
     "FOLDER",
     "OUTPUT",
     "against_option",
+    "allow_broken_option",
     "base_option",
     "engine_options",
+    "jobs_option",
     "json_option",
+    "max_cost_option",
     "model_script_option",
     "only_option",
+    "patience_option",
     "require_finite",
     "results_dir_option",
+    "retries_option",
     "scripted_option",
     "tag_option",
     "task_option",
+    "typed_by_user",
 ]
 
+COUNT = click.IntRange(1, 10_000)
 FILE = click.Path(path_type=Path)  # Some formats are folders.
 FOLDER = click.Path(file_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
+
+
+def require_finite(
+    context: click.Context, option: click.Parameter, value: float | None
+) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise click.BadParameter(f"{value} is not a number.")
+    return value
+
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 task_option = click.option("--task", "tasks", multiple=True, help="Only this task. Repeatable.")
@@ -51,6 +69,32 @@ results_dir_option = click.option(
 scripted_option = click.option("--scripted", is_flag=True, help="Use the scripted model's runs.")
 model_script_option = click.option(
     "--model-script", type=FILE, help="Play this script instead of calling a model."
+)
+jobs_option = click.option("--jobs", type=COUNT, default=1, show_default=True, help="Runs at once.")
+max_cost_option = click.option(
+    "--max-cost",
+    type=click.FloatRange(min=0, min_open=True),
+    callback=require_finite,
+    metavar="USD",
+    help="Cap the whole batch, judge included.",
+)
+retries_option = click.option(
+    "--retries",
+    type=click.IntRange(0, 10),
+    default=2,
+    show_default=True,
+    help="More tries at a run that fails through no fault of its own.",
+)
+patience_option = click.option(
+    "--patience",
+    type=click.IntRange(0, 86_000),
+    default=300,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long to wait for a rate limit to pass.",
+)
+allow_broken_option = click.option(
+    "--allow-broken", is_flag=True, help="Go on if parts of a workflow do not load or start."
 )
 
 
@@ -72,9 +116,7 @@ def engine_options(command: Callable[..., None]) -> Callable[..., None]:
     return with_engine
 
 
-def require_finite(
-    context: click.Context, option: click.Parameter, value: float | None
-) -> float | None:
-    if value is not None and not math.isfinite(value):
-        raise click.BadParameter(f"{value} is not a number.")
-    return value
+def typed_by_user(options: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the options that have their defaults, which must not change a resumed batch."""
+    source = click.get_current_context().get_parameter_source
+    return {k: v for k, v in options.items() if source(k) is ParameterSource.COMMANDLINE}

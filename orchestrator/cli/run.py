@@ -9,19 +9,24 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from orchestrator.cli.options import (
+    COUNT,
     FILE,
     FOLDER,
+    allow_broken_option,
     base_option,
     engine_options,
+    jobs_option,
     json_option,
+    max_cost_option,
     model_script_option,
-    require_finite,
+    patience_option,
     results_dir_option,
+    retries_option,
     tag_option,
     task_option,
+    typed_by_user,
 )
 from orchestrator.cli.output import (
     print_json,
@@ -29,8 +34,6 @@ from orchestrator.cli.output import (
 )
 
 __all__ = ["demo", "run"]
-
-_COUNT = click.IntRange(1, 10_000)
 
 
 @click.command()
@@ -40,7 +43,7 @@ _COUNT = click.IntRange(1, 10_000)
 @tag_option
 @click.option(
     "--runs",
-    type=_COUNT,
+    type=COUNT,
     help="Runs to add for each workflow and task. With --base, runs to have.  [default: 5]",
 )
 @base_option
@@ -49,7 +52,7 @@ _COUNT = click.IntRange(1, 10_000)
 @click.option(
     "--plugin", "plugins", multiple=True, metavar="PATH", help="Add a plugin. Repeatable."
 )
-@click.option("--jobs", type=_COUNT, default=1, show_default=True, help="Runs at once.")
+@jobs_option
 @click.option(
     "--until-decided", is_flag=True, help="Stop at a verdict, with --runs as the cap (20)."
 )
@@ -59,33 +62,12 @@ _COUNT = click.IntRange(1, 10_000)
     help="Run until this one question is answered, with --runs as the cap.",
 )
 @click.option("--informative", is_flag=True, help="Leave out tasks on which workflows score alike.")
-@click.option(
-    "--max-cost",
-    type=click.FloatRange(min=0, min_open=True),
-    callback=require_finite,
-    metavar="USD",
-    help="Cap the whole batch, judge included.",
-)
+@max_cost_option
 @click.option("--resume", is_flag=True, help="Finish the newest unfinished batch.")
-@click.option(
-    "--retries",
-    type=click.IntRange(0, 10),
-    default=2,
-    show_default=True,
-    help="More tries at a run that fails through no fault of its own.",
-)
-@click.option(
-    "--patience",
-    type=click.IntRange(0, 86_000),
-    default=300,
-    show_default=True,
-    metavar="SECONDS",
-    help="How long to wait for a rate limit to pass.",
-)
-@click.option("--baseline-limit", type=_COUNT, metavar="N", help="Afterwards, prune to N runs.")
-@click.option(
-    "--allow-broken", is_flag=True, help="Go on if parts of a workflow do not load or start."
-)
+@retries_option
+@patience_option
+@click.option("--baseline-limit", type=COUNT, metavar="N", help="Afterwards, prune to N runs.")
+@allow_broken_option
 @click.option("--prompt", help="Run this one task, once, in place of FILE.")
 @click.option("--model", help="With --prompt: the Worker's model.")
 @click.option("--criterion", "criteria", multiple=True, help="With --prompt: what to judge.")
@@ -129,7 +111,7 @@ def run(
         raise click.UsageError("--no-store joins no baseline, so it takes no --baseline-limit.")
     finished = run(
         file or OneOffTask(prompt or "", model, criteria),
-        _typed_by_user(options) | ({"engine": engine} if engine else {}),
+        typed_by_user(options) | ({"engine": engine} if engine else {}),
         results_dir=results_dir,
         watch=partial(show_progress, as_json=as_json),
         resume=resume,
@@ -143,14 +125,8 @@ def run(
         print_json({"scripted": model_script is not None, "runs": []})
 
 
-def _typed_by_user(options: dict[str, Any]) -> dict[str, Any]:
-    """Leave out the options that have their defaults, which must not change a resumed batch."""
-    source = click.get_current_context().get_parameter_source
-    return {k: v for k, v in options.items() if source(k) is ParameterSource.COMMANDLINE}
-
-
 @click.command()
-@click.option("--runs", type=_COUNT, default=4, show_default=True, help="Runs of each workflow.")
+@click.option("--runs", type=COUNT, default=4, show_default=True, help="Runs of each workflow.")
 @click.option("--results-dir", type=FOLDER, help="Default: a new temporary folder.")
 @engine_options
 def demo(runs: int, results_dir: Path | None, engine: str | None) -> None:
