@@ -13,6 +13,7 @@ from orchestrator.stats.estimates import ALPHA, Groups, Summary, bootstrap, summ
 from orchestrator.stats.evidence import Evidence, Side
 from orchestrator.stats.sequential import ends_comparison, level_per_look, plan_looks
 from orchestrator.stats.trend import gradual_drop, sudden_drops
+from scripts import simulate_ablation as ablation
 from scripts.simulate_decisions import (
     COSTS,
     MIN_DIFFERENCE,
@@ -295,6 +296,38 @@ def print_similar_tasks(trials: int) -> None:
     )
 
 
+def print_ablation(trials: int) -> None:
+    def false_rates(size: ablation.Size) -> Iterable[float]:
+        yield from (ablation.false_findings(draw, size, trials) for draw, _ in SHAPES.values())
+        yield ablation.false_cost_findings(size, trials)
+
+    print_rows(
+        ["`ablate` names any useless part", *SHAPES, "on cost"],
+        (
+            [name, *(f"{rate:.1%}" for rate in false_rates(size))]
+            for name, size in ablation.SIZES.items()
+        ),
+    )
+    totals = [16, 32, 48, 64, 128, 192, 256]
+    found = zip(*(ablation.finds_a_gain(runs, trials // 5) for runs in totals), strict=True)
+    print_rows(
+        ["One part of 7 adds 8 points, and is found in so many runs", *map(str, totals)],
+        (
+            [name, *(f"{rate:.0%}" for rate in own)]
+            for name, own in zip(["`ablate`", "Leaving out one at a time"], found, strict=True)
+        ),
+    )
+    heads = ["All named", "A useless one named", "Lean works", "Broken, yet confirmed"]
+    print_rows(
+        ["Of 7 parts", "Runs", *heads, "Lean works, one at a time"],
+        (
+            [name, str(runs), *(f"{r:.1%}" for r in ablation.interplay(truth, runs, trials // 5))]
+            for name, truth in ablation.INTERPLAY.items()
+            for runs in (16, 64)
+        ),
+    )
+
+
 TABLES = {
     "intervals": print_intervals,
     "winners": print_winners,
@@ -303,6 +336,7 @@ TABLES = {
     "questions": print_questions,
     "costs": print_costs,
     "similar": print_similar_tasks,
+    "ablation": print_ablation,
 }
 
 

@@ -97,7 +97,7 @@ def _notes(result: AblationResult) -> Iterator[str]:
     if any(part.verdict for part in result.parts):
         yield (
             "An effect is the mean with the part minus the mean without it, in points and in"
-            " dollars. The intervals allow for the number of parts."
+            " dollars. The intervals are corrected for their number."
         )
     for part in result.parts:
         if part.held_fixed:

@@ -32,6 +32,9 @@ Values = Sequence[Sequence[Sequence[float | None]]]
 _Filled = list[list[list[float]]]
 
 _FEWEST_RUNS = 16
+_ALPHA_FOR_SCORES = 0.8 * ALPHA
+_ALPHA_FOR_COSTS = ALPHA - _ALPHA_FOR_SCORES
+"""The two add up to 5%, so that all the intervals of an experiment hold together."""
 _UNSEEN_EXCESS = 0.5
 """A run that has not been seen yet is taken to cost this share more than the mean."""
 
@@ -41,7 +44,7 @@ class Effect(NamedTuple):
 
     size: float
     interval: tuple[float, float]
-    """The 95% interval, corrected for the number of parts."""
+    """The 95% interval, corrected for the number of intervals."""
 
     @property
     def sign(self) -> int:
@@ -81,7 +84,8 @@ def score_effects(arms: Sequence[Arm], scores: Values) -> list[Effect] | None:
     ]
     sizes, variances = _fit(arms, filled)
     outlier = _assumed_outlier([score for own in known for score in own], sizes, variances)
-    margin = _margin(variances, len(sizes), runs, outlier) + fmean(gaps) / (runs / 2)
+    error = _standard_error(variances, len(sizes), runs, outlier)
+    margin = error.margin(_ALPHA_FOR_SCORES / len(sizes)) + fmean(gaps) / (runs / 2)
     return [Effect(size, (max(size - margin, -100), min(size + margin, 100))) for size in sizes]
 
 
@@ -93,7 +97,8 @@ def cost_effects(arms: Sequence[Arm], costs: Values) -> list[Effect] | None:
     if len(known) < runs * len(costs) or not any(known):
         return None
     sizes, variances = _fit(arms, filled)
-    margin = _margin(variances, len(sizes), runs, _UNSEEN_EXCESS * fmean(known))
+    error = _standard_error(variances, len(sizes), runs, _UNSEEN_EXCESS * fmean(known))
+    margin = error.margin(_ALPHA_FOR_COSTS / len(sizes))
     return [Effect(size, (size - margin, size + margin)) for size in sizes]
 
 
@@ -144,9 +149,9 @@ def _assumed_outlier(scores: list[float], sizes: list[float], variances: list[fl
     return widest if widest > NO_SPREAD else 100.0
 
 
-def _margin(variances: list[float], parts: int, runs: int, outlier: float) -> float:
-    """Return half an interval's width. No variance counts as less than one `outlier` makes it."""
+def _standard_error(variances: list[float], parts: int, runs: int, outlier: float) -> StandardError:
+    """Return the error of each effect. No variance counts as less than one `outlier` makes it."""
     share = 1 / (len(variances) * runs / 2 + 2)
     floor = share * (1 - share) * outlier**2
     by_task = [(4 * max(variance, floor) / runs, runs - parts - 1) for variance in variances]
-    return StandardError.of_sum(by_task, len(variances)).margin(ALPHA / parts)
+    return StandardError.of_sum(by_task, len(variances))
