@@ -59,7 +59,9 @@ def make_patches(
         try:
             if file.read_bytes() != benchmark_text:
                 raise ValueError("the file has changed")
-            edited = _without_keys(benchmark_text.decode(), subject.workflow.name, edits.keys)
+            edited = _without_keys(
+                benchmark_text.decode(), subject.workflow.declared_name, edits.keys
+            )
             changes[Origin(file.resolve())] = edited.encode()
         except (OSError, ValueError):
             listed = ", ".join(f"`{key}[{entry}]`" for key, entry in edits.keys)
@@ -128,7 +130,7 @@ def _without_keys(text: str, workflow: str, keys: list[Keys]) -> str:
     names: dict[str, str] = {}
     with suppress(yaml.YAMLError, LookupError, TypeError):
         names = {"-".join(key.split()): key for key in read_data(text)["workflows"]}
-    if workflow not in names:  # The file has another format, or `matrix` made the workflow.
+    if workflow not in names:  # The file has another format.
         raise ValueError("the workflow has no section of its own")
     for each in sorted(keys, reverse=True):  # The last first, so that no index moves.
         text = without_entry(text, ("workflows", names[workflow], *each))

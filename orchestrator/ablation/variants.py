@@ -56,6 +56,7 @@ class Subject:
             name=f"{whole.name}-{label}",
             version=VARIANT_VERSION,
             variant_of=whole.name,
+            matrix_labels={},
             phases=[phase for phase in whole.phases if phase_part(phase) not in left_out],
             mcp_servers={name: each for name, each in servers if server_part(name) not in left_out},
             plugins=entries("plugins", whole.plugins),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from orchestrator.analysis import wording
+from orchestrator.analysis.ablation import AblationResult, newest_ablations
 from orchestrator.analysis.comparison import compare
 from orchestrator.analysis.cost_split import cost_reader
 from orchestrator.analysis.matching import ScoredBaseline, scored_baselines
@@ -64,9 +65,13 @@ class Overview:
     spending: Spending
     filters: list[str]
     """The options that narrowed the tasks, in words."""
+    ablations: Sequence[AblationResult] = ()
+    """The newest of each workflow. They too cover all their tasks."""
 
     @property
     def headline(self) -> str:
+        if self.ablations and not self.comparison.baselines:
+            return "Which parts earn their tokens?"
         if not self.comparison.baselines:  # No workflow has changed since the ref of `--base`.
             return "There is nothing to compare."
         return wording.headline(self.comparison)
@@ -126,6 +131,7 @@ def build_overview(
         runs=[row for side in sides for row in _run_rows(side, results, folders)],
         spending=spending(sides),
         filters=[*(f"task {task}" for task in tasks), *(f"tag {tag}" for tag in tags)],
+        ablations=[] if benchmark.base else newest_ablations(results),
     )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from orchestrator.analysis.overview import Overview, build_overview
 from orchestrator.app.outdated import warn_of_edited_tasks
 from orchestrator.app.stored import StoredResults
+from orchestrator.store.ablations import stored_ablations
 
 __all__ = ["default_page_path", "report"]
 
@@ -20,7 +21,8 @@ def report(
     only: Sequence[str],
 ) -> Overview:
     """Return the comparison, the trends and every run, ready to be rendered in any format."""
-    stored.require_baselines()
+    if stored.benchmark.base or not stored_ablations(stored.results):
+        stored.require_baselines()
     warn_of_edited_tasks(stored)
     return build_overview(
         stored.benchmark,

@@ -15,6 +15,7 @@ from orchestrator.config.load import load_benchmark
 from orchestrator.errors import BenchError, StorageError
 from orchestrator.inputs.base_ref import resolve_base, with_base
 from orchestrator.inputs.versions import name_versions, with_stored_names
+from orchestrator.store.ablations import stored_ablations
 from orchestrator.store.baseline import Baseline
 from orchestrator.store.batches import unfinished_batches
 from orchestrator.store.results import Results
@@ -89,9 +90,9 @@ def open_stored(
     benchmark = load_benchmark(file, inputs=False)
     results = Results(results_dir, benchmark.name, scripted=scripted)
     baselines = results.read_all()
-    if fall_back_to_scripted and not baselines and not scripted:
+    if fall_back_to_scripted and not (scripted or baselines or stored_ablations(results)):
         scripted_results = results.scripted_twin()
-        if baselines := scripted_results.read_all():
+        if (baselines := scripted_results.read_all()) or stored_ablations(scripted_results):
             results = scripted_results
             log.info(
                 "reading_scripted_runs",

@@ -15,6 +15,8 @@ from orchestrator.store.run_folder import RunFolder
 
 __all__ = ["CostEstimates", "Forecast", "spent_on"]
 
+_ANY_WORKFLOW = ""
+
 
 @dataclass(frozen=True)
 class Forecast:
@@ -52,13 +54,14 @@ class CostEstimates:
             return
         self._cut_short_usd.pop((key, run.task), None)
         judge_usd = run.scorings[-1].judge_cost_usd if run.scorings else 0
-        for name in (key, run.workflow_name):
+        for name in (key, run.workflow_name, _ANY_WORKFLOW):
             for task in {run.task, None}:  # None stands for any task.
                 self._costs[name, task].append(run.metrics.total_cost_usd + (judge_usd or 0))
 
     def expected(self, cell: Cell) -> float | None:
         """Return the mean cost of similar runs, or the cost of one that was cut short if more."""
         mean, at_least = self._mean(cell, cell.workflow.key, cell.workflow.name), self._floor(cell)
+        mean = self._dearest_variant(cell) if mean is None else mean
         return at_least if at_least > (mean or 0) else mean
 
     def reliable(self, cell: Cell) -> float | None:
@@ -67,9 +70,15 @@ class CostEstimates:
         A new version can cost many times what the last one did.
         """
         own = self._mean(cell, cell.workflow.key)
+        own = self._dearest_variant(cell) if own is None else own
         if own is None or self._floor(cell) > own:
             return None
         return max(own, self.expected(cell) or 0)
+
+    def _dearest_variant(self, cell: Cell) -> float | None:
+        """Return the highest cost on a variant's task, in a batch of variants of one workflow."""
+        costs = self._costs.get((_ANY_WORKFLOW, cell.task.id))
+        return max(costs) if costs and cell.workflow.variant_of else None
 
     def _floor(self, cell: Cell) -> float:
         return self._cut_short_usd.get((cell.workflow.key, cell.task.id), 0)

@@ -23,7 +23,7 @@ from orchestrator.cli.options import (
     task_option,
     typed_by_user,
 )
-from orchestrator.cli.output import RUNS_FAILED, print_json, say
+from orchestrator.cli.output import RUNS_FAILED, print_json, print_line, say
 
 if TYPE_CHECKING:
     from orchestrator.analysis.ablation import AblationResult
@@ -135,8 +135,7 @@ def _say_plan(result: AblationResult) -> None:
 
 def _print(result: AblationResult, *, as_json: bool, dry_run: bool) -> None:
     from orchestrator.analysis.notes import SCRIPTED_NOTICE
-    from orchestrator.cli.output import print_line
-    from orchestrator.report.ablation import conclusions, parts_table, plan_lines
+    from orchestrator.report.ablation import conclusions, parts_table, patch_lines, plan_lines
     from orchestrator.report.tables import print_lines, print_table
 
     if as_json:
@@ -145,5 +144,5 @@ def _print(result: AblationResult, *, as_json: bool, dry_run: bool) -> None:
     table = parts_table(result)
     print_table(table.heads, table.rows)
     print_lines([*table.notes, *([SCRIPTED_NOTICE] if result.scripted else []), ""])
-    for line in plan_lines(result) if dry_run else conclusions(result):
+    for line in plan_lines(result) if dry_run else [*conclusions(result), *patch_lines(result)]:
         print_line(line)

@@ -12,6 +12,7 @@ from typing import Any
 
 import click
 
+from orchestrator.cli.ablate import ablate
 from orchestrator.cli.build import build
 from orchestrator.cli.check import check
 from orchestrator.cli.clean import clean
@@ -39,6 +40,7 @@ from orchestrator.errors import NEEDS_WSL
 __all__ = ["main"]
 
 _COMMANDS = [
+    ablate,
     build,
     check,
     checkout,

@@ -10,7 +10,7 @@ from orchestrator.analysis.ablation import AblationResult, Lean, PartRow
 from orchestrator.report.cost_tables import CostTable
 from orchestrator.units import amount, counted, dollars, percent, signed, some_of, span, times
 
-__all__ = ["conclusions", "parts_table", "plan_lines"]
+__all__ = ["conclusions", "parts_table", "patch_lines", "plan_lines"]
 
 _MOST_NAMES = 12
 _signed_dollars = partial(signed, unit=dollars)
@@ -72,6 +72,17 @@ def conclusions(result: AblationResult) -> Iterator[str]:
         yield "Every tested part stays, so there is no leaner workflow and no patch."
 
 
+def patch_lines(result: AblationResult) -> Iterator[str]:
+    """Yield the command that applies each patch."""
+    for patch in result.lean.patches if result.lean else ():
+        if patch.folder:
+            command = shlex.join(["git", "-C", patch.folder, "apply", patch.file])
+            yield f"To apply the patch: {command}"
+        else:
+            command = shlex.join(["git", "apply", patch.file])
+            yield f"To apply the patch in a clone of {patch.clone_of}: {command}"
+
+
 def _plain_cells(part: PartRow) -> list[str]:
     usage = part.usage
     used = f"{percent(usage.share)} ({usage.used}/{usage.n})" if usage else "-"
@@ -112,13 +123,6 @@ def _lean_lines(result: AblationResult, lean: Lean) -> Iterator[str]:
     saving = f", about {tokens:,} tokens of every request" if tokens else ""
     yield f"The lean workflow leaves out {some_of(lean.left_out, _MOST_NAMES)}{saving}."
     yield _confirmation(lean, amount(result.min_difference))
-    for patch in lean.patches:
-        if patch.folder:
-            command = shlex.join(["git", "-C", patch.folder, "apply", patch.file])
-            yield f"To apply the patch: {command}"
-        else:
-            command = shlex.join(["git", "apply", patch.file])
-            yield f"To apply the patch in a clone of {patch.clone_of}: {command}"
 
 
 def _confirmation(lean: Lean, loss: str) -> str:

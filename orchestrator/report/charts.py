@@ -15,6 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from orchestrator.analysis.ablation import AblationResult
 from orchestrator.analysis.models import BaselineRow, MatrixSummary
 from orchestrator.analysis.overview import RunRow
 from orchestrator.analysis.trend import Trend
@@ -22,7 +23,7 @@ from orchestrator.bundles import digest
 from orchestrator.report.markdown import printable
 from orchestrator.units import points, task_name
 
-__all__ = ["COLOURS", "cost_chart", "dot_chart", "trend_charts"]
+__all__ = ["COLOURS", "cost_chart", "dot_chart", "effect_charts", "trend_charts"]
 
 COLOURS = 8
 _WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 440, 38, 14, 12, 46
@@ -30,10 +31,12 @@ _WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 440, 38, 14, 12, 46
 _DOT_SIZE = 9
 _WIDE_RANGE = 10
 """Costs that differ by this factor get a logarithmic axis, to keep the cheap ones apart."""
-_CSS_VARIABLES = ["ink", "muted", "line", "card", "bad", *(f"c{n}" for n in range(COLOURS))]
+_CSS_VARIABLES = ["ink", "muted", "line", "card", "good", "bad", *(f"c{n}" for n in range(COLOURS))]
 _PALETTE = {name: f"#0102{n:02x}" for n, name in enumerate(_CSS_VARIABLES)}
 """Placeholder colours, which `_inline` replaces with the style sheet's variables."""
 _XLINK = "{http://www.w3.org/1999/xlink}href"
+_VERDICT_COLOURS = {"helps": "good", "cheaper": "good", "hurts": "bad", "dearer": "bad"}
+_EFFECT_HEIGHT = 38
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "bench",
@@ -127,6 +130,48 @@ def _cost_axis(axes: Axes, costs: Sequence[float]) -> None:
     axes.xaxis.set_major_formatter(
         FuncFormatter(lambda cost, _: re.sub(r"\.\d$", r"\g<0>0", f"${cost:g}"))
     )
+
+
+def effect_charts(result: AblationResult) -> list[Markup]:
+    """Draw each tested part's effect on the score and, if that is known, on the cost."""
+    scores = [
+        (part.name, part.effect, part.ci_95, part.verdict)
+        for part in result.parts
+        if part.effect is not None and part.ci_95 and part.verdict
+    ]
+    costs = [
+        (part.name, part.cost_effect_usd, part.cost_ci_95, part.cost_verdict)
+        for part in result.parts
+        if part.cost_effect_usd is not None and part.cost_ci_95 and part.cost_verdict
+    ]
+    charts = [_effect_chart(result.workflow, scores, "points that the part adds to the score")]
+    if costs:
+        charts.append(_effect_chart(result.workflow, costs, "dollars that the part adds to a run"))
+    return charts
+
+
+def _effect_chart(
+    workflow: str, effects: Sequence[tuple[str, float, tuple[float, float], str]], unit: str
+) -> Markup:
+    """Draw a dot and an interval for each name, size, interval and verdict."""
+    reach = 1.05 * max(abs(end) for _, _, interval, _ in effects for end in interval)
+
+    def draw(axes: Axes) -> None:
+        axes.axvline(0, color=_PALETTE["muted"], lw=1)
+        for row, (name, size, interval, verdict) in enumerate(effects):
+            colour = _PALETTE[_VERDICT_COLOURS.get(verdict, "muted")]
+            found = "" if verdict == "inconclusive" else f": {verdict}"
+            label = axes.text(-reach, row + 0.3, _shorten(name, 44) + found, va="center_baseline")
+            label.set_bbox({"color": _PALETTE["card"], "pad": 1})
+            axes.plot(interval, [row + 0.75] * 2, color=colour, lw=4, alpha=0.45)
+            axes.plot(size, row + 0.75, "o", color=colour, ms=_DOT_SIZE, mec=_PALETTE["card"])
+        axes.set(xlim=(-reach, reach), ylim=(len(effects), 0), yticks=[], xlabel=unit)
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:+g}" if x else "0"))
+        axes.grid(axis="x")
+
+    label = f"For each part of {workflow}, the {unit}. The table of parts gives the same."
+    return _chart(draw, _EFFECT_HEIGHT * len(effects), label, {}, left=_RIGHT)
 
 
 def trend_charts(trends: Sequence[Trend], numbers: Mapping[str, int]) -> list[tuple[Trend, Markup]]:

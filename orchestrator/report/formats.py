@@ -14,6 +14,7 @@ from orchestrator.analysis.notes import SCRIPTED_NOTICE
 from orchestrator.analysis.overview import Overview, RunRow
 from orchestrator.analysis.wording import OLDER_VERSIONS, interval_text, verdict_label
 from orchestrator.report import markdown
+from orchestrator.report.ablation import conclusions, parts_table
 from orchestrator.report.behaviour_tables import behaviour_tables
 from orchestrator.report.cost_tables import CostTable, split_tables, verdict_table
 from orchestrator.report.failures import as_markdown as failures_as_markdown
@@ -44,6 +45,7 @@ def as_json(overview: Overview) -> str:
         "history": history,
         "failures": failures,
         "runs": runs,
+        "ablations": [each.model_dump() for each in overview.ablations],
     }
     return json.dumps(report, indent=2) + "\n"
 
@@ -116,6 +118,10 @@ def _markdown_summary(overview: Overview) -> Iterator[str]:
 
 def _markdown_sections(overview: Overview) -> Iterator[str]:
     baselines = overview.comparison.baselines
+    for ablation in overview.ablations:
+        yield f"## The parts of {markdown.escape(ablation.workflow)}"
+        yield from map(markdown.escape, conclusions(ablation))
+        yield from _markdown_cost_table(parts_table(ablation))
     yield from failures_as_markdown(find_failures(overview))
     if splits := split_tables(overview.comparison):
         yield "## Where the money went"

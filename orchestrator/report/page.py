@@ -18,6 +18,7 @@ from orchestrator.analysis.notes import SCRIPTED_NOTICE
 from orchestrator.analysis.overview import Overview, RunRow
 from orchestrator.analysis.wording import interval_text, verdict_label
 from orchestrator.report import charts
+from orchestrator.report.ablation import conclusions, parts_table
 from orchestrator.report.behaviour_tables import behaviour_tables
 from orchestrator.report.cost_tables import split_tables, verdict_table
 from orchestrator.report.markdown import printable
@@ -49,6 +50,10 @@ def as_html(overview: Overview) -> str:
         dots=charts.dot_chart(comparison.baselines, runs),
         costs=charts.cost_chart(comparison.baselines, comparison.matrix),
         matrix=matrix_table(comparison),
+        ablations=[
+            (each, list(conclusions(each)), charts.effect_charts(each), parts_table(each))
+            for each in overview.ablations
+        ],
         trends=charts.trend_charts(overview.trends, numbers),
         tasks=sorted({each.run.task or "" for each in runs}),
         failures=find_failures(overview),

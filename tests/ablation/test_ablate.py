@@ -9,17 +9,19 @@ from tests.support import SOLVE, commit, git, rule, tool
 
 SKILL = "---\ndescription: " + "Reviews the work. " * 20 + "\n---\nReview.\n"
 CRITERIA = {"criteria": [{"name": "works", "command": "test -f calc.py"}]}
-DOLLAR = {"usage": {"input_tokens": 1_000_000}}
+DOLLAR = {"usage": {"input_tokens": 1000}}
 
 
 def set_up(project, sections, *rules):
-    memory = "# Calc\n" + "".join(f"## {name}\nRule of {name}. {'Text. ' * 40}\n" for name in sections)
+    memory = "# Calc\n" + "".join(
+        f"## {name}\nRule of {name}. {'Text. ' * 40}\n" for name in sections
+    )
     commit(project.folder / "repo", {"CLAUDE.md": memory})
     project.benchmark(
         repository="repo",
         evaluation=CRITERIA,
         comparison={"min_difference": 90},
-        prices={"sonnet": {"input": 1, "output": 0}},
+        prices={"sonnet": {"input": 1000, "output": 0}},
     )
     project.files({"script.yaml": yaml.safe_dump({"rules": list(rules)})})
 
@@ -38,19 +40,25 @@ def test_a_dry_run_needs_no_credential_and_gives_tokens_use_and_cost(project):
     direct = {"type": "direct", "skills": ["review"], "files": {"CLAUDE.md": "rules.md"}}
     project.benchmark(workflows={"direct": direct}, evaluation=CRITERIA)
     run = project.run(rule(tool("Skill", skill="review"), SOLVE))
-    done = project.bench("ablate", "bench.yaml", "--workflow=direct", "--dry-run", "--local", "--json")
+    done = project.bench(
+        "ablate", "bench.yaml", "--workflow=direct", "--dry-run", "--local", "--json"
+    )
     result = json.loads(done.stdout)
     memory, skill = result["parts"]
     assert (memory["name"], memory["usage"], memory["verdict"]) == ("CLAUDE.md", None, None)
     assert 300 <= memory["tokens"] <= 450 and 85 <= skill["tokens"] <= 100
     assert (skill["name"], skill["usage"]["share"]) == ("skill:review", 100)
-    assert result["plan"]["expected_cost_usd"] == pytest.approx(16 * run["metrics"]["total_cost_usd"])
+    assert result["plan"]["expected_cost_usd"] == pytest.approx(
+        16 * run["metrics"]["total_cost_usd"]
+    )
     assert "made with a scripted model" in result["notes"][0]
     assert not list(project.results.rglob(".ablations"))
 
 
 def test_a_cap_stops_the_experiment_and_a_changed_part_cannot_resume_it(project):
-    set_up(project, ["Needed"], rule(DOLLAR | SOLVE, DOLLAR, request="Rule of Needed"), rule(DOLLAR))
+    set_up(
+        project, ["Needed"], rule(DOLLAR | SOLVE, DOLLAR, request="Rule of Needed"), rule(DOLLAR)
+    )
     done = ablate(project, "--max-cost=3.5", "--jobs=1", "--json", code=3)
     result = json.loads(done.stdout)
     assert (result["scored_runs"], result["lean"]) == (2, None)

@@ -35,7 +35,7 @@ def test_sections_are_the_headings_below_any_title(text, headings):
 
 
 def test_only_imports_outside_sections_and_code_are_followed():
-    text = b"@AGENTS.md, `@code.md` me@mail.md\n@docs/a.md\n## A\n@docs/b.md\n## B\n"
+    text = b"@AGENTS.md `@code.md` me@mail.md\n@docs/a.md\n## A\n@docs/b.md\n## B\n"
     assert imports_before_sections(text) == ["AGENTS.md", "docs/a.md"]
 
 
@@ -84,7 +84,9 @@ def test_a_hook_takes_its_group_and_its_event_only_if_it_is_their_last(tmp_path,
     file.write_text(json.dumps({"hooks": events}, indent=2), encoding)
 
     def left(*hooks):
-        return json.loads(cut_from(file, [entry_cut(NAME, "Stop", each) for each in hooks]))["hooks"]
+        return json.loads(cut_from(file, [entry_cut(NAME, "Stop", each) for each in hooks]))[
+            "hooks"
+        ]
 
     assert left(one) == {"Stop": [{"hooks": [two]}], "Setup": events["Setup"]}
     assert left(one, two) == {"Setup": events["Setup"]}

@@ -51,7 +51,10 @@ PHASES = {
 
 
 def flow(phases):
-    return {"type": "multi_command", "phases": [{"name": n, "prompt": p} for n, p in phases.items()]}
+    return {
+        "type": "multi_command",
+        "phases": [{"name": n, "prompt": p} for n, p in phases.items()],
+    }
 
 
 @pytest.fixture
@@ -136,7 +139,9 @@ def test_a_patch_removes_its_parts_and_no_others(project, subject, everything):
     git(project.folder / "repo", "commit", "-qam", "Leaner")
     assert [name for name in names(subject()) if name != "CLAUDE.md#Title"] == kept
     assert (project.folder / "bare/SKILL.md").exists() and (project.folder / "helper.md").exists()
-    assert {"skills", "files", "mcp_servers"}.isdisjoint(project.read_benchmark()["workflows"]["flow"])
+    assert {"skills", "files", "mcp_servers"}.isdisjoint(
+        project.read_benchmark()["workflows"]["flow"]
+    )
 
 
 def test_a_variant_lacks_its_parts_and_git_cannot_show_them(everything, tmp_path_factory):
@@ -167,7 +172,9 @@ def test_each_task_keeps_its_own_version_and_the_patch_spares_what_changed(
     new = commit(repo, {"CLAUDE.md": "## A\nnew\n## B\nnew\n", ".claude/settings.json": hooks("x")})
     commit(repo, {"CLAUDE.md": "## A\nnew\n## B\nnewer\n"})
     refs = {"old": old, "new": new}
-    tasks = [{"id": n, "prompt": n, "repository": {"url": "repo", "ref": r}} for n, r in refs.items()]
+    tasks = [
+        {"id": n, "prompt": n, "repository": {"url": "repo", "ref": r}} for n, r in refs.items()
+    ]
     taken = subject({}, prompt=None, tasks=tasks)
     found = boxes(taken, {"CLAUDE.md#A", "hook:Stop"}, tmp_path_factory.mktemp("box"))
     for name, box in found.items():
@@ -195,7 +202,7 @@ def test_sections_of_agents_md_count_where_claude_code_reads_it(
 
 
 def test_a_monorepo_has_the_sections_above_its_project(project, subject, tmp_path_factory):
-    commit(project.folder / "repo", {"CLAUDE.md": "Root.", "app/CLAUDE.md": "App.", "b/x": ""})
+    commit(project.folder / "repo", {"CLAUDE.md": "Root.", "app/CLAUDE.md": "App.", "app/a.py": ""})
     taken = subject({}, repository={"url": "repo", "path": "app"})
     assert names(taken) == ["../CLAUDE.md", "CLAUDE.md"]
     (box,) = boxes(taken, ["../CLAUDE.md"], tmp_path_factory.mktemp("box")).values()
@@ -213,7 +220,9 @@ def test_a_fetched_plugin_gets_a_patch_for_its_own_repository(project, subject):
 def test_phases_that_another_workflow_shares_are_left_to_the_user(project, subject):
     phases = "[{name: a, prompt: '{{prompt}}'}, {name: b, prompt: '{{prompt}}'}]"
     one = f"{{type: multi_command, phases: {phases}}}"
-    project.files({"bench.yaml": f"name: c\nprompt: p\nworkflows:\n  flow: &w {one}\n  other: *w\n"})
+    project.files(
+        {"bench.yaml": f"name: c\nprompt: p\nworkflows:\n  flow: &w {one}\n  other: *w\n"}
+    )
     (note,) = apply_patches(project, subject(), ["phase:b"])
     assert note == "Take `phases[1]` out of the workflow in bench.yaml by hand."
 
@@ -225,7 +234,8 @@ def test_what_others_need_is_held_fixed_unless_they_go_together(everything):
         "command:kit:go": "phase:implement names it.",
         "phase:plan": "phase:implement takes its result.",
         "phase:implement": "it gives the Worker the task.",
-        "phase:review": f"phase:tidy is not told the task, so it may need this phase's work.{anyway}",
+        "phase:review": "phase:tidy is not told the task, so it may need this phase's work."
+        + anyway,
     }
     assert held(everything, "start=*:intro,hook:kit:*", "phase:review") == {}
     assert held(everything, "phase:plan").keys() == {"phase:plan"}
@@ -237,10 +247,20 @@ def test_part_narrows_and_groups(everything):
         return {each.name: len(each.members) for each in choose_parts(everything.parts, choices)}
 
     assert chosen("CLAUDE.md") == {"CLAUDE.md#Style": 1, "CLAUDE.md#Tests, and a=b": 1}
-    assert chosen("CLAUDE.md#Tests, and a=b", ".claude/rules/a [1].md").keys() < {*names(everything)}
-    assert chosen("mcp:*", "memory = CLAUDE.md, src/*") == {"memory": 3, "mcp:docs": 1, "mcp:search": 1}
+    assert chosen("CLAUDE.md#Tests, and a=b", ".claude/rules/a [1].md").keys() < {
+        *names(everything)
+    }
+    assert chosen("mcp:*", "memory = CLAUDE.md, src/*") == {
+        "memory": 3,
+        "mcp:docs": 1,
+        "mcp:search": 1,
+    }
     assert chosen("mcp:docs,mcp:search") == {"mcp:docs,mcp:search": 2}
-    assert chosen("agent:*", "g=agent:kit:a", "g=mcp:*") == {"g": 3, "agent:helper": 1, "agent:kit:b": 1}
+    assert chosen("agent:*", "g=agent:kit:a", "g=mcp:*") == {
+        "g": 3,
+        "agent:helper": 1,
+        "agent:kit:b": 1,
+    }
     for choices, problem in [
         (["CLAUDE.md#style"], "Did you mean `CLAUDE.md#Style`"),
         (["a=mcp:*", "b=mcp:docs"], "mcp:docs is in both `a` and `b`"),
