@@ -47,7 +47,7 @@ def run_command(project, line, *more):
     args = args[: args.index(">")] if ">" in args else args
     if "kubernetes" in args or "--push" in args:  # `make test-kubernetes` has a cluster.
         return project.bench(*args, "--help")
-    if args[0] == "run" and "--model-script" not in args:
+    if args[0] in ("run", "ablate") and not {"--model-script", "--dry-run"} & set(args):
         script = "bundled" if args[1] in ("bench.yaml", SUITE) else "script.yaml"
         cut_short = [f"--model-script={script}", "--max-cost=1e-9", "--results-dir=results/cut"]
         if not {"--workflow", "--until-decided", "--question"} & set(args):
@@ -56,7 +56,7 @@ def run_command(project, line, *more):
         assert "--max-cost of $1e-09" in done.stderr
         return done
     stated_code = re.search(r"# exits with (\d+)", line)
-    local = ["--local"] if args[0] in ("run", "check", "rescore", "submit") else []
+    local = ["--local"] if args[0] in ("run", "ablate", "check", "rescore", "submit") else []
     return project.bench(*args, *local, *more, code=int(stated_code[1]) if stated_code else 0)
 
 

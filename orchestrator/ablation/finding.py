@@ -157,7 +157,8 @@ def _with_readers(parts: list[FoundPart], root: Path, hooks: Path | None) -> lis
 
     def readers(part: FoundPart) -> tuple[str, ...]:
         paths = _paths_to(part)
-        others = (name for name in texts if name != part.name)
+        shared = paths[0].split("/")[1] if paths else None  # One search rules out most texts.
+        others = (name for name in texts if name != part.name and shared and shared in texts[name])
         return tuple(name for name in others if any(path in texts[name] for path in paths))
 
     return [replace(part, readers=readers(part)) for part in parts]

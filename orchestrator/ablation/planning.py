@@ -68,8 +68,7 @@ def add_estimates(
     """Add each part's tokens and use, and the cost of a run. Nothing is paid for them."""
     message = f"Starting Claude Code to measure {counted(len(ablation.parts), 'part')}, for free."
     log.info("measuring_parts", message=message)
-    jobs = ablation.options.jobs
-    tokens = measure_tokens(subject, ablation.parts, engines, results, scratch, jobs)
+    tokens = measure_tokens(subject, ablation.parts, engines, results, scratch, ablation.options)
     ablation.request_tokens = tokens.whole
     ablation.notes += tokens.notes
     key, runs = _stored_runs(subject.benchmark, results, scratch)

@@ -18,7 +18,7 @@ from orchestrator.interrupts import run_interruptibly
 from orchestrator.run.cell import Cell
 from orchestrator.run.parts import describe_problem, is_allowed
 from orchestrator.run.probe import Probe, probe
-from orchestrator.store.ablations import ChosenPart
+from orchestrator.store.ablations import AblationOptions, ChosenPart
 from orchestrator.store.results import Results
 from orchestrator.units import some_of
 from sandbox.contract import Phase
@@ -48,7 +48,7 @@ def measure_tokens(
     engines: Engines,
     results: Results,
     scratch: Path,
-    jobs: int,
+    options: AblationOptions,
 ) -> Tokens:
     """Start Claude Code with the whole workflow, and then once without each chosen part.
 
@@ -73,14 +73,15 @@ def measure_tokens(
             opening = f"The workflow `{subject.workflow.name}` cannot run, and nothing was spent."
             raise WorkflowError(f"{opening}\n{found.problem}")
 
-    run_interruptibly(run_checks([partial(ask, each) for each in questions], jobs))
+    run_interruptibly(run_checks([partial(ask, each) for each in questions], options.jobs))
     sizes = {each: found.tokens for each, found in probes.items() if found.tokens is not None}
     added = {
         name: max(0, sizes[_Question(each.task)] - sizes[each])
         for name, each in by_part.items()
         if each in sizes
     }
-    notes = _notes(subject, cells[wholes[0]], probes[wholes[0]])
+    cell = replace(cells[wholes[0]], allow_all_broken=options.allow_broken)
+    notes = _notes(subject, cell, probes[wholes[0]])
     return Tokens(added, sizes[wholes[0]], list(notes))
 
 

@@ -135,7 +135,7 @@ class _Stages:
                 return cut_short
             ablation.left_out = parts_to_leave_out(ablation, self.results)
             ablation.save(self.results)
-        cut_short = self._confirm(ablation.left_out)
+        cut_short, ablation.patches = self._confirm(ablation.left_out), []
         lean = summarise_ablation(ablation, self.results).lean
         if lean and lean.outcome != "worse" and not cut_short:
             self._write_patches(lean.left_out)
@@ -159,39 +159,41 @@ class _Stages:
         message = f"Confirming on fresh runs that it is no worse without {some_of(left_out)}."
         log.info("confirmation_started", message=message)
         question = {"runs": cap, "until_decided": True, "question": "no-worse"}
-        experiment = ablation.experiment(self.results)
         return self._run_batch(
             [self._variant("whole", []), self._variant("lean", left_out)],
             ablation.options.for_batch().model_copy(update=question),
             ablation.confirmation(self.results),
-            spent_usd=sum(
-                spent_on(experiment.run_folder(run.run_id))
-                for baseline in experiment.read_all().values()
-                for run in baseline.runs
-            ),
         )
 
     def _run_batch(
-        self,
-        workflows: list[Workflow],
-        options: BatchOptions,
-        results: Results,
-        spent_usd: float = 0,
+        self, workflows: list[Workflow], options: BatchOptions, results: Results
     ) -> Batch | None:
-        """Run or resume the only batch that these results ever get. Return it if it lacks runs."""
+        """Run or resume a stage's batch. Return it if it lacks runs."""
         journal = next(iter(unfinished_batches(results).values()), None)
-        if not journal and any(baseline.runs for baseline in results.read_all().values()):
-            return None
+        if not (journal or options.until_decided) and results.keys():
+            return None  # bench was stopped just after the experiment's last run.
         journal = journal or Journal(order=options)
         journal.order = options
         benchmark = replace(self.subject.benchmark, workflows=workflows)
         gateway = self.new_gateway()
-        gateway.budget.spent_usd = spent_usd
+        gateway.budget.spent_usd = self._spent_outside(journal)
         engines = Engines.of(options.engine, benchmark)
         batch = Batch(benchmark, journal, engines, gateway, results, against=workflows[0].key)
         with self.watch(batch) as watcher:
             batch.run(watcher)
         return batch if batch.missing else None
+
+    def _spent_outside(self, journal: Journal) -> float:
+        """Return what the ablation's earlier batches cost, since `--max-cost` covers them too."""
+        own = {planned.run_id for planned in journal.slots}
+        stages = (self.ablation.experiment(self.results), self.ablation.confirmation(self.results))
+        return sum(
+            spent_on(stage.run_folder(run.run_id))
+            for stage in stages
+            for baseline in stage.read_all().values()
+            for run in baseline.runs
+            if run.run_id not in own
+        )
 
     def _variant(self, label: str, left_out: Collection[str]) -> Workflow:
         return self.subject.variant(label, self._members(left_out))
@@ -210,7 +212,7 @@ class _Stages:
             place, is_here = str(patch.place), isinstance(patch.place, Path)
             folder, clone_of = (place, None) if is_here else (None, place)
             ablation.patches.append(StoredPatch(file=str(path), folder=folder, clone_of=clone_of))
-        ablation.notes += notes
+        ablation.notes = list(dict.fromkeys([*ablation.notes, *notes]))
 
 
 def _narrowed(benchmark: Benchmark, workflow: str, options: AblationOptions) -> Benchmark:
@@ -268,6 +270,8 @@ def _to_resume(
     # One that was refused before its first run must not hide one that has paid work.
     begun = [each for each in stored if each.experiment(results).keys()]
     ablation = ([each for each in begun if not each.finished] or stored)[-1]
+    if given.keys() & {"confirm_runs", "output"}:  # These can add to a finished ablation.
+        ablation.finished = False
     for option, value in AblationOptions(**given).model_dump(include=set(given)).items():
         if option not in _KEPT_ON_RESUME:
             setattr(ablation.options, option, value)

@@ -13,6 +13,7 @@ from orchestrator.units import amount, counted, dollars, percent, signed, some_o
 __all__ = ["conclusions", "parts_table", "patch_lines", "plan_lines"]
 
 _MOST_NAMES = 12
+_TO_CONFIRM = "--resume goes on, up to --confirm-runs."
 _signed_dollars = partial(signed, unit=dollars)
 
 
@@ -127,7 +128,7 @@ def _lean_lines(result: AblationResult, lean: Lean) -> Iterator[str]:
 
 def _confirmation(lean: Lean, loss: str) -> str:
     if not (row := lean.comparison):
-        return "Not confirmed: it has not been run against the whole workflow."
+        return f"Not confirmed: it has not been run against the whole workflow. {_TO_CONFIRM}"
     found = (
         f"on {row.n + row.against_n} fresh runs it is {signed(row.difference)} points from the"
         f" whole workflow ({span(row.ci_95)})"
@@ -141,4 +142,4 @@ def _confirmation(lean: Lean, loss: str) -> str:
             f"Worse: {found}. So there is no patch. Some of those parts matter, perhaps together:"
             " raise --runs, or group them with --part."
         )
-    return f"Not confirmed: {found}. A loss of {loss} is not ruled out."
+    return f"Not confirmed: {found}. A loss of {loss} is not ruled out. {_TO_CONFIRM}"

@@ -59,11 +59,11 @@ def test_a_cap_stops_the_experiment_and_a_changed_part_cannot_resume_it(project)
     set_up(
         project, ["Needed"], rule(DOLLAR | SOLVE, DOLLAR, request="Rule of Needed"), rule(DOLLAR)
     )
-    done = ablate(project, "--max-cost=3.5", "--jobs=1", "--json", code=3)
+    done = ablate(project, "--max-cost=4.5", "--jobs=1", "--json", code=3)
     result = json.loads(done.stdout)
     assert (result["scored_runs"], result["lean"]) == (2, None)
     assert verdicts(result) == {"CLAUDE.md#Needed": "inconclusive"}
-    assert "--max-cost of $3.5" in done.stderr
+    assert "--max-cost of $4.5" in done.stderr
     commit(project.folder / "repo", {"CLAUDE.md": "## Needed\nOther."})
     assert "changed since it began: CLAUDE.md#Needed" in ablate(project, "--resume", code=2).stderr
 

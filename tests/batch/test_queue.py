@@ -40,9 +40,11 @@ def test_a_run_starts_only_if_all_are_likely_to_end_within_the_cap(
     assert fits_budget(BatchBudget(cap, spent), running, candidate) == fits
 
 
-def cell(name="direct", task="calc", version="1"):
+def cell(name="direct", task="calc", version="1", variant_of=None):
     settings = SimpleNamespace(max_budget_usd=None)
-    workflow = SimpleNamespace(key=f"{name}-v{version}", name=name, settings=settings)
+    workflow = SimpleNamespace(
+        key=f"{name}-v{version}", name=name, settings=settings, variant_of=variant_of
+    )
     return SimpleNamespace(workflow=workflow, task=SimpleNamespace(id=task))
 
 
@@ -198,3 +200,12 @@ def test_a_run_that_was_cut_short_raises_the_estimate_until_one_finishes():
         estimates.add("direct-v1", run)
         seen.append((estimates.expected(cell()), estimates.reliable(cell())))
     assert seen == [(2, 2), (2, 2), (5, None), (5, None), (4, 4)]
+
+
+def test_an_arm_without_runs_is_expected_to_cost_as_much_as_the_dearest_other_arm():
+    estimates = CostEstimates({})
+    for number, cost in enumerate([1, 3]):
+        estimates.add(f"arm{number}-v1", record(cost, workflow_name=f"arm{number}"))
+    arm = cell("arm2", variant_of="flow")
+    assert (estimates.expected(arm), estimates.reliable(arm)) == (3, 3)
+    assert estimates.expected(cell("arm2")) is None
