@@ -45,6 +45,7 @@ def plan_cells(
                 workflow=workflow,
                 scoring_plan=plan,
                 engine=engine,
+                plain_engine=plan.engine(engines),
                 start=start.archive if start else None,
                 task_archive=task_archive,
                 skills_archive=skills[task.id] if workflow.task_skills else None,

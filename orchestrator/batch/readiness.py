@@ -62,8 +62,9 @@ async def run_free_trials(cells: Sequence[Cell], gateway: Gateway, jobs: int) ->
         trials.append(trial)
 
     checks = _workflow_checks(cells, gateway.upstream.credential, accept)
-    for engine in dict.fromkeys(cell.engine for cell in cells):
-        plans = {cell.task.id: cell.scoring_plan for cell in cells if cell.engine is engine}
+    engines = {cell: cell.plain_engine or cell.engine for cell in cells}
+    for engine in dict.fromkeys(engines.values()):
+        plans = {cell.task.id: cell.scoring_plan for cell in cells if engines[cell] is engine}
         checks.append(partial(preflight, list(plans.values()), engine))
     await run_checks(checks, jobs)
     for warning in dict.fromkeys(w for trial in trials for w in trial.warnings(gateway.prices)):

@@ -31,6 +31,8 @@ class Cell:
     """The archive of the task's own `files`."""
     skills_archive: Path | None = None
     """The archive of the task's own skills, if this workflow gets them."""
+    plain_engine: Engine | None = None
+    """The engine without the workflow's `claude_code`, on which tests are measured for all."""
     allow_all_broken: bool = False
     """Whether `--allow-broken` was given."""
     broken_parts: tuple[str, ...] = ()
