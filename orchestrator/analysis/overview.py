@@ -83,7 +83,10 @@ class Overview:
 
     @property
     def criteria(self) -> Grid:
-        return _grid([row.criteria for row in self.comparison.baselines])
+        """The mean scores. An observation is marked, since it is no part of the run's score."""
+        rows = self.comparison.baselines
+        marked = {name: f"{name} (observation)" for row in rows for name in row.observations}
+        return _grid([{marked.get(k, k): v for k, v in row.criteria.items()} for row in rows])
 
     @property
     def rubrics(self) -> Grid:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
@@ -68,6 +69,8 @@ def test_criteria_read_the_whole_record_with_subagents_and_believe_no_claim(proj
     assert {name: each["rate"] for name, each in row["observations"].items()} == dict.fromkeys(
         unmet, 0
     )
+    page = Path(project.bench("report", "bench.yaml").stdout.splitlines()[-1]).read_text()
+    assert "claimed (observation)" in page
 
     project.benchmark(evaluation=evaluation(met | unmet), judge={"rubrics": False})
     project.bench("rescore", "bench.yaml", "--local", "--model-script=script.yaml")
