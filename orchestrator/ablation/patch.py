@@ -105,12 +105,16 @@ def _still_as_tested(source: Source, names: Collection[str]) -> set[str]:
 
 
 def _add_cuts(edits: _Edits, source: Source, cuts: list[Cut]) -> None:
-    """Add a source's cuts. An entry of `files` that would lay nothing goes, and its files stay."""
+    """Add a source's cuts. An entry of `files` that would lay nothing goes too."""
     deleted = {cut.file for cut in cuts if cut.removes == "file"}
-    for target, names in source.laid.items():
-        if names and names <= deleted:
-            edits.keys.append(("files", target))
-            cuts = [cut for cut in cuts if cut.file not in names]
+    edits.keys += [
+        ("files", key) for key, names in source.laid.items() if names <= deleted and names
+    ]
+    edits.notes += [
+        f"The repository has its own {name}, which `files` no longer covers. Delete that too."
+        for name in sorted(deleted & source.in_repository.keys())
+        if source.in_repository[name] != source.origins[name]
+    ]
     for cut in cuts:
         if origin := source.origins.get(cut.file):
             edits.cuts.setdefault(_without_links(origin, cut), []).append(cut)

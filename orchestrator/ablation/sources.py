@@ -50,7 +50,9 @@ class Source:
     """The place in `plugins` or `skills`."""
     tasks: list[str] = field(default_factory=list)
     laid: Mapping[str, set[PurePosixPath]] = field(default_factory=dict)
-    """For each entry of `files`, the files that it lays. The rest is from the repository."""
+    """For each entry of `files`, the files that it lays."""
+    in_repository: Mapping[PurePosixPath, Origin] = field(default_factory=dict)
+    """The repository's files that hold a part, or that a laid file with a part covers."""
     _copies: dict[frozenset[Cut], Path] = field(default_factory=dict)
 
     def cuts(self, names: Collection[str]) -> list[Cut]:
@@ -127,6 +129,7 @@ def _project(
         for target, path in task.files.items():  # They are the task's, and no workflow's.
             for name in bundles.collect(path, PurePosixPath(task.project_folder, target), hidden):
                 (tree / name).unlink(missing_ok=True)
+        at_start = {PurePosixPath(path.relative_to(tree)) for path in tree.rglob("*")}
         laid = {
             target: _lay(
                 bundles.collect(path, PurePosixPath(task.project_folder, target), hidden), tree
@@ -135,10 +138,12 @@ def _project(
         }
         origins = {name: Origin(path) for files in laid.values() for name, path in files.items()}
         parts = in_project(tree, task.project_folder)
-        for name in {cut.file for part in parts for cut in part.cuts} - origins.keys():
-            origins[name] = _in_repository(task, name, folder)
+        holders = {cut.file for part in parts for cut in part.cuts}
+        own = {name: _in_repository(task, name, folder) for name in holders & at_start}
+        origins = own | origins
         bundles.copy({name: tree / name for name in origins}, folder)
-    return Source("files", folder, parts, origins, laid={t: set(f) for t, f in laid.items()})
+    names = {target: set(files) for target, files in laid.items()}
+    return Source("files", folder, parts, origins, laid=names, in_repository=own)
 
 
 def _unpack(snapshot: Snapshot, tree: Path) -> None:

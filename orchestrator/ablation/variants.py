@@ -80,7 +80,7 @@ def take_apart(benchmark: Benchmark, results: Results, scratch: Path) -> Subject
     except OSError as error:
         raise ConfigError(f"The files of `{workflow.name}` cannot be copied: {error}") from error
     parts = list_parts(workflow, sources, {task.id for task in benchmark.tasks})
-    edited = {task for each in sources if _patterns_for_repository(each) for task in each.tasks}
+    edited = {task for each in sources if each.in_repository for task in each.tasks}
     tasks = [_pinned(task, start, keep_history=task.id not in edited) for task, start in starts]
     fingerprint: Fingerprint = {
         **{part.name: part.content for part in parts},
@@ -98,10 +98,8 @@ def _patterns_for_repository(source: Source) -> list[str]:
     Every variant starts without them and has its own laid in, so that git shows none of them what
     it lacks.
     """
-    if source.key != "files":
-        return []
-    names = set(source.origins).difference(*source.laid.values())
-    return ["/" + re.sub(r"[\\*?\[\] ]", r"\\\g<0>", str(name)) for name in sorted(names)]
+    names = sorted(source.in_repository)
+    return ["/" + re.sub(r"[\\*?\[\] ]", r"\\\g<0>", str(name)) for name in names]
 
 
 def _pinned(task: Task, start: Snapshot | None, *, keep_history: bool) -> Task:

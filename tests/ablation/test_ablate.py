@@ -120,6 +120,6 @@ def test_the_one_needed_section_of_seven_is_named_confirmed_and_kept(anywhere):
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_a_lean_workflow_that_turns_out_worse_gets_no_patch(project):
-    set_up(project, ["A", "B"], rule(SOLVE, request="Rule of [AB]"), rule({"text": "No."}))
+    set_up(project, ["A", "B", "C"], rule(SOLVE, request="Rule of [ABC]"), rule({"text": "No."}))
     done = ablate(project, "--output=lean.patch")
     assert "Worse: " in done.stdout and not (project.folder / "lean.patch").exists()

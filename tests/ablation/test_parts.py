@@ -138,7 +138,9 @@ def test_a_patch_removes_its_parts_and_no_others(project, subject, everything):
     assert apply_patches(project, lean, set(whole) - set(kept)) == []
     git(project.folder / "repo", "commit", "-qam", "Leaner")
     assert [name for name in names(subject()) if name != "CLAUDE.md#Title"] == kept
-    assert (project.folder / "bare/SKILL.md").exists() and (project.folder / "helper.md").exists()
+    assert (project.folder / "bare/SKILL.md").exists() and not (
+        project.folder / "helper.md"
+    ).exists()
     assert {"skills", "files", "mcp_servers"}.isdisjoint(
         project.read_benchmark()["workflows"]["flow"]
     )
@@ -199,6 +201,31 @@ def test_sections_of_agents_md_count_where_claude_code_reads_it(
     (box,) = boxes(taken, names(taken), tmp_path_factory.mktemp("box")).values()
     apply_patches(project, taken, names(taken))
     assert (box / "AGENTS.md").read_text() == (repo / "AGENTS.md").read_text() == "# Title\n"
+
+
+@pytest.mark.parametrize("source", ["repo/.claude", "mine"])
+def test_a_laid_part_that_is_left_out_uncovers_no_copy_in_the_repository(
+    project, subject, tmp_path_factory, source
+):
+    commit(project.folder / "repo", {".claude/skills/a/SKILL.md": SKILL, "a.py": ""})
+    project.files({f"{source}/skills/a/SKILL.md": f"{SKILL}Newer."})
+    taken = subject({"files": {".claude": source}}, repository="repo")
+    (box,) = boxes(taken, ["skill:a"], tmp_path_factory.mktemp("box")).values()
+    assert not list(box.rglob("SKILL.md"))
+    notes = apply_patches(project, taken, ["skill:a"])
+    assert not (project.folder / source / "skills/a/SKILL.md").exists()
+    assert ["has its own" in note for note in notes] == [True] * (source == "mine")
+
+
+def test_a_folder_that_is_no_repository_has_parts_that_git_ignores(
+    project, subject, tmp_path_factory
+):
+    project.files({"app/.gitignore": "*.local.md", "app/CLAUDE.local.md": MEMORY})
+    taken = subject({}, repository="app")
+    (box,) = boxes(taken, names(taken), tmp_path_factory.mktemp("box")).values()
+    apply_patches(project, taken, names(taken))
+    for folder in (box, project.folder / "app"):
+        assert (folder / "CLAUDE.local.md").read_text() == "# Title\n"
 
 
 def test_a_monorepo_has_the_sections_above_its_project(project, subject, tmp_path_factory):
