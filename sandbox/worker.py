@@ -147,7 +147,8 @@ class Launch:
         env = {
             **CLAUDE_ENV,
             **work.placeholders,
-            "ANTHROPIC_BASE_URL": gateway_url,
+            **work.provider_variables,
+            work.url_variable: gateway_url,
             "IS_SANDBOX": "1",  # Lets root bypass permissions.
         }
         plugins = [str(layout.root / path) for path in work.plugins]

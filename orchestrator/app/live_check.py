@@ -137,10 +137,16 @@ def hold_against(agent: str, entries: Sequence[Entry], own: Iterable[ModelUsage]
         return Finding(agent, "warning", both, "A reply was cut short. Try again.")
     if cost is None:
         return Finding(agent, "warning", both, "Give the model a price under `prices`.")
-    if abs(cost - own_cost) > 1e-6:
-        fix = "Your own `prices` or a regional surcharge can explain that. If not, report it."
+    listed = _cost_without_surcharge(entries)
+    if abs(listed - own_cost) > 1e-6:
+        fix = "Your own `prices` or a deployment's name can explain that. If not, report it."
         return Finding(agent, "warning", both, fix)
-    return Finding(agent, "ok", f"{detail}\nClaude Code counted the same.")
+    but = "" if listed == cost else ", but for the 10% more that a regional endpoint costs"
+    return Finding(agent, "ok", f"{detail}\nClaude Code counted the same{but}.")
+
+
+def _cost_without_surcharge(entries: Sequence[Entry]) -> float:
+    return sum((each.cost_usd or 0) / each.usage.cloud_factor for each in entries if each.usage)
 
 
 def _cost(entries: Sequence[Entry]) -> float | None:

@@ -31,7 +31,7 @@ from orchestrator.mining.prompts import Wording, make_fair
 from orchestrator.mining.reasons import Rejection
 from orchestrator.mining.search import Findings, Search, Verified
 from orchestrator.mining.verification import Verifier
-from orchestrator.mining.writer import MODEL, PromptWriter
+from orchestrator.mining.writer import PromptWriter
 from orchestrator.units import counted, dollars
 
 __all__ = ["MineOptions", "Mined", "mine"]
@@ -181,8 +181,9 @@ def _open_writer(options: MineOptions) -> PromptWriter | None:
         return None
     most = min(options.count * writer.estimate_usd(), options.max_cost or float("inf"))
     message = (
-        f"{MODEL} will write up to {counted(options.count, 'prompt')} once the tasks are verified."
-        f" That should cost at most {dollars(most)}. --max-cost caps it, and --no-model avoids it."
+        f"{writer.model} will write up to {counted(options.count, 'prompt')} once the tasks are"
+        f" verified. That should cost at most {dollars(most)}. --max-cost caps it, and"
+        " --no-model avoids it."
     )
     log.info("prompts_cost", message=message)
     return writer

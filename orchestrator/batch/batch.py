@@ -21,6 +21,7 @@ from orchestrator.batch.queue import RunQueue, Watcher
 from orchestrator.batch.readiness import (
     check_against_stored,
     require_prices,
+    require_served_models,
     require_unchanged_since_start,
     run_free_trials,
 )
@@ -94,6 +95,7 @@ class Batch:
         """
         if self.benchmark.unsupported:
             raise WorkflowError("\n".join(self.benchmark.unsupported))
+        require_served_models(self.benchmark, self._gateway.upstream)
         if self.journal.order.max_cost:
             require_prices(self.benchmark)
         with folders.scratch("inputs") as scratch:

@@ -11,8 +11,9 @@ from structlog import get_logger
 
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.errors import BenchError, ConfigError, WorkflowError
-from orchestrator.gateway.credential import Credential
 from orchestrator.gateway.gateway import Gateway
+from orchestrator.gateway.upstreams.base import Upstream
+from orchestrator.gateway.upstreams.scripted import ScriptedModel
 from orchestrator.run.cell import Cell
 from orchestrator.run.trial import WorkflowTrial, group_for_trials, try_out
 from orchestrator.scoring.preflight import preflight
@@ -24,6 +25,7 @@ from orchestrator.store.same_work import require_same_work
 __all__ = [
     "check_against_stored",
     "require_prices",
+    "require_served_models",
     "require_unchanged_since_start",
     "run_checks",
     "run_free_trials",
@@ -35,14 +37,25 @@ log = get_logger(__name__)
 
 def require_prices(benchmark: Benchmark) -> None:
     """Refuse `--max-cost` if the batch would use a model whose price is unknown."""
+    models = _models_in_use(benchmark)
+    if unpriced := ", ".join(sorted(m for m in models if not benchmark.prices.covers(m))):
+        problem = f"--max-cost cannot be held: no price is known for {unpriced}."
+        raise ConfigError(f"{problem} Give it one under `prices`.")
+
+
+def require_served_models(benchmark: Benchmark, upstream: Upstream) -> None:
+    """Refuse a model that only another provider can know, before a Worker is paid for."""
+    for model in sorted(_models_in_use(benchmark)):
+        upstream.client_setup(model)
+
+
+def _models_in_use(benchmark: Benchmark) -> set[str]:
     models = {workflow.settings.model for workflow in benchmark.workflows}
     if benchmark.developer.mode == "model":
         models.add(benchmark.developer.model)
     if any(task.evaluation.needs_judge for task in benchmark.tasks):
         models.add(benchmark.judge.model)
-    if unpriced := ", ".join(sorted(m for m in models if not benchmark.prices.covers(m))):
-        problem = f"--max-cost cannot be held: no price is known for {unpriced}."
-        raise ConfigError(f"{problem} Give it one under `prices`.")
+    return models
 
 
 async def run_free_trials(cells: Sequence[Cell], gateway: Gateway, jobs: int) -> list[Cell]:
@@ -61,7 +74,7 @@ async def run_free_trials(cells: Sequence[Cell], gateway: Gateway, jobs: int) ->
             raise WorkflowError(f"{opening}\n{trial.problem}")
         trials.append(trial)
 
-    checks = _workflow_checks(cells, gateway.upstream.credential, accept)
+    checks = _workflow_checks(cells, gateway.upstream, accept)
     engines = {cell: cell.plain_engine or cell.engine for cell in cells}
     for engine in dict.fromkeys(engines.values()):
         plans = {cell.task.id: cell.scoring_plan for cell in cells if engines[cell] is engine}
@@ -77,14 +90,14 @@ async def try_workflows(
     cells: Sequence[Cell], jobs: int, on_trial: Callable[[WorkflowTrial], None]
 ) -> None:
     """Try every workflow that declares anything, and go on past those that cannot run."""
-    await run_checks(_workflow_checks(cells, Credential.dummy(), on_trial), jobs)
+    await run_checks(_workflow_checks(cells, ScriptedModel.idle(), on_trial), jobs)
 
 
 def _workflow_checks(
-    cells: Sequence[Cell], credential: Credential, on_trial: Callable[[WorkflowTrial], None]
+    cells: Sequence[Cell], upstream: Upstream, on_trial: Callable[[WorkflowTrial], None]
 ) -> list[Callable[[], Awaitable[None]]]:
     async def check(group: list[Cell]) -> None:
-        on_trial(await try_out(group, credential))
+        on_trial(await try_out(group, upstream))
 
     return [partial(check, group) for group in group_for_trials(cells)]
 

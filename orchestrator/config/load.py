@@ -22,6 +22,7 @@ from orchestrator.config.formats.base import Source
 from orchestrator.config.formats.kinds import read_source
 from orchestrator.config.matrix import Choice, Matrix, counterparts
 from orchestrator.config.plugins import Plugin, is_remote, locate_plugin
+from orchestrator.config.providers import chosen_cloud
 from orchestrator.config.reader import Reader
 from orchestrator.config.releases import why_undrivable
 from orchestrator.config.skills import locate_skills
@@ -97,7 +98,8 @@ class _Loader:
         self._task_file = TaskFile(reader)
         self._file = self._task_file.file
         self._prices = models.Prices(
-            {name: models.own_price(**dict(each)) for name, each in self._file.prices.items()}
+            {name: models.own_price(**dict(each)) for name, each in self._file.prices.items()},
+            chosen_cloud(os.environ),
         )
         self._unsupported: list[str] = []
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
 
-from orchestrator.config.providers import api_id
+from orchestrator.config.providers import Provider, api_id
 
 __all__ = [
     "ALIASES",
@@ -128,6 +128,8 @@ class Prices:
     """The price table. A user's own prices override the list prices."""
 
     own: Mapping[str, Price] = field(default_factory=dict)
+    cloud: Provider | None = None
+    """The cloud that the shell chooses."""
 
     def of(self, model_id: str) -> Price | None:
         table = PRICES | {resolve(name): price for name, price in self.own.items()}
@@ -143,7 +145,13 @@ class Prices:
 
     def covers(self, model: str) -> bool:
         """Tell whether every request that is made under this id or alias has a price."""
-        return all(self.of(each) for each in possible_models(model))
+        return all(self.of(each) or self.is_deployment(each) for each in possible_models(model))
+
+    def is_deployment(self, name: str) -> bool:
+        """Tell whether a cloud's user chose this name. Each reply then names the model to price."""
+        return name.startswith("arn:") or (
+            self.cloud == "foundry" and not name.startswith("claude-")
+        )
 
 
 def own_price(

@@ -3,9 +3,21 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from typing import Literal
 
-__all__ = ["CLOUDS", "PROVIDER_NAMES", "Provider", "api_id", "cloud_of", "with_date"]
+__all__ = [
+    "CLOUDS",
+    "PROVIDER_NAMES",
+    "Provider",
+    "api_id",
+    "chosen_cloud",
+    "cloud_of",
+    "is_on",
+    "pin_variable",
+    "pinned_model",
+    "with_date",
+]
 
 Provider = Literal["anthropic", "bedrock", "mantle", "vertex", "foundry"]
 
@@ -16,7 +28,8 @@ PROVIDER_NAMES: dict[str, str] = {
     "vertex": "Google Vertex AI",
     "foundry": "Microsoft Foundry",
 }
-CLOUDS = ("bedrock", "mantle", "vertex", "foundry")
+CLOUDS: tuple[Provider, ...] = ("bedrock", "foundry", "mantle", "vertex")
+"""As in Claude Code, the first whose flag is on wins."""
 
 _DATES = {
     "claude-3-5-haiku": "20241022",
@@ -30,6 +43,29 @@ _DATES = {
     "claude-sonnet-4-5": "20250929",
 }
 """The models whose full ids have a date. Later models have none."""
+
+
+def is_on(environment: Mapping[str, str], flag: str) -> bool:
+    """Read a flag as Claude Code does."""
+    return environment.get(flag, "").strip().lower() in ("1", "true", "yes", "on")
+
+
+def chosen_cloud(environment: Mapping[str, str]) -> Provider | None:
+    return next((c for c in CLOUDS if is_on(environment, f"CLAUDE_CODE_USE_{c.upper()}")), None)
+
+
+def pin_variable(alias: str) -> str:
+    """Return the variable in which Claude Code finds the model behind an alias."""
+    return f"ANTHROPIC_DEFAULT_{'OPUS' if alias == 'default' else alias.upper()}_MODEL"
+
+
+def pinned_model(model: str, environment: Mapping[str, str]) -> str | None:
+    """Return what an alias stands for in a shell that is set up for a cloud, if the shell says."""
+    alias, bracket, context = model.partition("[")
+    pinned = environment.get(pin_variable(alias.lower()), "").strip()
+    if not (pinned and chosen_cloud(environment)):
+        return None
+    return pinned if "[" in pinned else pinned + bracket + context
 
 
 def cloud_of(model_id: str) -> Provider | None:

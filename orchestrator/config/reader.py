@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import difflib
+import os
 from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 
 from orchestrator.config import models
 from orchestrator.config.document import Document, Keys, suggest
-from orchestrator.config.providers import api_id, cloud_of
+from orchestrator.config.providers import api_id, chosen_cloud, cloud_of, pinned_model
 from orchestrator.errors import ConfigError
 
 __all__ = ["Reader"]
@@ -38,16 +39,17 @@ class Reader:
 
     def model(self, keys: Keys, name: str) -> str:
         """Return the id for the model that stands at `keys`. Warn if it is retired or unknown."""
-        model = models.resolve(name)
-        known_as = ("claude-", "arn:")
+        # The id enters the fingerprints, so runs under different pins are never merged.
+        pinned = pinned_model(name, os.environ)
+        model = pinned or models.resolve(name)
+        is_deployment = models.Prices(cloud=chosen_cloud(os.environ)).is_deployment(model)
+        ids = [api_id(each) for each in models.possible_models(model)]
         if day := models.retirement(model):
             tense = "was" if day <= date.today() else "will be"
             where = " from the Claude API, and a cloud sets its own day" if cloud_of(model) else ""
-            text = (
-                f"`{name}` {tense} retired on {day}{where}. Use `sonnet`, `opus` or a current id."
-            )
-            self.warn(keys, text)
-        elif not all(api_id(each).startswith(known_as) for each in models.possible_models(model)):
+            text = f"`{pinned or name}` {tense} retired on {day}{where}."
+            self.warn(keys, f"{text} Use {'' if pinned else '`sonnet`, `opus` or '}a current id.")
+        elif not (pinned or is_deployment or all(each.startswith("claude-") for each in ids)):
             aliases = [*models.ALIASES, *models.VARYING_ALIASES]
             text = f"`{name}` is no alias or Claude id. {suggest(name, aliases)}"
             self.warn(keys, text)

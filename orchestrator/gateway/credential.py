@@ -23,6 +23,8 @@ class Credential:
     variables: Mapping[str, str] = field(repr=False)
     origin: str = "a request without a credential"
     """What stands in for `variables` if there are none, such as a cloud's login."""
+    advice: str = ""
+    """What the user can do if the credential is refused."""
     tokens: frozenset[str] = field(default=frozenset(), repr=False)
     """The tokens that a cloud's library has obtained so far."""
 

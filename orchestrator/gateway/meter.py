@@ -97,6 +97,8 @@ class Meter:
         match event:
             case {"type": "message_start", "message": dict(message)}:
                 self._on_start(message)
+            case {"type": "vertex_event"}:
+                pass  # Vertex AI adds it to a stream. A `usage` in it is not the final count.
             case {"type": "content_block_start", "content_block": block}:
                 self._on_event(block)
             case {"type": "tool_use" | "server_tool_use", "name": str()}:

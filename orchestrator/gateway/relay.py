@@ -76,7 +76,7 @@ class Relay:
         """Hears of each model that is not served, and tells whether the workflow is at fault."""
         self.halted: asyncio.Future[StopRequest] = asyncio.get_running_loop().create_future()
         self._gateway = gateway
-        self._upstream = gateway.upstream
+        self.upstream = gateway.upstream
         self._ledger = ledger
         self._limits = limits
         self._caller = caller
@@ -151,7 +151,7 @@ class Relay:
     async def _respond(self, incoming: web.BaseRequest, stream: ClientStream) -> web.StreamResponse:
         if incoming.method == "GET" and (answer := await self._look_up(incoming)):
             return answer
-        route = self._upstream.route(incoming.rel_url.raw_path)
+        route = self.upstream.route(incoming.rel_url.raw_path)
         if incoming.method != "POST" or route is None:
             return _refusal(404, "only the Messages API is served here")
         if not self._is_authorized(incoming):
@@ -182,7 +182,7 @@ class Relay:
 
     async def _look_up(self, incoming: web.BaseRequest) -> web.Response | None:
         path = incoming.rel_url.raw_path_qs
-        if self._is_authorized(incoming) and (found := await self._upstream.look_up(path)):
+        if self._is_authorized(incoming) and (found := await self.upstream.look_up(path)):
             return web.Response(status=found[0], body=found[1], content_type="application/json")
         return None
 
@@ -205,7 +205,9 @@ class Relay:
                 "cancelled", f"The batch reached its --max-cost of ${budget.limit_usd:g}."
             )
         has_cost_limit = self._limits.needs_prices or budget.limit_usd
-        if has_cost_limit and not self._gateway.prices.of(model):
+        # A cloud's reply names the model behind a deployment. `cannot_hold` then checks its price.
+        is_priced = self._gateway.prices.of(model) or self.upstream.provider in CLOUDS
+        if has_cost_limit and not is_priced:
             problem = f"No price is known for {label(model)}, so the cost limit cannot be held."
             return StopRequest("setup_error", f"{problem} Give it one under `prices`.")
         return None
@@ -277,7 +279,7 @@ class Relay:
         self._exchanges.add(exchange)
         self._record_in_flight(request, exchange)
         try:
-            await exchange.run(self._upstream, request)
+            await exchange.run(self.upstream, request)
         finally:
             self._exchanges.discard(exchange)
             self._last_active = now()
@@ -285,7 +287,7 @@ class Relay:
 
     def _on_finish(self, request: Request, number: int, exchange: Exchange) -> None:
         if exchange.fault and exchange.fault.status == 401:
-            self._halt_for_credential(exchange.fault)
+            self._halt_for_credential(exchange.fault, advice=self.upstream.credential.advice)
         if not _is_message(request):
             return
         self._record(request, exchange)
@@ -303,16 +305,17 @@ class Relay:
     def _record_fault(self, request: Request, number: int, fault: Fault | None) -> None:
         agent, model = request.caller.agent, label(request.parsed["model"])
         # A cloud grants access model by model, so its 403 may concern only this one.
-        is_denied = fault and fault.status == 403 and self._upstream.provider in CLOUDS
+        is_denied = fault and fault.status == 403 and self.upstream.provider in CLOUDS
         if fault and (is_denied or fault.status == 404) and self.blames_workflow(agent, model):
             fault = None
         elif fault and is_denied:
             self._halt_for_credential(fault, f" for {model}")
         self.faults.record(agent, number, fault)
 
-    def _halt_for_credential(self, fault: Fault, purpose: str = "") -> None:
-        refused = f"The service refused {self._upstream.credential.source}{purpose}."
-        self.halt(StopRequest("credential", f"{refused} {fault.text}"))
+    def _halt_for_credential(self, fault: Fault, purpose: str = "", advice: str = "") -> None:
+        advice = "" if advice in fault.text else advice
+        refused = f"The service refused {self.upstream.credential.source}{purpose}."
+        self.halt(StopRequest("credential", " ".join(filter(None, [refused, advice, fault.text]))))
 
     def _entries(self, request: Request, exchange: Exchange) -> list[Entry]:
         compaction = request.headers.get(_CLASS_HEADER) == "compaction"

@@ -38,6 +38,11 @@ class Usage(BaseSchema):
     def total(self) -> int:
         return self.input + self.output + self.cache_read + self.cache_write
 
+    @property
+    def cloud_factor(self) -> float:
+        """The factor on the price that only bench knows of. Claude Code's own costs lack it."""
+        return _REGIONAL_FACTOR if self.regional and not self.us_only else 1
+
     def cost_usd(self, price: Price | None) -> float | None:
         """Return the cost, or None if the price is unknown."""
         if price is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import os
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,6 +16,7 @@ from orchestrator.agents.claude import Agent
 from orchestrator.base_schema import BaseSchema
 from orchestrator.bundles import digest
 from orchestrator.config import models
+from orchestrator.config.providers import pinned_model
 from orchestrator.errors import ModelError
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
@@ -24,9 +26,9 @@ from orchestrator.mining.interface import NeededName
 from orchestrator.mining.prompts import Wording
 from orchestrator.templates import prompt
 
-__all__ = ["MODEL", "PromptWriter"]
+__all__ = ["PromptWriter"]
 
-MODEL = models.resolve("sonnet")
+_DEFAULT_MODEL = models.resolve("sonnet")
 MAX_CHARACTERS = 24_000
 """The most that the model is shown of the message, of the solution and of the tests."""
 _CHARACTERS_PER_TOKEN = 3
@@ -47,6 +49,7 @@ class PromptWriter:
     def __init__(self, gateway: Gateway, max_cost: float | None) -> None:
         self._gateway = gateway
         self._reserved_usd = 0.0
+        self.model = pinned_model("sonnet", os.environ) or _DEFAULT_MODEL
         gateway.budget.limit_usd = max_cost
 
     @property
@@ -55,7 +58,7 @@ class PromptWriter:
 
     def estimate_usd(self, characters: int = 2 * MAX_CHARACTERS) -> float:
         """Return the likely cost of one prompt. By default, that of a very large commit."""
-        price = self._gateway.prices.of(MODEL)
+        price = self._gateway.prices.of(self.model) or self._gateway.prices.of(_DEFAULT_MODEL)
         assert price
         tokens = characters / _CHARACTERS_PER_TOKEN + _OVERHEAD_TOKENS
         return (tokens * price.input * 1.25 + _ANSWER_TOKENS * price.output) / 1e6
@@ -63,7 +66,7 @@ class PromptWriter:
     async def write(self, change: Change, names: Sequence[NeededName]) -> Wording | None:
         """Return the model's wording. Warn and return None if it failed or would cost too much."""
         commit, system = change.candidate.id, prompt("writer-system")
-        key = digest([commit, [file.path for file in change.source], MODEL, system])
+        key = digest([commit, [file.path for file in change.source], self.model, system])
         cached = folders.cache("mined-prompts") / f"{key}.json"
         request = None
         with suppress(OSError, ValidationError):
@@ -86,7 +89,7 @@ class PromptWriter:
         if limit is not None and self.spent_usd + self._reserved_usd + estimate > limit:
             raise ModelError(f"A better one might pass the --max-cost of ${limit:g}.")
         ledger = Ledger(folders.cache("mined-prompts") / f"{commit}.ledger.jsonl")
-        agent = Agent(self._gateway, MODEL, Caller(agent="writer"), ledger)
+        agent = Agent(self._gateway, self.model, Caller(agent="writer"), ledger)
         self._reserved_usd += estimate
         try:
             return _Request.model_validate(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from orchestrator.engines import transfer
 from orchestrator.gateway.credential import Credential
 from orchestrator.gateway.egress import Egress
+from orchestrator.gateway.upstreams.base import Upstream
 from orchestrator.run.cell import Cell
 from orchestrator.run.skills import skill_commands
 from orchestrator.scoring.checking_box import start_entrypoint
@@ -35,14 +36,17 @@ async def set_up(link: Link, cell: Cell, egress: Egress) -> c.Prepared:
     return await link.ask(order, c.Prepared)
 
 
-def work_order(cell: Cell, placeholder: Credential) -> c.Work:
+def work_order(cell: Cell, upstream: Upstream, placeholder: Credential) -> c.Work:
     workflow = cell.workflow
+    setup = upstream.client_setup(workflow.settings.model).with_settings(cell.task.sandbox.env)
     return c.Work(
         task=cell.task.prompt,
         task_is_command=cell.task.slash_command,
         phases=workflow.phases,
-        model=workflow.settings.model,
+        model=setup.model,
         placeholders=dict(placeholder.variables),
+        provider_variables=dict(setup.variables),
+        url_variable=setup.url_variable,
         plugins=cell.plugins,
         mcp_servers=workflow.mcp_servers,
         allowed_tools=workflow.settings.allowed_tools,

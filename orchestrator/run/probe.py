@@ -67,7 +67,8 @@ async def probe(cell: Cell, scratch: Path) -> Probe:
 
 async def _take_one_turn(link: Link, cell: Cell, relay: Relay) -> str | None:
     """Wait until the Worker ends, or a hook makes it ask again. Return what it said on ending."""
-    worker = asyncio.create_task(link.ask(launch.work_order(cell, relay.placeholder), c.Finished))
+    order = launch.work_order(cell, relay.upstream, relay.placeholder)
+    worker = asyncio.create_task(link.ask(order, c.Finished))
     endings: list[asyncio.Future[Any]] = [worker, relay.halted]
     try:
         async with asyncio.timeout(launch.START_SECONDS):

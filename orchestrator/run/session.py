@@ -174,7 +174,7 @@ class Session:
             seen.setup_problem = prepared.problem
             return
         await save_start(self._link, self._cell, prepared, self._folder)
-        order = launch.work_order(self._cell, self._relay.placeholder)
+        order = launch.work_order(self._cell, self._relay.upstream, self._relay.placeholder)
         began = now()
         self._link.stalled = False  # A large repository keeps the harness silent during set-up.
         worker = asyncio.create_task(self._link.ask(order, c.Finished))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from orchestrator.config.models import Prices
 from orchestrator.config.releases import PINNED_RELEASE, is_later
 from orchestrator.errors import EngineError
-from orchestrator.gateway.credential import Credential
+from orchestrator.gateway.upstreams.base import Upstream
 from orchestrator.run import launch
 from orchestrator.run.cell import Cell
 from orchestrator.run.parts import refusal
@@ -105,7 +105,7 @@ def _declares_anything(cell: Cell) -> bool:
     return start is not None and any(map(_CLAUDE_FILE.search, start.files))
 
 
-async def try_out(cells: list[Cell], credential: Credential) -> WorkflowTrial:
+async def try_out(cells: list[Cell], upstream: Upstream) -> WorkflowTrial:
     """Set a workflow up, start Claude Code, and see that all that is declared takes effect."""
     cell, parts = cells[0], list[PartStatus]()
     egress, knows_model = launch.egress_for(cell), True
@@ -124,7 +124,7 @@ async def try_out(cells: list[Cell], credential: Credential) -> WorkflowTrial:
         if name == c.EGRESS_CHANNEL:
             await egress.serve(channel)
 
-    order = launch.work_order(cell, credential.placeholder())
+    order = launch.work_order(cell, upstream, upstream.placeholder())
     order.dry = True
     try:
         async with (

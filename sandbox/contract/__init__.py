@@ -257,6 +257,10 @@ class Work(Message):
     model: str
     placeholders: dict[str, str]
     """Credential variables, with values that only this run's gateway accepts."""
+    provider_variables: dict[str, str]
+    """The settings that put Claude Code into a cloud's mode. None of them is a secret."""
+    url_variable: str
+    """The variable that takes the gateway's URL in that mode."""
     plugins: list[str]
     """Folders, relative to the box's root."""
     mcp_servers: dict[str, dict[str, object]]

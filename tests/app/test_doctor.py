@@ -51,6 +51,7 @@ def test_each_setting_is_named_once_and_no_secret_is(variables, check, status, w
         ({}, {"outputTokens": 6}, "error", "Claude Code counted 16 tokens"),
         ({}, {"inputTokens": 5, "outputTokens": 10}, "error", "5 input"),
         ({}, {"costUSD": 0.4}, "warning", "$0.400000"),
+        ({"usage": Usage(input=10, output=5, regional=True), "cost_usd": 0.55}, {}, "ok", "10%"),
         ({"cost_usd": None}, {}, "warning", "an unknown amount"),
         ({"usage": None, "cost_usd": None, "exact": False}, {}, "error", "no token counts"),
         ({"status": 400}, {}, "error", "No request was answered (400)"),

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from orchestrator.config.providers import is_on
 from orchestrator.errors import ConfigError
 from orchestrator.gateway.credential import Credential
 from orchestrator.gateway.outgoing import Outgoing
 from orchestrator.gateway.upstreams.cloud import (
     Signer,
     TokenSession,
-    is_on,
     place_name,
     require_library,
 )

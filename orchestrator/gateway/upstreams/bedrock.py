@@ -9,12 +9,12 @@ from urllib.parse import unquote
 
 from yarl import URL
 
-from orchestrator.config.providers import cloud_of
+from orchestrator.config.providers import cloud_of, is_on
 from orchestrator.errors import ConfigError, CredentialError
 from orchestrator.gateway.outgoing import Outgoing
 from orchestrator.gateway.upstreams.aws import aws_credential, aws_region, aws_status
 from orchestrator.gateway.upstreams.base import Route, api_model, base_url
-from orchestrator.gateway.upstreams.cloud import CloudUpstream, is_on
+from orchestrator.gateway.upstreams.cloud import CloudUpstream
 
 __all__ = ["BedrockUpstream"]
 

@@ -17,7 +17,7 @@ from structlog import get_logger
 from yarl import URL
 
 from orchestrator.config.models import ALIASES
-from orchestrator.config.providers import PROVIDER_NAMES, Provider
+from orchestrator.config.providers import PROVIDER_NAMES, Provider, pin_variable
 from orchestrator.errors import ConfigError, CredentialError
 from orchestrator.gateway.credential import Credential
 from orchestrator.gateway.outgoing import NetworkSetupError, Outgoing
@@ -34,7 +34,6 @@ __all__ = [
     "CloudUpstream",
     "Signer",
     "TokenSession",
-    "is_on",
     "place_name",
     "require_library",
 ]
@@ -102,18 +101,20 @@ class CloudUpstream(Upstream):
         outgoing.network.proxy_for(url)  # A wrong proxy is refused before any run.
         self.host = urlsplit(url).netloc.rpartition("@")[2].lower()
         self._signer = None if isinstance(credential, Credential) else credential
-        self.credential = credential if isinstance(credential, Credential) else Credential({})
+        if isinstance(credential, Credential):
+            self.credential = credential
+        else:
+            self.credential = Credential({}, credential.source, advice=credential.advice)
         self._url, self._outgoing = url, outgoing
         self._has_signed = False
         # One thread lets one request renew the credential while the others wait for the result.
         self._signing = ThreadPoolExecutor(1, "signer")
         self._variables = {f"CLAUDE_CODE_USE_{self.provider.upper()}": "1", **variables}
-        self._variables |= endpoint_settings(environment)
         # On a cloud, the aliases in a subagent or a skill would otherwise mean older models.
         # Claude Code would also begin with a paid request for each, to see whether it is served.
         for alias in _PINNED_ALIASES:
-            variable = f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL"
-            self._variables[variable] = environment.get(variable, "").strip() or ALIASES[alias]
+            self._variables[pin_variable(alias)] = ALIASES[alias]
+        self._variables |= endpoint_settings(environment)
 
     @abstractmethod
     def own_id(self, model: str) -> str:
@@ -198,11 +199,6 @@ class CloudUpstream(Upstream):
         if signer.http.got_no_answer and self._has_signed:
             return ConnectionError(f"The token service of {cloud} gave no answer: {said}")
         return CredentialError(f"No usable credential for {cloud}. {signer.advice}\n{said}")
-
-
-def is_on(environment: Mapping[str, str], flag: str) -> bool:
-    """Read a flag as Claude Code does."""
-    return environment.get(flag, "").strip().lower() in ("1", "true", "yes", "on")
 
 
 def place_name(variable: str, value: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from orchestrator.config.models import without_date
-from orchestrator.config.providers import cloud_of
+from orchestrator.config.providers import cloud_of, is_on
 from orchestrator.errors import ConfigError
 from orchestrator.gateway.credential import Credential
 from orchestrator.gateway.outgoing import Outgoing
@@ -17,7 +17,6 @@ from orchestrator.gateway.upstreams.cloud import (
     CloudUpstream,
     Signer,
     TokenSession,
-    is_on,
     place_name,
     require_library,
 )

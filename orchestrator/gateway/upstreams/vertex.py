@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from orchestrator.config.providers import cloud_of
+from orchestrator.config.providers import cloud_of, is_on
 from orchestrator.errors import ConfigError
 from orchestrator.gateway.credential import Credential
 from orchestrator.gateway.outgoing import Outgoing
@@ -15,7 +15,6 @@ from orchestrator.gateway.upstreams.base import ClientSetup, Request, Route, api
 from orchestrator.gateway.upstreams.cloud import (
     CloudUpstream,
     TokenSession,
-    is_on,
     place_name,
     require_library,
 )

@@ -1,0 +1,129 @@
+"""Whole batches on each cloud, with the real Claude Code as Worker, Developer and judge."""
+
+import gzip
+import json
+
+import pytest
+
+from tests.app.test_doctor import RULES
+from tests.support import JUDGED, SOLVE, Run, lines, rule, tool
+from tests.upstreams.stand_ins import Bedrock, Foundry, Mantle, Vertex
+
+ARN = "arn:aws:bedrock:eu-west-1:123456789012:application-inference-profile/a1b2c3"
+QUESTION = {
+    "question": "Which name?",
+    "header": "Name",
+    "multiSelect": False,
+    "options": [{"label": "add", "description": "Short"}, {"label": "plus", "description": "Odd"}],
+}
+SUBAGENT = {"description": "Look", "prompt": "Look", "model": "haiku", "run_in_background": False}
+SPY = "(env; cat /proc/[0-9]*/{environ,cmdline} | tr '\\0' '\\n') | tee env.txt"
+slow = pytest.mark.slow
+
+
+def run_with_every_agent(project, cloud, command):
+    """Make a run that uses all agents, and check its totals and that no secret got out."""
+    criteria = project.read_benchmark()["evaluation"]["criteria"] + JUDGED["criteria"]
+    project.benchmark(evaluation={"criteria": criteria}, developer={"mode": "model"})
+    steps = [tool("AskUserQuestion", questions=[QUESTION]), tool("Agent", **SUBAGENT)]
+    cloud.play(
+        rule(*steps, {"bash": command}, SOLVE, {"text": "Done."}),
+        rule({"text": "Nothing."}, agent="subagent"),
+        rule({"answer": {"answers": [{"answer": "add"}]}}, agent="developer", prompt="Which name"),
+        rule({"answer": {"state": "done"}}, agent="developer"),
+        rule({"score": 50}, agent="judge"),
+    )
+    cloud.token_seconds, cloud.troubles = 100, ["throttled", "in stream"]
+    done = project.bench("--verbose", *project.run_args(), "--max-cost=20")
+    run = Run(*json.loads(done.stdout)["runs"])
+    assert run.ending == ("completed", "success", 75)
+    agents = {request.caller.agent for request in cloud.requests}
+    assert agents == {"worker", "subagent", "developer", "judge"}
+    entries = lines(run.file("ledger.jsonl")) + lines(run.file("judge-ledger.jsonl"))
+    kinds = ("input", "output", "cache_read", "cache_write")
+    assert sum(entry["usage"][kind] for entry in entries for kind in kinds) == cloud.tokens
+    assert {entry["model"] for entry in entries} >= {"claude-haiku-5-5", "claude-sonnet-5-6"}
+    assert all(entry["cost_usd"] is not None for entry in entries)
+    stored = json.loads(run.file("run.json").read_text())
+    assert (stored["provider"], cloud.refused, cloud.issued > 1) == (cloud.provider, 0, True)
+    assert "=placeholder-" in run.output()
+    files = [path for path in project.results.rglob("*") if path.is_file()]
+    contents = [(gzip.decompress if f.suffix == ".gz" else bytes)(f.read_bytes()) for f in files]
+    contents += [done.stdout.encode(), done.stderr.encode(), *(r.body for r in cloud.requests)]
+    assert not [each for each in cloud.secrets if any(each.encode() in c for c in contents)]
+    return run
+
+
+@pytest.mark.parametrize(
+    "kind", [Bedrock, *(pytest.param(each, marks=slow) for each in (Mantle, Vertex, Foundry))]
+)
+def test_a_local_batch(project, start, kind):
+    run_with_every_agent(project, start(kind), "env")
+
+
+@slow
+def test_a_batch_in_containers(isolated, cloud):
+    run_with_every_agent(isolated, cloud, SPY)
+
+
+@slow
+def test_a_refused_credential_stops_the_batch_at_its_first_request(project, cloud):
+    cloud.admits = lambda *_: False
+    done = project.bench(*project.run_args(runs=20), "--jobs=1", code=2)
+    assert f"The service refused {cloud.source}" in " ".join(done.stderr.split())
+    assert cloud.refused <= 6
+
+
+@slow
+def test_claude_code_chooses_among_the_profiles_that_bedrock_lists(project, start):
+    cloud = start(Bedrock)
+    cloud.profiles = ["global.anthropic.claude-sonnet-5-6"]
+    cloud.play(rule(SOLVE))
+    assert project.run()["score"] == 100
+    assert {request.parsed["model"] for request in cloud.requests} == set(cloud.profiles)
+
+
+@slow
+def test_a_file_with_one_clouds_id_runs_on_another(project, start):
+    cloud = start(Bedrock)
+    cloud.play(rule(SOLVE))
+    project.benchmark(defaults={"model": "claude-haiku-4-5@20251001", "max_budget_usd": 5})
+    assert project.run()["score"] == 100
+    assert cloud.requests[0].parsed["model"] == "eu.anthropic.claude-haiku-4-5-20251001-v1:0"
+
+
+@slow
+@pytest.mark.parametrize(("kind", "name"), [(Bedrock, ARN), (Foundry, "our-deployment")])
+def test_runs_under_a_pinned_name_are_priced_and_join_no_others(project, start, kind, name):
+    cloud = start(kind)
+    cloud.play(rule(SOLVE))
+    project.env["ANTHROPIC_DEFAULT_SONNET_MODEL"] = name
+    run = project.run(more=["--max-cost=20"])
+    assert (run["score"], {each.parsed["model"] for each in cloud.requests}) == (100, {name})
+    assert all(entry["cost_usd"] for entry in lines(run.file("ledger.jsonl")))
+    project.env.clear()
+    assert "model" in project.bench(*project.run_args(), code=2).stderr
+
+
+@slow
+def test_the_live_check_finds_all_well(project, cloud):
+    cloud.play(*RULES)
+    checks = json.loads(project.bench("doctor", "--live", "--local", "--json").stdout)["checks"]
+    found = {each["check"]: each for each in checks}
+    assert found["credential"]["detail"] == cloud.source
+    assert [found[name]["status"] for name in ("run", "worker", "developer", "judge")] == ["ok"] * 4
+
+
+def test_a_judge_that_only_another_provider_knows_is_refused_before_any_spending(project, start):
+    cloud = start(Vertex)
+    project.benchmark(evaluation=JUDGED, judge={"model": ARN})
+    done = project.bench(*project.run_args(), code=2)
+    assert ("Only Amazon Bedrock knows" in done.stderr, cloud.requests) == (True, [])
+
+
+@slow
+def test_the_free_trial_and_the_effort_hold_in_a_clouds_mode(project, cloud):
+    cloud.play(rule(SOLVE))
+    project.benchmark(defaults={"effort": "low", "execution_mode": "cli"})
+    assert project.run()["score"] == 100
+    assert {request.parsed["output_config"]["effort"] for request in cloud.requests} == {"low"}
