@@ -25,18 +25,23 @@ def own_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def chosen_release(request):
+    """Under `--claude-code`, every project's Workers are that release's."""
+    release, write = request.config.getoption("--claude-code"), Project.benchmark
+
+    def with_release(project, **keys):
+        write(project, **keys | {"defaults": {"claude_code": release, **keys.get("defaults", {})}})
+
+    with pytest.MonkeyPatch.context() as patch:
+        if release:
+            patch.setattr(Project, "benchmark", with_release)
+        yield release
+
+
 @pytest.fixture(autouse=True)
-def chosen_claude_code(request, own_cache, tmp_path_factory, monkeypatch):
-    """Under `--claude-code`, every project's Workers are that release's. It is fetched once."""
-    if release := request.config.getoption("--claude-code"):
-        write = Project.benchmark
-
-        def with_release(project, **keys):
-            write(
-                project, **keys | {"defaults": {"claude_code": release, **keys.get("defaults", {})}}
-            )
-
-        monkeypatch.setattr(Project, "benchmark", with_release)
+def fetch_the_release_once(chosen_release, own_cache, tmp_path_factory):
+    if chosen_release:
         shared = tmp_path_factory.getbasetemp() / CACHE
         shared.mkdir(exist_ok=True)
         folders.cache_path(CACHE).parent.mkdir(parents=True)

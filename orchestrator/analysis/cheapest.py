@@ -10,7 +10,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from math import inf
 
-from orchestrator.analysis.matching import ScoredBaseline, match_runs, means_comparable
+from orchestrator.analysis.matching import (
+    ScoredBaseline,
+    match_runs,
+    means_comparable,
+    present_keys,
+)
 from orchestrator.analysis.models import BaselineRow, MatrixCell, MatrixSummary
 from orchestrator.analysis.verdict import make_verdict
 from orchestrator.config.benchmark import Benchmark
@@ -23,19 +28,10 @@ __all__ = ["summarise_matrix"]
 def summarise_matrix(
     benchmark: Benchmark, rows: Sequence[BaselineRow], sides: Mapping[str, ScoredBaseline]
 ) -> MatrixSummary | None:
-    """Rank the cells whose baselines are `rows`. Return None unless two can be ranked."""
-    workflows = {each.name: each for each in benchmark.workflows}
-    cells = [
-        MatrixCell(
-            workflow_name=row.workflow_name,
-            workflow=workflows[sides[row.workflow_name].workflow].declared_name,
-            labels=dict(workflows[sides[row.workflow_name].workflow].matrix_labels),
-            mean=row.stats.mean,
-            mean_cost_usd=row.mean_cost_usd,
-        )
-        for row in rows
-    ]
-    cells.sort(key=lambda cell: inf if cell.mean_cost_usd is None else cell.mean_cost_usd)
+    """Rank the matrix's cells among the `rows`. Return None unless two can be ranked."""
+    if not benchmark.matrix or benchmark.base:
+        return None
+    cells = _cells_by_cost(benchmark, rows, sides)
     ranked = _comparable_cells(cells, sides)
     if len(ranked) < 2:
         return None
@@ -52,6 +48,25 @@ def summarise_matrix(
         sentence=_sentence(cheapest, by_score[0], ranked, tasks, benchmark.min_difference),
         notes=list(_notes(cells, cheapest, tasks)),
     )
+
+
+def _cells_by_cost(
+    benchmark: Benchmark, rows: Sequence[BaselineRow], sides: Mapping[str, ScoredBaseline]
+) -> list[MatrixCell]:
+    by_name = {each.name: each for each in benchmark.workflows}
+    workflows = {key: by_name[sides[key].workflow] for key in present_keys(benchmark, sides)}
+    cells = [
+        MatrixCell(
+            workflow_name=row.workflow_name,
+            workflow=workflow.declared_name,
+            labels=dict(workflow.matrix_labels),
+            mean=row.stats.mean,
+            mean_cost_usd=row.mean_cost_usd,
+        )
+        for row in rows
+        if (workflow := workflows.get(row.workflow_name))
+    ]
+    return sorted(cells, key=lambda cell: inf if cell.mean_cost_usd is None else cell.mean_cost_usd)
 
 
 def _comparable_cells(

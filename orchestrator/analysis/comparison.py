@@ -12,7 +12,6 @@ from orchestrator.analysis.matching import (
     ScoredBaseline,
     match_runs,
     means_comparable,
-    present_keys,
     scored_baselines,
 )
 from orchestrator.analysis.models import BaselineRow, Comparison, ComparisonRow, Method
@@ -78,7 +77,6 @@ def compare(
             if read_costs and not row.older and (split := split_cost(runs, read_costs)):
                 splits[candidate.key] = split
     notes += [*version_notes(benchmark, sides, selection), *selection.notes]
-    cells = present_keys(benchmark, sides) if benchmark.matrix and not benchmark.base else []
     if rows:
         first = sides[rows[0].workflow_name]
         _mark_frontier([row for row in rows if means_comparable(sides[row.workflow_name], first)])
@@ -93,7 +91,7 @@ def compare(
         comparisons=pairs,
         notes=list(dict.fromkeys(notes)),  # A note on the reference comes with each pair.
         cost_splits=splits,
-        matrix=summarise_matrix(benchmark, [r for r in rows if r.workflow_name in cells], sides),
+        matrix=summarise_matrix(benchmark, rows, sides),
         caveats=baseline_caveats(rows, method) + ([SCRIPTED_NOTICE] if scripted else []),
     )
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 from orchestrator.analysis.matching import (
@@ -112,8 +113,8 @@ def _select_like(
     if not (chosen := _chosen_keys(only, benchmark, sides)):
         return whole
     leading = [pair for pair in whole.leading if pair.candidate in chosen]
-    in_pairs = {key for pair in leading for key in pair}
-    asks_for_like = len(only) == 1 or crossed.issuperset(only) or chosen == in_pairs
+    in_pairs = set(chain.from_iterable(leading))
+    asks_for_like = any([len(only) == 1, crossed.issuperset(only), chosen == in_pairs])
     if against is None and not (leading and asks_for_like):
         return None
     return Selection(whole.against, leading, [], sorted(chosen))
