@@ -60,6 +60,7 @@ def test_a_run_is_entered_checked_and_checked_out_and_stays_as_it_was(anywhere):
     assert digest_of_results(project) == before
 
 
+@pytest.mark.slow
 def test_a_run_folder_of_the_first_release_is_entered_and_checked_out(isolated):
     with tarfile.open(STORED / "project.tar.gz") as archive:
         archive.extractall(isolated.folder, filter="data")

@@ -158,6 +158,7 @@ def test_a_prompt_needs_no_file(project):
 
 
 @pytest.mark.timeout(400)
+@pytest.mark.slow
 def test_chaos(image):
     command = [sys.executable, ROOT / "scripts/chaos.py", "--runs=6"]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -30,7 +30,8 @@ def test_help_and_completion_import_nothing_heavy_and_fit_a_narrow_terminal(proj
         [sys.executable, "-c", ASK_FOR_HELP], cwd=project.folder, env=env, text=True
     )
     assert said.splitlines()[-2:] == ["plain,calc", "[]"]
-    assert max(map(len, said.partition("Usage: bench build")[0].splitlines())) <= 60
+    main_help = said.partition("\nUsage: ")[0]
+    assert max(map(len, main_help.splitlines())) <= 60
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,7 @@ def source(*right):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.slow
 def test_setup_runs_once_in_the_earliest_start_and_the_work_is_what_is_tested(isolated):
     commit(repo := isolated.folder / "repo", PROJECT | source("add"))
     first = commit(repo, source("add", "double") | {"tests/test_a.py": PYTHON.tests("double")})

@@ -19,6 +19,7 @@ PATCH = "--- a/calc.py\n+++ b/calc.py\n@@ -1,2 +1,2 @@\n def add(a, b):\n-    re
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.slow
 def test_the_bundled_suite_tells_right_from_wrong(tmp_path, monkeypatch):
     suite = load_benchmark(ROOT / "benchmarks/suite/benchmark.yaml")
     sandbox = SandboxSettings(env=NO_PLUGINS)
