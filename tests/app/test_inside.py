@@ -6,6 +6,8 @@ import pty
 import subprocess
 import tarfile
 
+import pytest
+
 from orchestrator import bundles
 from orchestrator.engines.unpacking import unpack_workspace
 from tests.store.test_formats import STORED
