@@ -14,7 +14,7 @@ from orchestrator.store.records import Run
 
 __all__ = ["differs_only_in_unused_parts", "unused_additions", "usage", "usage_of_parts"]
 
-_ACTS_UNASKED = ("hook", "lsp", "settings")
+_ACTS_UNASKED = ("hook:", "lsp:", "settings:")
 _PART_FIELDS = {"plugin contents", "skills", "task skills"}
 
 
@@ -32,14 +32,17 @@ def usage_of_parts(runs: ByTask, parts: Sequence[str]) -> Usage | None:
     """Return how many runs used any of the parts with these ids. None if no run has a record."""
     if not (recorded := [run for run in _every(runs) if run.metrics.tool_counts is not None]):
         return None
-    count = sum(_took_effect(parts, _used(run)) for run in recorded)
+    count = sum(_took_effect(parts, run) for run in recorded)
     return Usage(share=100 * count / len(recorded), used=count, n=len(recorded))
 
 
 def unused_additions(runs: MatchedRuns) -> list[str]:
     """Return the plugins and bare skills that only the candidate has, and that no run used."""
-    used = {name for run in _every(runs.candidate) for name in _used(run)}
-    return [owner for owner, parts in _additions(runs).items() if not _took_effect(parts, used)]
+    return [
+        owner
+        for owner, parts in _additions(runs).items()
+        if not any(_took_effect(parts, run) for run in _every(runs.candidate))
+    ]
 
 
 def differs_only_in_unused_parts(
@@ -87,14 +90,25 @@ def _additions(runs: MatchedRuns) -> dict[str, list[str]]:
     return owners
 
 
-def _took_effect(parts: Sequence[str], used: set[str]) -> bool:
-    """Tell whether any part was used, or may have acted without being called."""
-    # A part may be called with or without its plugin's prefix.
-    called = {re.split(r"[ :/]", name)[-1] for name in used}
-    for part in parts:
-        kind, *_, name = part.split(":")
-        server = re.sub(r"[^\w-]", "_", name)
-        is_server_used = kind == "mcp" and any(f"_{server}__" in tool for tool in called)
-        if kind in _ACTS_UNASKED or is_server_used or name in called:
-            return True
-    return False
+def _took_effect(parts: Sequence[str], run: Run) -> bool:
+    """Tell whether a run used any of the parts, or one may have acted without being called."""
+    return any(part.startswith(_ACTS_UNASKED) or _was_called(part, run) for part in parts)
+
+
+def _was_called(part: str, run: Run) -> bool:
+    kind, _, name = part.partition(":")
+    metrics = run.metrics
+    if kind == "mcp":
+        servers = (re.sub(r"[^\w-]", "_", each) for each in (name, f"plugin:{name}"))
+        prefixes = tuple(f"mcp__{server}__" for server in servers)
+        return any(tool.startswith(prefixes) for tool in metrics.tool_counts or ())
+    if kind == "agent":
+        kinds, calls = ["agent"], [*(metrics.subagents or ())]
+    else:  # The Skill tool and a slash can each call both kinds.
+        kinds, calls = ["skill", "command"], [*(metrics.skills or ()), *(metrics.commands or ())]
+    # A call may leave out the plugin's prefix, unless another part has just that name.
+    return any(
+        call == name
+        or (name.endswith(f":{call}") and not any(f"{k}:{call}" in run.loaded_parts for k in kinds))
+        for call in (each.lstrip("/") for each in calls)
+    )
