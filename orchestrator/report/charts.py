@@ -6,7 +6,8 @@ import io
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, product
+from math import dist, hypot
 from xml.etree import ElementTree
 
 import matplotlib.style
@@ -25,10 +26,12 @@ from orchestrator.units import points, task_name
 
 __all__ = ["COLOURS", "cost_chart", "dot_chart", "effect_charts", "trend_charts"]
 
+_Point = tuple[float, float]
+
 COLOURS = 8
 _WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 440, 38, 14, 12, 46
 """The width and margins, in points. One width suits a phone and half of a desktop's page."""
-_DOT_SIZE = 9
+_DOT_SIZE, _MARKER_SIZE, _MARKER_STEP = 9, 16, 24
 _WIDE_RANGE = 10
 """Costs that differ by this factor get a logarithmic axis, to keep the cheap ones apart."""
 _CSS_VARIABLES = ["ink", "muted", "line", "card", "good", "bad", *(f"c{n}" for n in range(COLOURS))]
@@ -104,14 +107,16 @@ def cost_chart(rows: Sequence[BaselineRow], matrix: MatrixSummary | None = None)
         frontier = sorted((cost, mean) for cost, mean, _, row in placed if row.on_frontier)
         if frontier:
             axes.plot(*zip(*frontier, strict=True), ":", color=_PALETTE["muted"], lw=1.2)
-        for cost, mean, number, row in placed:
-            if row.shown_interval:
-                axes.plot([cost] * 2, row.shown_interval, color=_colour(number), lw=4, alpha=0.45)
-            _numbered_marker(axes, cost, mean, number)
-            if matrix and row.workflow_name == matrix.cheapest:
-                axes.plot(cost, mean, "o", ms=22, mfc="none", mec=_PALETTE["ink"], mew=1.5)
         _cost_axis(axes, [cost for cost, *_ in placed])
         axes.set_ylim(_axis_start(list(map(_lower_bound, rows))), 100)
+        markers = _moved_apart(axes, [(cost, mean) for cost, mean, *_ in placed])
+        for (cost, mean, number, row), (x, y) in zip(placed, markers, strict=True):
+            if row.shown_interval:
+                axes.plot([cost] * 2, row.shown_interval, color=_colour(number), lw=4, alpha=0.45)
+            axes.plot([cost, x], [mean, y], "o-", color=_colour(number), lw=1, ms=4)
+            _numbered_marker(axes, x, y, number)
+            if matrix and row.workflow_name == matrix.cheapest:
+                axes.plot(x, y, "o", ms=22, mfc="none", mec=_PALETTE["ink"], mew=1.5)
         axes.grid()
 
     label = "Mean score against cost. The table of baselines gives the same."
@@ -273,8 +278,21 @@ def _swarm(places: Sequence[float]) -> list[float]:
     return [lift * step for lift in lifts]
 
 
+def _moved_apart(axes: Axes, places: Sequence[_Point]) -> list[_Point]:
+    """Return where to draw numbered markers, so that none hides another."""
+    pixels = axes.figure.dpi / 72
+    steps = [n * _MARKER_STEP * pixels for n in range(-10, 11)]
+    moves = sorted(product(steps, steps), key=lambda move: (hypot(*move), abs(move[1])))
+    room, taken = axes.bbox.padded(1), list[_Point]()
+    for x, y in axes.transData.transform(places):
+        near = ((x + right, y + up) for right, up in moves if room.contains(x + right, y + up))
+        free = (p for p in near if all(dist(p, each) >= _MARKER_SIZE * pixels for each in taken))
+        taken.append(next(free, (x, y)))
+    return [(x, y) for x, y in axes.transData.inverted().transform(taken)]
+
+
 def _numbered_marker(axes: Axes, x: float, y: float, number: int) -> None:
-    axes.plot(x, y, "o", color=_colour(number), ms=16, mew=0, zorder=3 + number)
+    axes.plot(x, y, "o", color=_colour(number), ms=_MARKER_SIZE, mew=0, zorder=3 + number)
     axes.text(x, y, str(number + 1), ha="center", va="center_baseline").set(
         color=_PALETTE["card"], size=10, weight="bold", zorder=3.5 + number
     )

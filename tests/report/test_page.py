@@ -1,5 +1,8 @@
 """The HTML report, in a browser."""
 
+from itertools import combinations
+from math import dist
+
 import pytest
 from playwright.sync_api import expect
 
@@ -222,3 +225,13 @@ def test_the_note_on_endpoints_names_the_hosts_as_text(stored, visit):
     stored.add(PLAN, [50, 60], endpoint="<b>host</b>")
     notes = visit(as_html(overview(stored))).locator("header .notes")
     expect(notes).to_contain_text(f"{PLAN} used <b>host</b>; {DIRECT} used a.example.invalid.")
+
+
+def test_no_marker_hides_another_with_the_same_score_and_cost(stored, visit):
+    for name in "abcde":
+        stored.add(f"{name}-v1", [100, 100])
+    labels = visit(as_html(overview(stored))).locator("#costs svg text[style*='font-weight']")
+    boxes = [label.bounding_box() for label in labels.all()]
+    assert len(boxes) == 5
+    for one, other in combinations(boxes, 2):
+        assert dist((one["x"], one["y"]), (other["x"], other["y"])) > one["height"]
