@@ -82,7 +82,10 @@ def take_apart(benchmark: Benchmark, results: Results, scratch: Path) -> Subject
     parts = list_parts(workflow, sources, {task.id for task in benchmark.tasks})
     edited = {task for each in sources if each.in_repository for task in each.tasks}
     tasks = [_pinned(task, start, keep_history=task.id not in edited) for task, start in starts]
+    settings = workflow.settings.model_dump(exclude={"allow_broken"})
     fingerprint: Fingerprint = {
+        **{f"`{name}`": digest(value) for name, value in settings.items()},
+        **{f"the prompt of {task.id}": digest(task.prompt) for task in benchmark.tasks},
         **{part.name: part.content for part in parts},
         **{f"the start of {task.id}": start.commit for task, start in starts if start},
         **{f"the scoring of {plan.task.id}": digest(plan.fingerprint) for plan in plans},

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from statistics import fmean
 from typing import Literal, NamedTuple
 
 from orchestrator.analysis import measures
@@ -91,6 +92,8 @@ class AblationResult(BaseSchema):
     parts: list[PartRow]
     plan: Plan
     scored_runs: int
+    mean_score: float | None
+    """The mean of the experiment's runs, over all arms."""
     lean: Lean | None
     """None until the experiment is complete, and if it keeps every part."""
     finished: bool
@@ -100,7 +103,7 @@ class AblationResult(BaseSchema):
 class _Effects(NamedTuple):
     scores: dict[str, Effect]
     costs: dict[str, Effect]
-    scored_runs: int
+    run_scores: list[float]
 
 
 def summarise_ablation(ablation: Ablation, results: Results) -> AblationResult:
@@ -113,7 +116,8 @@ def summarise_ablation(ablation: Ablation, results: Results) -> AblationResult:
         request_tokens=ablation.request_tokens,
         parts=[_row(part, effects, ablation.left_out) for part in ablation.parts],
         plan=_plan(ablation),
-        scored_runs=effects.scored_runs,
+        scored_runs=len(effects.run_scores),
+        mean_score=fmean(effects.run_scores) if effects.run_scores else None,
         lean=_lean(ablation, results) if ablation.left_out else None,
         finished=ablation.finished,
         notes=ablation.notes,
@@ -133,7 +137,9 @@ def newest_ablations(results: Results) -> list[AblationResult]:
 
 def parts_to_leave_out(ablation: Ablation, results: Results) -> list[str]:
     """Return the tested parts that the lean workflow does without."""
-    scores, costs, _ = _effects(ablation, ablation.experiment(results).read_all())
+    scores, costs, run_scores = _effects(ablation, ablation.experiment(results).read_all())
+    if not any(run_scores):  # Any workflow would be confirmed as no worse than one that scores 0.
+        return []
     size = ablation.min_difference
     return [name for name in scores if not is_worth_keeping(scores[name], costs.get(name), size)]
 
@@ -156,11 +162,12 @@ def _effects(ablation: Ablation, baselines: Mapping[str, Baseline]) -> _Effects:
     def by_name(effects: list[Effect] | None) -> dict[str, Effect]:
         return dict(zip((part.name for part in ablation.tested), effects or (), strict=False))
 
-    if not (scored := sum(len(group) for arm in runs for group in arm.values())):
-        return _Effects({}, {}, 0)
+    every = (run for arm in runs for group in arm.values() for run in group)
+    if not (run_scores := [run.score for run in every if run.score is not None]):
+        return _Effects({}, {}, [])
     scores = score_effects(ablation.arms, list(values(lambda run: run.score)))
     costs = cost_effects(ablation.arms, list(values(measures.cost)))
-    return _Effects(by_name(scores), by_name(costs), scored)
+    return _Effects(by_name(scores), by_name(costs), run_scores)
 
 
 def _row(part: ChosenPart, effects: _Effects, left_out: list[str] | None) -> PartRow:

@@ -99,6 +99,10 @@ def ablate(
     _require_runnable(benchmark, options)
     new_gateway = partial(open_gateway, benchmark.prices, model_script, patience_seconds)
     new_gateway()  # A missing credential or a faulty script is reported before the measuring.
+    earlier = [] if resume else _begun(_stored(benchmark.workflows[0].name, results), results)
+    if not all(each.finished for each in earlier):
+        message = "An earlier ablation is unfinished. Without --resume, this is a new one."
+        log.info("earlier_ablation_unfinished", message=message)
     engines = open_engines(benchmark, options.engine)
     with folders.scratch("ablation") as scratch:
         subject = take_apart(benchmark, results, scratch)
@@ -135,9 +139,11 @@ class _Stages:
                 return cut_short
             ablation.left_out = parts_to_leave_out(ablation, self.results)
             ablation.save(self.results)
-        cut_short, ablation.patches = self._confirm(ablation.left_out), []
+        cut_short = self._confirm(ablation.left_out)
         lean = summarise_ablation(ablation, self.results).lean
-        if lean and lean.outcome != "worse" and not cut_short:
+        if lean and lean.outcome == "worse":
+            self._withdraw_patches()
+        elif lean and not cut_short:
             self._write_patches(lean.left_out)
         ablation.finished = not cut_short
         ablation.save(self.results)
@@ -205,6 +211,7 @@ class _Stages:
         ablation = self.ablation
         patches, notes = make_patches(self.subject, self._members(left_out), self.benchmark_text)
         first = Path(ablation.options.output or ablation.folder(self.results) / "lean.patch")
+        ablation.patches = []
         for number, patch in enumerate(patches, 1):
             path = first if number == 1 else first.with_stem(f"{first.stem}-{number}")
             _require_free(path)
@@ -213,6 +220,15 @@ class _Stages:
             folder, clone_of = (place, None) if is_here else (None, place)
             ablation.patches.append(StoredPatch(file=str(path), folder=folder, clone_of=clone_of))
         ablation.notes = list(dict.fromkeys([*ablation.notes, *notes]))
+
+    def _withdraw_patches(self) -> None:
+        """Warn of patches that were written before the lean workflow turned out worse."""
+        ablation = self.ablation
+        ablation.notes += [
+            f"Do not apply {patch.file}, which was written before the confirmation ended."
+            for patch in ablation.patches
+        ]
+        ablation.patches = []
 
 
 def _narrowed(benchmark: Benchmark, workflow: str, options: AblationOptions) -> Benchmark:
@@ -262,16 +278,17 @@ def _to_resume(
 ) -> Ablation:
     """Return the workflow's newest unfinished ablation with the new options, or else its newest."""
     name = benchmark.narrow([workflow]).workflows[0].name
-    stored = [each for each in stored_ablations(results) if each.workflow == name]
-    if not stored:
+    if not (stored := _stored(name, results)):
         if not results.scripted and stored_ablations(results.scripted_twin()):
             raise StorageError("The stored ablation is scripted. Give its --model-script again.")
         raise StorageError(f"No ablation of `{name}` has begun. Run it without --resume.")
-    # One that was refused before its first run must not hide one that has paid work.
-    begun = [each for each in stored if each.experiment(results).keys()]
-    ablation = ([each for each in begun if not each.finished] or stored)[-1]
-    if given.keys() & {"confirm_runs", "output"}:  # These can add to a finished ablation.
-        ablation.finished = False
+    begun = _begun(stored, results) or stored
+    newest = begun[-1]
+    has_new_margin = newest.min_difference != benchmark.min_difference
+    if has_new_margin or given.keys() & {"confirm_runs", "output"}:
+        newest.finished = False  # These can add to a finished ablation.
+    ablation = ([each for each in begun if not each.finished] or begun)[-1]
+    ablation.min_difference = benchmark.min_difference  # The confirmation stops by the file's.
     for option, value in AblationOptions(**given).model_dump(include=set(given)).items():
         if option not in _KEPT_ON_RESUME:
             setattr(ablation.options, option, value)
@@ -279,3 +296,12 @@ def _to_resume(
             message = f"The resumed ablation keeps its own `{option}`: {kept}."
             log.warning("option_ignored_on_resume", message=message)
     return ablation
+
+
+def _stored(workflow: str, results: Results) -> list[Ablation]:
+    return [each for each in stored_ablations(results) if each.workflow == workflow]
+
+
+def _begun(ablations: Sequence[Ablation], results: Results) -> list[Ablation]:
+    """Leave out those refused before their first run, which must not hide one with paid work."""
+    return [each for each in ablations if each.experiment(results).keys()]

@@ -72,6 +72,8 @@ class Batch:
         self._file_workflows = [] if options.base else benchmark.workflows
         self._engines = engines
         self._gateway = gateway
+        self._spent_before_usd = gateway.budget.spent_usd
+        """What earlier batches have used of the same cap."""
         self._cells: dict[tuple[str, str], Cell] = {}
         self._ended: dict[str, Run] = {}
 
@@ -240,8 +242,10 @@ class Batch:
                 self._say_what_is_known(rounds)
 
     def _say_what_is_known(self, rounds: UntilDecided) -> None:
-        spent = dollars(self._gateway.budget.spent_usd)
-        lines = [*rounds.known_so_far(), f"Spent so far: {spent} on {len(self.runs)} runs."]
+        earlier = self._spent_before_usd
+        spent = dollars(self._gateway.budget.spent_usd - earlier)
+        before = f", and {dollars(earlier)} on earlier ones" if earlier else ""
+        lines = [*rounds.known_so_far(), f"Spent so far: {spent} on {len(self.runs)} runs{before}."]
         log.info("look_taken", message="\n".join(lines))
 
     def _plan_runs(self, pairs: Iterable[tuple[str, str]]) -> None:

@@ -116,11 +116,13 @@ def ablate(
     say(f"Results are in {finished.folder}\n")
     _print(finished.result, as_json=as_json, dry_run=False)
     if batch := finished.cut_short:
+        lean = finished.result.lean
+        no_patch = "" if lean and lean.patches else ", so there is no patch yet"
         problem = (
-            f"{batch.missing} run(s) could not be made or scored, so there is no patch yet."
+            f"{batch.missing} run(s) could not be made or scored{no_patch}."
             " --resume goes on, and pays for no finished run again."
         )
-        if finished.result.lean:
+        if lean and not lean.patches:
             problem += " With --confirm-runs 0, it writes the patch unconfirmed."
         say(f"{batch.stopped}\n{problem}" if batch.stopped else problem, "error")
         raise SystemExit(RUNS_FAILED)

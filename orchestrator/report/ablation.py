@@ -8,12 +8,21 @@ from functools import partial
 
 from orchestrator.analysis.ablation import AblationResult, Lean, PartRow
 from orchestrator.report.cost_tables import CostTable
-from orchestrator.units import amount, counted, dollars, percent, signed, some_of, span, times
+from orchestrator.units import (
+    amount,
+    counted,
+    dollars,
+    percent,
+    points,
+    signed,
+    some_of,
+    span,
+    times,
+)
 
 __all__ = ["conclusions", "parts_table", "patch_lines", "plan_lines"]
 
 _MOST_NAMES = 12
-_TO_CONFIRM = "--resume goes on, up to --confirm-runs."
 _signed_dollars = partial(signed, unit=dollars)
 
 
@@ -60,11 +69,19 @@ def conclusions(result: AblationResult) -> Iterator[str]:
             " Any interval allows for whatever the others would score."
         )
         return
+    if result.mean_score == 0:
+        yield (
+            "Every run scored 0, even with all the parts, so these tasks show nothing about them"
+            " and there is no patch. Read a run with `bench show`, or choose easier tasks."
+        )
+        return
     for verdict in ("helps", "hurts"):
         if names := [part.name for part in result.parts if part.verdict == verdict]:
             yield f"{verdict.capitalize()}: {some_of(names, _MOST_NAMES)}."
     if not any(part.verdict in ("helps", "hurts") for part in result.parts):
         yield f"In {result.scored_runs} runs, no part is shown to help or hurt."
+    if result.mean_score == 100:
+        yield "Every run scored 100. Harder tasks may need parts that these do not."
     if unsure := [p.name for p in result.parts if p.verdict == "inconclusive" and p.in_lean]:
         yield f"Kept, since it may help or it saves money: {some_of(unsure, _MOST_NAMES)}."
     if result.lean:
@@ -109,7 +126,8 @@ def _notes(result: AblationResult) -> Iterator[str]:
     if any(part.verdict for part in result.parts):
         yield (
             "An effect is the mean with the part minus the mean without it, in points and in"
-            " dollars. The intervals are corrected for their number."
+            " dollars. The intervals are corrected for their number. The mean score of all runs is"
+            f" {points(result.mean_score)}."
         )
     for part in result.parts:
         if part.held_fixed:
@@ -123,12 +141,14 @@ def _lean_lines(result: AblationResult, lean: Lean) -> Iterator[str]:
     tokens = sum(part.tokens or 0 for part in result.parts if part.name in lean.left_out)
     saving = f", about {tokens:,} tokens of every request" if tokens else ""
     yield f"The lean workflow leaves out {some_of(lean.left_out, _MOST_NAMES)}{saving}."
-    yield _confirmation(lean, amount(result.min_difference))
+    yield _confirmation(result, lean)
 
 
-def _confirmation(lean: Lean, loss: str) -> str:
+def _confirmation(result: AblationResult, lean: Lean) -> str:
+    loss = amount(result.min_difference)
+    advice = f"To go on, give --resume{' and a higher --confirm-runs' if result.finished else ''}."
     if not (row := lean.comparison):
-        return f"Not confirmed: it has not been run against the whole workflow. {_TO_CONFIRM}"
+        return f"Not confirmed: it has not been run against the whole workflow. {advice}"
     found = (
         f"on {row.n + row.against_n} fresh runs it is {signed(row.difference)} points from the"
         f" whole workflow ({span(row.ci_95)})"
@@ -142,4 +162,4 @@ def _confirmation(lean: Lean, loss: str) -> str:
             f"Worse: {found}. So there is no patch. Some of those parts matter, perhaps together:"
             " raise --runs, or group them with --part."
         )
-    return f"Not confirmed: {found}. A loss of {loss} is not ruled out. {_TO_CONFIRM}"
+    return f"Not confirmed: {found}. A loss of {loss} is not ruled out. {advice}"

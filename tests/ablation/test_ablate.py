@@ -31,6 +31,11 @@ def ablate(project, *more, code=0):
     return project.bench("ablate", "bench.yaml", *options, *more, code=code)
 
 
+def edit(project, **keys):
+    given = yaml.safe_load((project.folder / "bench.yaml").read_text())
+    project.files({"bench.yaml": yaml.safe_dump(given | keys)})
+
+
 def verdicts(result):
     return {part["name"]: part["verdict"] for part in result["parts"]}
 
@@ -65,7 +70,9 @@ def test_a_cap_stops_the_experiment_and_a_changed_part_cannot_resume_it(project)
     assert verdicts(result) == {"CLAUDE.md#Needed": "inconclusive"}
     assert "--max-cost of $4.5" in done.stderr
     commit(project.folder / "repo", {"CLAUDE.md": "## Needed\nOther."})
-    assert "changed since it began: CLAUDE.md#Needed" in ablate(project, "--resume", code=2).stderr
+    edit(project, prompt="Another task.", defaults={"effort": "low"})
+    changed = "changed since it began: `effort`, the prompt of calc, CLAUDE.md#Needed"
+    assert changed in ablate(project, "--resume", code=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -121,5 +128,21 @@ def test_the_one_needed_section_of_seven_is_named_confirmed_and_kept(anywhere):
 @pytest.mark.timeout(900)
 def test_a_lean_workflow_that_turns_out_worse_gets_no_patch(project):
     set_up(project, ["A", "B", "C"], rule(SOLVE, request="Rule of [ABC]"), rule({"text": "No."}))
-    done = ablate(project, "--output=lean.patch")
+    ablate(project, "--confirm-runs=0", "--output=early.patch")
+    done = ablate(project, "--resume", "--confirm-runs=20", "--output=lean.patch")
     assert "Worse: " in done.stdout and not (project.folder / "lean.patch").exists()
+    assert f"Do not apply {project.folder / 'early.patch'}" in done.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_a_resumed_confirmation_takes_the_new_margin_and_counts_its_own_spending(project):
+    set_up(project, ["A"], rule(DOLLAR | SOLVE, DOLLAR))
+    edit(project, comparison={"min_difference": 5})
+    ablate(project, "--max-cost=3", code=3)
+    assert "An earlier ablation is unfinished" in ablate(project, "--max-cost=3", code=3).stderr
+    done = ablate(project, "--resume", "--max-cost=100", "--confirm-runs=4")
+    assert "Spent so far: $16.00 on 8 runs, and $3" in done.stderr
+    assert "A loss of 5 points is not ruled out" in done.stdout
+    edit(project, comparison={"min_difference": 90})
+    assert "A loss of 90 points is ruled out" in ablate(project, "--resume").stdout

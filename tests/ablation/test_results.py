@@ -74,6 +74,20 @@ def test_only_a_loss_that_is_ruled_out_confirms(project, ablation, scores, outco
     assert list(conclusions(result))[-1].startswith(opening)
 
 
+@pytest.mark.parametrize(
+    ("score", "left_out", "sentence"),
+    [(0, [], "Every run scored 0"), (100, NAMES, "Every run scored 100")],
+)
+def test_tasks_too_hard_or_too_easy_are_named(project, ablation, score, left_out, sentence):
+    ablation.id, stored = "another", Stored(project)
+    stored.results = ablation.experiment(stored.results)
+    for label in ablation.arm_labels:
+        stored.add(ablation.key(label), [score] * 4)
+    result = confirm(project, ablation, [])
+    assert (result.mean_score, ablation.left_out) == (score, left_out)
+    assert sentence in "\n".join(conclusions(result))
+
+
 def test_the_report_shows_an_ablation_although_no_baseline_is_stored(project, ablation):
     def report(form):
         printed(project, "report", "bench.yaml", "--output=report", f"--format={form}")
