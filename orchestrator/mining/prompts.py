@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from orchestrator.mining.changes import Change
 from orchestrator.mining.interface import NeededName
 from orchestrator.mining.messages import plain_text
+from orchestrator.mining.source_code import without_comments
 
-__all__ = ["Wording", "make_fair"]
+__all__ = ["INTERFACE", "Wording", "make_fair"]
 
 MIN_LINE_LENGTH = 12
 LEFT_OUT = "[...]"
+INTERFACE = "\n\n## Interface\n\n"
 
 _LOOKS_LIKE_CODE = re.compile(r"[=;{\[]|\w\(|^(return|raise|throw|yield|import)\b|:$")
 _COMMENT_START = re.compile(r"#(?!\[)|//|/?\*")
@@ -31,17 +33,19 @@ def make_fair(wording: Wording, change: Change, names: Sequence[NeededName]) -> 
     prompt, brief = (_without_solution(text, change) for text in (wording.prompt, wording.brief))
     if prompt.startswith("/"):  # Claude Code would take it for a slash command.
         prompt = f"Task: {prompt}"
-    if missing := dict.fromkeys(name.description for name in names if not name.is_in(prompt)):
+    lacking = {name.text for name in names if not name.is_in(prompt)}
+    if missing := dict.fromkeys(name.description for name in names if name.text in lacking):
         items = plain_text("\n".join(f"- {description}" for description in missing))
-        prompt += f"\n\n## Interface\n\nUse these exactly as they are written:\n\n{items}"
+        prompt += f"{INTERFACE}Use these exactly as they are written:\n\n{items}"
     return Wording(prompt, brief, wording.by_model)
 
 
 def _without_solution(text: str, change: Change) -> str:
     text = plain_text(text).strip()
-    lines = {line.strip() for file in change.source for line in file.added_lines}
+    added = (line for file in change.source for line in file.added_lines)
+    lines = {without_comments(line).strip() for line in added}
     for line in sorted(filter(_is_telling, lines), key=lambda line: (-len(line), line)):
-        pattern = r"\s+".join(map(re.escape, line.removesuffix(";").split()))
+        pattern = r"\s+".join(map(re.escape, line.rstrip(";{").split()))
         text = re.sub(pattern, LEFT_OUT, text)
     gap = re.escape(LEFT_OUT)
     return re.sub(rf"{gap}(\s*{gap})+", LEFT_OUT, text)
