@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import difflib
 import os
 import secrets
@@ -48,7 +49,8 @@ class PromptWriter:
 
     def __init__(self, gateway: Gateway, max_cost: float | None) -> None:
         self._gateway = gateway
-        self._reserved_usd = 0.0
+        self._unanswered: dict[asyncio.Event, float] = {}
+        """The estimate for each request that is under way, by the event of its end."""
         self.model = pinned_model("sonnet", os.environ) or _DEFAULT_MODEL
         gateway.budget.limit_usd = max_cost
 
@@ -86,11 +88,14 @@ class PromptWriter:
 
     async def _ask(self, commit: str, system: str, text: str) -> _Request:
         estimate, limit = self.estimate_usd(len(text)), self._gateway.budget.limit_usd
-        if limit is not None and self.spent_usd + self._reserved_usd + estimate > limit:
-            raise ModelError(f"A better one might pass the --max-cost of ${limit:g}.")
+        while limit and self.spent_usd + sum(self._unanswered.values()) + estimate > limit:
+            if not self._unanswered:
+                raise ModelError(f"A better one might pass the --max-cost of ${limit:g}.")
+            await next(iter(self._unanswered)).wait()  # It may cost less than its estimate.
         ledger = Ledger(folders.cache("mined-prompts") / f"{commit}.ledger.jsonl")
         agent = Agent(self._gateway, self.model, Caller(agent="writer"), ledger)
-        self._reserved_usd += estimate
+        ended = asyncio.Event()
+        self._unanswered[ended] = estimate
         try:
             return _Request.model_validate(
                 await agent.ask(system, text, _Request.model_json_schema())
@@ -98,7 +103,8 @@ class PromptWriter:
         except ValidationError:
             raise ModelError("The model gave no usable answer.") from None
         finally:
-            self._reserved_usd -= estimate
+            del self._unanswered[ended]
+            ended.set()
 
 
 def _describe(change: Change, names: Sequence[NeededName]) -> str:
