@@ -22,6 +22,7 @@ from orchestrator.inputs.resolve import resolve_tasks
 from orchestrator.interrupts import run_interruptibly
 from orchestrator.mining.benchmark_file import MinedFile
 from orchestrator.mining.candidates import Candidate, choose_candidates
+from orchestrator.mining.claude_files import find_claude_files_out_of_reach
 from orchestrator.mining.commits import read_commits
 from orchestrator.mining.dockerfile import require_no_solutions
 from orchestrator.mining.environments import Environments
@@ -32,7 +33,7 @@ from orchestrator.mining.reasons import Rejection
 from orchestrator.mining.search import Findings, Search, Verified
 from orchestrator.mining.verification import Verifier
 from orchestrator.mining.writer import PromptWriter
-from orchestrator.units import counted, dollars
+from orchestrator.units import counted, dollars, some_of
 
 __all__ = ["MineOptions", "Mined", "mine"]
 
@@ -132,10 +133,12 @@ def _open_file(
     newer = None if environments.base else environments.newer_image
     if _has_content(path):
         file = MinedFile.read(path, project)
+        _warn_of_rewritten_commits(project, file)
         if newer and newer == file.environment.image:
             environments.base = {"image": newer}
         return file
     environments.today()  # An unknown test runner is refused before anything is pulled.
+    _warn_of_set_up_out_of_reach(project)
     if newer:
         engines.connect(SandboxSettings())
         try:
@@ -145,6 +148,27 @@ def _open_file(
             message = f"The project asks for {newer}, but gets Debian's older toolchain. {error}"
             log.warning("older_toolchain", message=message)
     return MinedFile.new(path, project, environments.today())
+
+
+def _warn_of_rewritten_commits(project: Project, file: MinedFile) -> None:
+    """After a rebase or a squash, the same change is mined again under its new id."""
+    mined = [each for each in file.commits if each.startswith(tuple(file.mined_before))]
+    if gone := [each[:7] for each in mined if not project.history.is_ancestor(each, project.head)]:
+        message = (
+            f"{file.path} has tasks whose commits are not on this branch: {some_of(gone)}. If they"
+            " were rebased or squashed, remove those tasks, or the same change may count twice."
+        )
+        log.warning("commits_not_on_branch", message=message)
+
+
+def _warn_of_set_up_out_of_reach(project: Project) -> None:
+    if names := find_claude_files_out_of_reach(project):
+        place = "the repository's root" if project.checkout else "a clone"
+        message = (
+            f"No workflow will get today's {', '.join(names)}. To measure that set-up, run"
+            f" `bench mine` in {place}."
+        )
+        log.warning("set_up_not_compared", message=message)
 
 
 def _has_content(path: Path) -> bool:

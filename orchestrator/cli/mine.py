@@ -99,6 +99,8 @@ def mine(
         summary_as_json,
     )
 
+    if output.suffix.lower() == ".json":
+        raise ConfigError(f"The file is YAML, so name it like {output.with_suffix('.yaml')}.")
     if image and dockerfile:
         raise ConfigError("Choose --image or --dockerfile, not both.")
     given = {"command": test_command, "report": report, "image": image, "dockerfile": dockerfile}

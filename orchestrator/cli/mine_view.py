@@ -16,6 +16,7 @@ from orchestrator.cli.output import print_line, say
 from orchestrator.config.benchmark import Benchmark
 from orchestrator.config.models import resolve
 from orchestrator.mining.candidates import Candidate
+from orchestrator.mining.prompts import INTERFACE
 from orchestrator.mining.reasons import Reason, Rejection
 from orchestrator.mining.search import MAX_FAILURES_IN_A_ROW, Findings
 from orchestrator.report.console import console
@@ -126,9 +127,14 @@ def _outcome(mined: Mined, benchmark: Benchmark, file: Path) -> list[str]:
         lines = [f"Added {counted(new, 'task')} to {file}, which now has {total}."]
     if mined.spent_usd:
         lines.append(f"The prompts cost {dollars(mined.spent_usd)}.")
-    if terse := [t.id for t in benchmark.tasks if len(t.prompt.split()) < MIN_PROMPT_WORDS]:
+    if terse := [task.id for task in benchmark.tasks if _is_terse(task.prompt)]:
         lines.append(f"These prompts may be too short to work from: {some_of(terse)}.")
     return lines
+
+
+def _is_terse(prompt: str) -> bool:
+    """Tell whether a request has only a few words. A list of names does not say what to do."""
+    return len(prompt.partition(INTERFACE)[0].split()) < MIN_PROMPT_WORDS
 
 
 def _next_step(benchmark: Benchmark, file: Path) -> list[str]:

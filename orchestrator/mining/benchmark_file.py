@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
+import posixpath
 import re
 import secrets
 import shutil
@@ -24,8 +25,9 @@ from orchestrator.config.fields import slug
 from orchestrator.config.load import load_text
 from orchestrator.config.plugins import is_remote
 from orchestrator.config.schema import BenchmarkFile, TaskSection
-from orchestrator.errors import ConfigError
+from orchestrator.errors import ConfigError, RepositoryError
 from orchestrator.inputs.git import without_password
+from orchestrator.inputs.resolve import resolve_tasks
 from orchestrator.mining.candidates import Candidate
 from orchestrator.mining.claude_files import find_claude_files
 from orchestrator.mining.project import Project
@@ -59,7 +61,7 @@ class MinedFile:
         url = project.history.url
         repository = {"url": without_password(url) if is_remote(url) else relative(url)}
         claude_files = find_claude_files(project)
-        imported = [f"/{n}" for n in claude_files if not re.search(r"^\.claude/|CLAUDE\.md$", n)]
+        imported = [n for n in claude_files if not re.search(r"^\.claude/|CLAUDE\.md$", n)]
         templates = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
         templates.filters |= {"inline": _inline, "block": _block}
         template = Path(__file__).with_name("benchmark.yaml.j2").read_text(encoding="utf-8")
@@ -73,7 +75,11 @@ class MinedFile:
                 "report": environment.report,
             },
             files={name: relative(f"{project.checkout}/{name}") for name in claude_files},
-            without=["CLAUDE.md", ".claude", *imported],
+            without=[
+                "CLAUDE.md",
+                ".claude",
+                *(posixpath.join("/", project.folder, n) for n in imported),
+            ],
         )
         return cls(path, text)
 
@@ -84,8 +90,8 @@ class MinedFile:
         try:
             repository = file._content.repository
             if file.commits:
-                file.load()
-        except ConfigError as error:
+                resolve_tasks(file.load())
+        except (ConfigError, RepositoryError) as error:
             raise ConfigError(f"{error}\n{_ELSEWHERE}") from error
         url, is_same = project.history.url, False
         if repository and is_remote(repository.url):
@@ -203,9 +209,14 @@ def _insert_tasks(path: Path, text: str, entries: Sequence[_Entry]) -> str:
         return _insert_tasks(path, f"{text}tasks:\n", entries)
     ((key, value),), lines = pairs, text.split("\n")
     is_list = isinstance(value, yaml.SequenceNode)
+    if is_list and value.flow_style and not value.value:  # A block is easier to read than `[...]`.
+        start, end = value.start_mark, value.end_mark
+        rest = lines[start.line][: start.column].rstrip() + lines[end.line][end.column :]
+        lines[start.line : end.line + 1] = [rest]
+        return _insert_tasks(path, "\n".join(lines), entries)
     if is_list and value.flow_style:
         number, column = value.start_mark.line, value.start_mark.column + 1
-        added = ", ".join(map(_inline, entries)) + (", " if value.value else "")
+        added = ", ".join(map(_inline, entries)) + ", "
         lines[number] = lines[number][:column] + added + lines[number][column:]
     elif is_list or not value.value:
         indent = " " * (value.start_mark.column if is_list else 2)
@@ -221,6 +232,13 @@ class _Dumper(yaml.SafeDumper):
 
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, indentless=False)
+
+    def analyze_scalar(self, scalar: str) -> yaml.emitter.ScalarAnalysis:
+        """Allow tabs in a block. PyYAML would put the whole text on one line, in quotes."""
+        analysis = super().analyze_scalar(scalar)
+        if scalar[:1].strip():
+            analysis.allow_block = super().analyze_scalar(scalar.replace("\t", "-")).allow_block
+        return analysis
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
         return self.represent_scalar("tag:yaml.org,2002:str", data, "|" if "\n" in data else None)

@@ -21,6 +21,7 @@ MAX_SOURCE_LINES = 500
 _TYPE = r"(\w+(\([^)]*\))?!?: *)?"
 _REVERT = re.compile(rf"{_TYPE}revert(s|ed|ing)?\b", re.IGNORECASE)
 _REVERTED_ID = re.compile(r"\breverts? (?:commit )?([0-9a-f]{7,40})\b", re.IGNORECASE)
+_GITS_REVERT_NOTE = re.compile(r"^This reverts commit ([0-9a-f]{40})\b", re.MULTILINE)
 _REVERTED_SUBJECT = re.compile(r'^Revert "(.+)"', re.MULTILINE)
 _VERSION_BUMP = re.compile(
     rf"{_TYPE}(bump(ed)? .*(version|\d\.\d)|(prepare|release|version)[a-z ]* v?\d+\.\d[\w.-]*$"
@@ -30,7 +31,7 @@ _VERSION_BUMP = re.compile(
 _FORMATTERS = r"(black|ruff format|isort|prettier|rustfmt|cargo fmt|gofmt|go fmt|the formatter)"
 _FORMATTING = re.compile(
     rf"style(\(.*\))?:|{_TYPE}((re)?format(ting)?( the)?( code( ?base)?)?\.?$"
-    rf"|((run|apply|(re)?format .*(with|using)) ){_FORMATTERS}\b|{_FORMATTERS}$)",
+    rf"|(run|apply|(re)?format .*(with|using)) `?{_FORMATTERS}\b|{_FORMATTERS}$)",
     re.IGNORECASE,
 )
 
@@ -44,6 +45,8 @@ class Candidate:
     test_files: list[str]
     setup_ref: str
     """The start of the earliest candidate before it that has the same manifests, or its own."""
+    merged: Sequence[str] = ()
+    """If it is a merge, the commits that it brought in."""
 
     @property
     def id(self) -> str:
@@ -81,7 +84,8 @@ def choose_candidates(
         else:
             setup_ref = setup_ref or commit.parents[0]
             source, tests = (_files(commit, kind, role) for kind in ("source", "test"))
-            chosen.append(Candidate(commit, messages[commit.id], source, tests, setup_ref))
+            merged = [each.id for each in branches.get(commit.id, ())]
+            chosen.append(Candidate(commit, messages[commit.id], source, tests, setup_ref, merged))
         setup_refs[commit.id] = None if _files(commit, "manifest", role) else setup_ref
     return chosen[::-1]
 
@@ -126,11 +130,13 @@ def _undone(
     commits: Sequence[Commit], branches: dict[str, list[Commit]], messages: dict[str, str]
 ) -> dict[str, Reason]:
     """Return the reverts, and the commits and pull requests that a later commit reverted."""
-    found = {}
+    found, known = {}, {commit.id for commit in commits}
     short_ids, subjects = set[str](), set[str]()
     for commit in commits:
         ids = {each.id[:7] for each in (commit, *branches.get(commit.id, ()))}
-        if _REVERT.match(messages[commit.id]):
+        # A squashed pull request may tell of a revert among its own commits, which are gone.
+        noted = known.intersection(_GITS_REVERT_NOTE.findall(commit.message))
+        if noted or _REVERT.match(messages[commit.id]):
             found[commit.id] = Reason.REVERT
         elif ids & short_ids or {commit.subject, _subject(messages[commit.id])} & subjects:
             found[commit.id] = Reason.REVERTED

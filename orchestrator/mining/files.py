@@ -23,8 +23,9 @@ _GENERATED = GitIgnoreSpec.from_lines(
 _OTHER = GitIgnoreSpec.from_lines(
     [
         *("*.md", "*.markdown", "*.rst", "*.txt", "*.adoc", "*.png", "*.jpg", "*.gif", "*.svg"),
-        *("/doc/", "/docs/", "/example/", "/examples/", "/benches/", "/benchmark*/", "/fuzz*/"),
-        *("/changelog*/", "/news/", "CHANGE*", "HISTORY*", "NEWS*", "README*", "TODO*"),
+        *("/doc/", "/docs/", "/example/", "/examples/", "/benches/", "/benchmarks/"),
+        *("/benchmark/", "/fuzz/", "/fuzzer/", "/fuzzing/"),
+        *("/changelog*/", "/news/[0-9+]*", "CHANGE*", "HISTORY*", "NEWS*", "README*", "TODO*"),
         *("AUTHORS*", "CONTRIBUT*", "COPYING*", "LICEN[CS]E*", "NOTICE*", "MANIFEST.in"),
         *(".*", "/tox.ini", "/noxfile.py", "/Makefile", "/Dockerfile", "/eslint.config.*", "*.nix"),
     ]

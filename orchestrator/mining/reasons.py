@@ -24,6 +24,7 @@ class Reason(StrEnum):
     INLINE_TESTS = "has inline tests that cannot be separated from the source"
     NO_MESSAGE = "has no message to make a prompt of"
     REMOVED = "was removed from the file"
+    MINED_ON_BRANCH = "merges a commit that was mined before"
     NO_TOOLCHAIN = "has no known toolchain or test runner"
     NO_CHECKOUT = "could not be checked out"
     INSTALL_FAILS = "its dependencies could not be installed"

@@ -74,6 +74,8 @@ class Search:
                     findings.rejected.append(Rejection(commit, Reason.REMOVED))
                 elif isinstance(choice, Rejection):
                     findings.rejected.append(choice)
+                elif any(each.startswith(in_file + mined_before) for each in choice.merged):
+                    findings.rejected.append(Rejection(commit, Reason.MINED_ON_BRANCH))
                 else:
                     running.add(asyncio.create_task(self._examine(choice)))
             while running:

@@ -8,6 +8,8 @@ from orchestrator.config.load import load_benchmark
 from orchestrator.errors import ConfigError, RepositoryError
 from orchestrator.inputs.resolve import resolve_tasks
 from orchestrator.mining.benchmark_file import MinedFile
+from orchestrator.mining.claude_files import find_claude_files_out_of_reach
+from orchestrator.mining.project import open_project
 from orchestrator.mining.prompts import Wording
 from orchestrator.mining.toolchains.base import Environment
 from tests.mining.histories import Repository
@@ -60,6 +62,15 @@ def test_adding_a_task_keeps_every_edit(repo, tmp_path, tasks):
     assert len(MinedFile.read(path, repo.project).mined_before) == 2
 
 
+def test_an_emptied_list_and_a_text_with_tabs_are_written_as_blocks(repo, tmp_path):
+    path = tmp_path / "b.yaml"
+    text = MinedFile.new(path, repo.project, ENVIRONMENT).text
+    path.write_text(text.replace("tasks:\n", "tasks: []  # none\n"))
+    (task,) = add(MinedFile.read(path, repo.project), repo, 0, "Fix 🎉\n\tthis").tasks
+    assert task.prompt == "Fix 🎉\n\tthis"
+    assert "tasks:  # none\n  - id:" in path.read_text() and "\tthis\n" in path.read_text()
+
+
 def test_another_benchmark_is_left_alone(repo, project):
     with pytest.raises(ConfigError, match="--output"):
         MinedFile.read(project.folder / "bench.yaml", repo.project)
@@ -75,10 +86,27 @@ def test_a_setup_ref_that_could_hold_the_answer_is_refused(repo, tmp_path):
 
 def test_todays_set_up_is_compared_with_none_and_holds_nothing_personal(repo):
     shared = ["AGENTS.md", ".claude/skills/a/SKILL.md"]
-    others = ["README.md", ".claude/settings.local.json", ".claude/worktrees/a/two.py"]
+    others = [
+        "README.md",
+        ".claude/settings.local.json",
+        ".claude/a.lock",
+        ".claude/worktrees/a/two.py",
+    ]
     write_files(repo.folder, dict.fromkeys(shared + others, "x"))
     write_files(repo.folder, {"CLAUDE.md": "@AGENTS.md and @README.md"})
     file = MinedFile.new(repo.folder / "bench.yaml", repo.project, ENVIRONMENT)
     direct, current = add(file, repo, 0).workflows
     assert direct.without == current.without == ["CLAUDE.md", ".claude", "/AGENTS.md"]
     assert (direct.files, list(current.files)) == ({}, ["CLAUDE.md", "AGENTS.md", ".claude/skills"])
+
+
+def test_in_a_monorepo_the_control_lacks_the_projects_own_instructions(repo):
+    repo.commit("Guide", dict.fromkeys(["CLAUDE.md", "app/AGENTS.md", "app/tests/CLAUDE.md"], "x"))
+    (repo.folder / "app/CLAUDE.md").symlink_to("AGENTS.md")
+    project = open_project(str(repo.folder / "app"))
+    file = MinedFile.new(repo.folder / "app/bench.yaml", project, ENVIRONMENT)
+    direct, current = add(file, repo, 1).workflows
+    assert direct.without == ["CLAUDE.md", ".claude", "/app/AGENTS.md"]
+    assert list(current.files) == ["CLAUDE.md", "AGENTS.md"]
+    assert find_claude_files_out_of_reach(project) == ["CLAUDE.md"]
+    assert find_claude_files_out_of_reach(repo.project) == []

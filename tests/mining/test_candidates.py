@@ -23,7 +23,8 @@ def test_each_commit_is_a_candidate_or_has_a_reason(tmp_path):
         undone: Reason.REVERTED,
         repo.git("rev-parse", "HEAD"): Reason.REVERT,
         repo.commit("Tidy", {"a.py": "a=1\n\n", "tests/test_a.py": "b=1\n"}): Reason.FORMATTING,
-        repo.feature("quotes", "Apply black"): Reason.FORMATTING,
+        repo.feature("undo", f"Undo it\n\nThis reverts commit {undone}."): Reason.REVERT,
+        repo.feature("quotes", "Apply `black`"): Reason.FORMATTING,
         repo.feature("version", "chore: release v1.2.0"): Reason.VERSION_BUMP,
         repo.feature("proto", more={"api_pb2.py": "x = 1\n"}): Reason.GENERATED,
         repo.commit("Test more", {"README.md": "x", "tests/test_b.py": "x"}): Reason.NO_SOURCE,
@@ -33,12 +34,14 @@ def test_each_commit_is_a_candidate_or_has_a_reason(tmp_path):
     }
     good = [
         repo.feature("lock", "Release the lock on errors", {"uv.lock": LARGE["large.py"]}),
+        repo.feature("squash", f"Add\n\nThis reverts commit {'a' * 40}.", {"fuzzy/a.py": "x"}),
         repo.feature("dates", "Format dates with a zone", {"sp ace\tü.py": "x = 1\n"}),
     ]
     choices = repo.choices()
     assert {commit: choices[commit] for commit in expected} == expected
     assert [each.id for each in choices.values() if isinstance(each, Candidate)] == good[::-1]
-    assert choices[good[1]].source_files == ["dates.py", "sp ace\tü.py"]
+    assert choices[good[1]].source_files == ["fuzzy/a.py", "squash.py"]
+    assert choices[good[2]].source_files == ["dates.py", "sp ace\tü.py"]
 
 
 def test_a_pull_request_is_one_task_unless_it_is_too_large(tmp_path):
@@ -98,6 +101,16 @@ def test_rusts_inline_tests_are_separated_or_named_as_the_reason(tmp_path):
             "Fix it\n\nWhy.",
         ),
         ("Merge pull request #1 from a/b\n\nAdd b", "Add b"),
+        ("Merged in b (pull request #1)\n\nAdd b\n\nApproved-by: C", "Add b"),
+        ("Merged PR 12: Add b", "Add b"),
+        ("Merge tag lists when both are given", "Merge tag lists when both are given"),
+        ("Merge branch 'b'\n\nConflicts:\n\ta.py\n\tb.py", ""),
+        ("Merge branch 'b'\n\nAdd b\n\n# Conflicts:\n#\ta.py", "Add b"),
+        (
+            f"Squashed commit of the following:\n\ncommit {'a' * 40}\nAuthor: A\n\n    Add b",
+            "Add b",
+        ),
+        ("Send:\n\n    X-Request-Id: 7", "Send:\n\n    X-Request-Id: 7"),
         ("Fixes: a crash\r\n\r\nNote: it stays.\x1b[31m\x07", "Fixes: a crash\n\nNote: it stays."),
         ("A\n\n* b\n\nCo-authored-by: C <c@d>\n\n* e\n\n---------\n", "A\n\n* b\n\n* e"),
     ],
