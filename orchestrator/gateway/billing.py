@@ -21,9 +21,9 @@ def entries_for(
 ) -> list[Entry]:
     """Return an entry for each billed part of a reply. The last stands for the reply itself."""
     parts = meter.parts
-    counts_nothing = not any(part.usage and part.usage.total for part in parts)
-    if meter.exact and counts_nothing and gateway.upstream.host:
-        parts = [Part(None)]  # Only a script replies for free. An endpoint's zeros are no count.
+    counts_prompt = any(part.usage and part.usage.prompt for part in parts)
+    if meter.exact and not counts_prompt and gateway.upstream.host:
+        parts = [Part(None)]  # Only a script reads a prompt for free. An endpoint's 0 is no count.
     entries = [
         _entry(part, request, status, meter, gateway, compaction=compaction) for part in parts
     ]

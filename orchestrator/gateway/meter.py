@@ -131,5 +131,7 @@ class Meter:
         """Take in a `usage`, and return the fields that it gives."""
         fields = usage.items() if isinstance(usage, dict) else ()
         given = {name: value for name, value in fields if value is not None}
-        self._counts |= given  # Counts are running totals, so a later one replaces an earlier one.
+        # Counts are running totals, so a later one replaces an earlier one. Some gateways write 0
+        # for those that they do not repeat, and Claude Code ignores that too.
+        self._counts = given | self._counts | {n: value for n, value in given.items() if value != 0}
         return given

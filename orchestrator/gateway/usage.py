@@ -35,8 +35,12 @@ class Usage(BaseSchema):
     """Whether a cloud charged its higher price for keeping the request within some regions."""
 
     @property
+    def prompt(self) -> int:
+        return self.input + self.cache_read + self.cache_write
+
+    @property
     def total(self) -> int:
-        return self.input + self.output + self.cache_read + self.cache_write
+        return self.prompt + self.output
 
     @property
     def cloud_factor(self) -> float:
@@ -53,7 +57,7 @@ class Usage(BaseSchema):
         written = self.cache_write + self.cache_write_1h * _ONE_HOUR_CACHE_SURCHARGE
         micro_usd = self.input * price.input + written * write + self.output * price.output
         micro_usd += self.cache_read * price.cache_read
-        if self.total - self.output > _LONG_PROMPT_TOKENS:
+        if self.prompt > _LONG_PROMPT_TOKENS:
             micro_usd *= price.long_prompt_factor
         if self.fast:
             micro_usd *= price.fast_factor

@@ -55,6 +55,7 @@ def iterations(*kinds):
         {"input_tokens": -1, "output_tokens": 5},
         {"input_tokens": 10, "output_tokens": 5, "cache_read_input_tokens": "many"},
         {"input_tokens": 0, "output_tokens": 0},
+        {"input_tokens": 0, "output_tokens": 5},
         MILLION | {"iterations": [{"type": "advisor_message", "tokens": 5}]},
         {},
         [10, 5],

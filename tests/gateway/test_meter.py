@@ -39,6 +39,19 @@ def test_the_count_does_not_depend_on_where_the_stream_is_split(cuts, newline):
     assert (meter.finish(), meter.tools, meter.exact) == (WHOLE, ["Bash"], True)
 
 
+@pytest.mark.parametrize("zeros_come", ["first", "last"])
+def test_a_gateways_zero_replaces_no_count(zeros_come):
+    zeros = {name: 0 for name in OPENING if name.endswith("_tokens")}
+    first, last = (zeros, OPENING) if zeros_come == "first" else (OPENING, zeros)
+    events = [
+        {"type": "message_start", "message": {"usage": first}},
+        {"type": "message_delta", "usage": last | {"output_tokens": 44}},
+    ]
+    meter = Meter(streamed=True)
+    meter.feed(stream(events))
+    assert meter.finish() == WHOLE
+
+
 def test_a_cut_stream_keeps_its_input_and_is_inexact():
     meter = Meter(streamed=True)
     meter.feed(stream(EVENTS[:3]))
