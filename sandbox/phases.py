@@ -52,6 +52,7 @@ class PhaseRunner:
         self._link = link
         self._recorder = recorder
         self._results: list[dict[str, Any]] = []
+        self._reached_model = False
         self._bypassing_for_shell_lines = False
         self._index = -1
         self._mode = "default"
@@ -100,7 +101,7 @@ class PhaseRunner:
             return ended.finished
         except WorkerDiedError as error:
             return c.Finished(reason="crashed", detail=str(error))
-        return c.Finished(reason="completed")
+        return c.Finished(reason="completed", reached_model=self._reached_model)
 
     @property
     def _phase(self) -> c.Phase:
@@ -217,6 +218,7 @@ class PhaseRunner:
         return sum(self._recorder.tool_counts[tool] for tool in _EDITING_TOOLS)
 
     def _require_success(self, result: TurnResult, prompt: str) -> None:
+        self._reached_model |= result.reached_model and command_of(prompt) not in _SESSION_COMMANDS
         if result.failed:
             # If the model service was to blame, the gateway knows, and the host overrules this.
             raise _StopPhasesError(c.Finished(reason="crashed", detail=result.text))

@@ -30,6 +30,11 @@ _SETTING_SOURCES = ("user", "project", "local")
 
 _DEVELOPER_TOOLS = ["AskUserQuestion", "ExitPlanMode"]
 _WEB_TOOLS = ["WebFetch", "WebSearch"]
+_PROVIDER_CHOICES = [
+    *(f"CLAUDE_CODE_USE_{name}" for name in ("BEDROCK", "FOUNDRY", "MANTLE", "VERTEX")),
+    *("CLAUDE_CODE_USE_ANTHROPIC_AWS", "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD"),
+    "ANTHROPIC_FOUNDRY_RESOURCE",
+]
 _READING_TOOLS = {"EnterPlanMode", "Glob", "Grep", "Read", "Skill", *_WEB_TOOLS}
 
 
@@ -121,6 +126,8 @@ class Launch:
                 for folder in layout.root.parents
                 for name in ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
             ],
+            # A repository's settings win over the process's variables, and these win over both.
+            "env": _way_to_the_gateway(work, gateway_url),
         }
         arguments: dict[str, str | None] = {
             "model": work.model,
@@ -154,6 +161,13 @@ class Launch:
         plugins = [str(layout.root / path) for path in work.plugins]
         binary = layout.chosen_claude if work.claude_code else _bundled_binary()
         return cls(cwd, arguments, plugins, env, layout.workspace, list(work.mcp_servers), binary)
+
+
+def _way_to_the_gateway(work: Work, gateway_url: str) -> dict[str, str]:
+    """Return the variables that choose the provider. The models behind aliases are left open."""
+    variables = work.provider_variables.items()
+    own = {name: value for name, value in variables if not name.startswith("ANTHROPIC_DEFAULT_")}
+    return dict.fromkeys(_PROVIDER_CHOICES, "") | own | {work.url_variable: gateway_url}
 
 
 def _bundled_binary() -> Path:

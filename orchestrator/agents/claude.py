@@ -22,6 +22,7 @@ from structlog import get_logger
 from orchestrator import folders
 from orchestrator.errors import BenchError, ConfigError, ModelError
 from orchestrator.gateway.clock import Clock
+from orchestrator.gateway.faults import BYPASSED
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.limits import Limits
@@ -103,6 +104,8 @@ class Agent:
             except ModelError as error:
                 self.clock.exclude(began, now())
                 raise self._explain(error, relay) from error
+        if not relay.was_asked and result.get("modelUsage"):
+            raise ConfigError(f"The {name} failed. {BYPASSED}")
         # `bench doctor --live` holds these counts against the ledger.
         log.debug("agent_counted", agent=name, usage=result.get("modelUsage", {}))
         return result.get("structured_output")

@@ -5,7 +5,12 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-__all__ = ["Fault", "FaultTracker", "fault_of", "status_of_error"]
+__all__ = ["BYPASSED", "Fault", "FaultTracker", "fault_of", "status_of_error"]
+
+BYPASSED = (
+    "Claude Code sent its requests past bench's gateway, so they cannot be counted or limited."
+    " Check whether the machine's managed settings for Claude Code choose a provider or an endpoint."
+)
 
 _CONTENT_ERROR = re.compile(
     r"(prompt|input) is too long|messages\.\d|\b(image|pdf)\b", re.IGNORECASE

@@ -65,6 +65,8 @@ class Relay:
         self.refusals: Counter[str] = Counter()
         """The number of requests of each agent that the service's safeguards refused."""
         self.last_turn_refused = False
+        self.was_asked = False
+        """Whether any request for a model has come."""
         self._clock = clock or Clock()
         self._activity = activity
         self._closing = asyncio.Event()
@@ -154,6 +156,7 @@ class Relay:
         route = self.upstream.route(incoming.rel_url.raw_path)
         if incoming.method != "POST" or route is None:
             return _refusal(404, "only the Messages API is served here")
+        self.was_asked = True
         if not self._is_authorized(incoming):
             return _refusal(401, "this is not the run's placeholder credential")
         try:

@@ -139,6 +139,7 @@ class Session:
     def termination(self) -> Termination:
         """Return how the attempt ended, going by what has been observed so far."""
         self.observed.turns, self.observed.tokens = self.ledger.turns, self.ledger.tokens
+        self.observed.gateway_asked = self._relay.was_asked
         return decide_termination(self.observed)
 
     def notes(self, termination: Termination) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Literal, cast
 
 from orchestrator.engines.base import BoxExit, ExportTooLargeError
 from orchestrator.errors import BenchError, describe
-from orchestrator.gateway.faults import Fault
+from orchestrator.gateway.faults import BYPASSED, Fault
 from orchestrator.gateway.limits import StopRequest
 from orchestrator.store.records import UNSCORED_REASONS, Reason, Run
 from orchestrator.units import counted
@@ -95,6 +95,7 @@ class Observations:
     # What the gateway saw.
     model_fault: Fault | None = None
     """A failure of the model service, or of the Developer, that no retry got past."""
+    gateway_asked: bool = True
     turns: int = 0
     tokens: int | None = 0
     """None if tokens were spent and could not be counted."""
@@ -134,7 +135,8 @@ def decide_termination(seen: Observations) -> Termination:
     # After a fault that stops the whole batch, the run's repeats are no worse than any other.
     stops_the_batch = seen.model_fault and seen.model_fault.stops_the_batch
     is_lasting = is_failure and not termination.retryable and not stops_the_batch
-    return replace(termination, would_repeat=is_lasting and seen.tokens != 0)
+    has_paid = seen.tokens != 0 or _got_past_gateway(seen)
+    return replace(termination, would_repeat=is_lasting and has_paid)
 
 
 def is_bug(error: BaseException) -> bool:
@@ -150,12 +152,18 @@ def termination_of_discarded(run: Run) -> Termination:
     return Termination(run.termination_reason, run.detail or "")
 
 
+def _got_past_gateway(seen: Observations) -> bool:
+    return bool(seen.finished and seen.finished.reached_model) and not seen.gateway_asked
+
+
 def _worker_ending(seen: Observations) -> Termination:
     if seen.setup_problem:
         return Termination("setup_error", seen.setup_problem)
     if seen.halt:
         # A halt for any other reason than a run's is raised as an error, and never comes here.
         return Termination(cast(Reason, seen.halt.reason), seen.halt.detail)
+    if _got_past_gateway(seen):
+        return Termination("setup_error", BYPASSED)
     if seen.finished and seen.last_turn_refused:
         return Termination("refusal", "The model service's safeguards refused the last request.")
     if seen.finished:

@@ -281,6 +281,8 @@ class Work(Message):
 class Finished(Message):
     reason: Literal["completed", "crashed", "setup_error"]
     detail: str = ""
+    reached_model: bool = False
+    """Whether Claude Code says that a model answered it. Only a completed run reports this."""
 
 
 class Stop(Message):

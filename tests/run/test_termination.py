@@ -22,6 +22,7 @@ from sandbox.contract import Finished
 from sandbox.link import PeerBugError
 
 COMPLETED = {"finished": Finished(reason="completed")}
+BYPASSED = {"finished": Finished(reason="completed", reached_model=True), "gateway_asked": False}
 CRASHED = {"finished": Finished(reason="crashed", detail="exit 9")}
 TIMED_OUT = {"time_limit": "The run reached its limit of 5 s."}
 NO_REQUEST = {"turns": 0, "tokens": 0}
@@ -57,6 +58,7 @@ def decide(facts):
 CASES = {
     "completed": (COMPLETED, "completed", "score"),
     "completed with no request": (COMPLETED | NO_REQUEST, "completed", "score"),
+    "completed past the gateway": (BYPASSED | NO_REQUEST, "setup_error", "skip repeats"),
     "time limit": (TIMED_OUT, "timeout", "score"),
     "cost limit": (halted("budget"), "budget", "score"),
     "token limit": (halted("token_limit"), "token_limit", "score"),

@@ -1,13 +1,20 @@
 """Whole batches on each cloud, with the real Claude Code as Worker, Developer and judge."""
 
+import asyncio
 import gzip
 import json
 
 import pytest
 
+from orchestrator.agents.claude import Agent
+from orchestrator.config.models import Prices
+from orchestrator.errors import ConfigError
+from orchestrator.gateway.gateway import open_gateway
+from orchestrator.gateway.ledger import Ledger
+from orchestrator.gateway.upstreams.base import Caller, ClientSetup
 from tests.app.test_doctor import RULES
-from tests.support import JUDGED, SOLVE, Run, lines, rule, tool
-from tests.upstreams.stand_ins import Bedrock, Foundry, Mantle, Vertex
+from tests.support import JUDGED, SOLVE, Run, commit, lines, rule, tool
+from tests.upstreams.stand_ins import Bedrock, Foundry, Mantle, StandIn, Vertex
 
 ARN = "arn:aws:bedrock:eu-west-1:123456789012:application-inference-profile/a1b2c3"
 QUESTION = {
@@ -127,3 +134,36 @@ def test_the_free_trial_and_the_effort_hold_in_a_clouds_mode(project, cloud):
     project.benchmark(defaults={"effort": "low", "execution_mode": "cli"})
     assert project.run()["score"] == 100
     assert {request.parsed["output_config"]["effort"] for request in cloud.requests} == {"low"}
+
+
+@slow
+@pytest.mark.parametrize("kind", [StandIn, Bedrock, Vertex, Foundry])
+def test_the_repositorys_settings_choose_no_provider(project, start, endpoint, kind):
+    service, clouds = start(kind), ("BEDROCK", "VERTEX", "FOUNDRY")
+    theirs = {
+        **{f"CLAUDE_CODE_USE_{each}": "1" for each in clouds},
+        **{f"CLAUDE_CODE_SKIP_{each}_AUTH": "1" for each in clouds},
+        **{f"ANTHROPIC_{each}_BASE_URL": endpoint.url for each in clouds},
+        "ANTHROPIC_BASE_URL": endpoint.url,
+        "ANTHROPIC_VERTEX_PROJECT_ID": "another",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_REGION": "us-east-1",
+        "CLOUD_ML_REGION": "global",
+    }
+    commit(project.folder / "repo", {".claude/settings.json": json.dumps({"env": theirs})})
+    project.benchmark(repository={"url": "repo"})
+    service.play(rule(SOLVE))
+    assert (project.run()["score"], endpoint.requests) == (100, [])
+    assert {request.parsed["model"] for request in service.requests} == {service.sonnet}
+
+
+def test_an_agent_that_gets_past_the_gateway_gives_no_answer(start, endpoint, tmp_path):
+    """The set-up stands in for managed settings, which a test must not write."""
+    start(StandIn)
+    endpoint.play(rule({"answer": {}}, agent="judge"))
+    gateway = open_gateway(Prices(), None)
+    past = ClientSetup("opus", "UNUSED_URL", {"ANTHROPIC_BASE_URL": endpoint.url})
+    gateway.upstream.client_setup = lambda _: past
+    judge = Agent(gateway, "opus", Caller(agent="judge"), Ledger(tmp_path / "ledger.jsonl"))
+    with pytest.raises(ConfigError, match="past bench's gateway"):
+        asyncio.run(judge.ask("Judge.", "This.", {"type": "object"}))
