@@ -14,7 +14,7 @@ from requests.adapters import HTTPAdapter
 
 from orchestrator.network import Network, Proxy
 
-__all__ = ["NetworkSetupError", "Outgoing"]
+__all__ = ["NetworkSetupError", "Outgoing", "login_refused"]
 
 _CERTIFICATE_ALERTS = (
     "CERTIFICATE_REQUIRED",
@@ -66,7 +66,7 @@ class Outgoing:
                 proxy_headers=login,
             ) as reply:
                 if proxy and reply.status == 407:
-                    raise _login_refused(proxy)
+                    raise login_refused(proxy)
                 yield reply
         except (aiohttp.ClientError, TimeoutError) as error:
             raise _explain(error, str(url), proxy) from None
@@ -101,7 +101,10 @@ class _Adapter(HTTPAdapter):
 
     def send(self, request: requests.PreparedRequest, *args: Any, **options: Any) -> Any:
         options["proxies"] = {}
-        if proxy := self._network.proxy_for(str(request.url)):
+        url = str(request.url)
+        # Only a cloud machine's own token service speaks plain HTTP. A proxy cannot reach it, or
+        # would answer with the identity of the proxy's machine.
+        if url.startswith("https:") and (proxy := self._network.proxy_for(url)):
             self._logins[proxy.url] = proxy.headers
             options["proxies"] = {"all": proxy.url}
         return super().send(request, *args, **options)
@@ -131,12 +134,12 @@ def _explain(error: Exception, url: str, proxy: Proxy | None) -> ConnectionError
         )
     if proxy and isinstance(error, aiohttp.ClientHttpProxyError):
         if error.status == 407:
-            return _login_refused(proxy)
+            return login_refused(proxy)
         return ConnectionError(f"{route}: the proxy answered {error.status} {error.message}.")
     return ConnectionError(f"{route}: {str(error) or 'timed out'}")
 
 
-def _login_refused(proxy: Proxy) -> NetworkSetupError:
+def login_refused(proxy: Proxy) -> NetworkSetupError:
     return NetworkSetupError(
         f"the proxy {proxy.url} answered 407, so it wants a login that it knows."
         f" Write {proxy.variable} as {proxy.scheme}://USER:PASSWORD@HOST:PORT."

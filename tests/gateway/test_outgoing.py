@@ -101,8 +101,15 @@ def test_secret_headers_are_redacted(monkeypatch):
     assert logs.redact("sk-123 of platform") == "[credential] of platform"
 
 
-@pytest.mark.parametrize("send", [post, renew_token])
-@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_machines_own_token_service_is_reached_directly():
+    with CompanyProxy() as proxy, echo() as port:
+        assert renew_token(f"http://127.0.0.1:{port}/", HTTPS_PROXY=proxy.url).endswith("hello")
+    assert proxy.seen == []
+
+
+@pytest.mark.parametrize(
+    ("send", "scheme"), [(post, "http"), (post, "https"), (renew_token, "https")]
+)
 def test_a_request_goes_through_the_proxy_and_its_login_no_further(authority, send, scheme):
     tls = authority.server(wants_client=True) if scheme == "https" else None
     with CompanyProxy() as proxy, echo(tls) as port:

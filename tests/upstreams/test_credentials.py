@@ -9,6 +9,7 @@ import pytest
 from orchestrator.errors import ConfigError, CredentialError
 from orchestrator.gateway.upstreams.kinds import choose_upstream
 from orchestrator.logs import redact
+from tests.company import CompanyProxy
 from tests.upstreams.client import connected, talk
 from tests.upstreams.stand_ins import PROJECT, REGION, Bedrock, Foundry, Mantle, Vertex
 
@@ -113,6 +114,21 @@ def test_tokens_and_requests_go_through_the_proxy(cloud, monkeypatch):
     asked = []
     assert asyncio.run(scenario()) == (1, 200)
     assert asked == [cloud.url.removeprefix("https://")] * 2
+
+
+def test_a_proxy_that_refuses_its_login_is_blamed_for_the_missing_token(cloud, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    with CompanyProxy() as proxy:
+        change(monkeypatch, HTTPS_PROXY=f"me:hunter2@{proxy.address}", NO_PROXY=None)
+        with pytest.raises(CredentialError, match=r"^the proxy .* 407.*HTTPS_PROXY"):
+            talk()
+
+
+def test_a_token_service_that_is_down_at_the_start_is_no_missing_login(cloud, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    cloud.token_status = 503
+    with pytest.raises(CredentialError, match=r"^The token service of .* gave no answer"):
+        talk()
 
 
 def test_a_token_service_with_an_unknown_certificate_gets_no_secret(cloud, monkeypatch):

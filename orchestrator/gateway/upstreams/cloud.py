@@ -20,7 +20,7 @@ from orchestrator.config.models import ALIASES
 from orchestrator.config.providers import PROVIDER_NAMES, Provider, pin_variable
 from orchestrator.errors import ConfigError, CredentialError
 from orchestrator.gateway.credential import Credential
-from orchestrator.gateway.outgoing import NetworkSetupError, Outgoing
+from orchestrator.gateway.outgoing import NetworkSetupError, Outgoing, login_refused
 from orchestrator.gateway.upstreams.base import (
     ClientSetup,
     Request,
@@ -51,9 +51,11 @@ class TokenSession(requests.Session):
         self.trust_env, self.adapters = False, outgoing.blocking_session().adapters
         self.got_no_answer = False
         """Whether the last request met an outage. The libraries' errors do not always tell."""
+        self.was_local = False
+        """Whether the last request was for the token service that only a cloud machine has."""
 
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
-        self.got_no_answer = True
+        self.got_no_answer, self.was_local = True, str(request.url).startswith("http:")
         response = super().send(request, **options)
         self.got_no_answer = response.status_code == 429 or response.status_code >= 500
         return response
@@ -195,8 +197,11 @@ class CloudUpstream(Upstream):
                 " has its own certificate authority, set NODE_EXTRA_CA_CERTS to that authority's"
                 f" PEM file.\n{said}"
             )
-        # While a library still searches for a credential, some places are bound not to answer.
-        if signer.http.got_no_answer and self._has_signed:
+        network = self._outgoing.network
+        if "Tunnel connection failed: 407" in str(error) and (proxy := network.proxy("https")):
+            return login_refused(proxy)
+        # A library that searches for a credential asks the local service even where there is none.
+        if signer.http.got_no_answer and (self._has_signed or not signer.http.was_local):
             return ConnectionError(f"The token service of {cloud} gave no answer: {said}")
         return CredentialError(f"No usable credential for {cloud}. {signer.advice}\n{said}")
 
