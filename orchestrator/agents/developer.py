@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import tenacity
+from structlog import get_logger
 
 from orchestrator.agents import rules
 from orchestrator.agents.claude import Agent, RejectedError
@@ -33,6 +34,8 @@ ANSWER_ATTEMPTS = 2
 
 _DONE = "The phase is done."
 _Result = TypeVar("_Result")
+
+log = get_logger(__name__)
 
 
 class Developer:
@@ -200,9 +203,14 @@ class Developer:
                 risk = (
                     ", which know no brief, so the score may be too low" if self._has_brief else ""
                 )
-                self.notes.setdefault(
-                    "fallback", f"The Developer fell back on the rules{risk}. {error}"
-                )
+                note = f"The Developer fell back on the rules{risk}. {error}"
+                # Every other run of the batch will meet this too, so the user should hear of it now.
+                if (
+                    isinstance(error, ConfigError | CredentialError)
+                    and "fallback" not in self.notes
+                ):
+                    log.warning("developer_not_served", message=note)
+                self.notes.setdefault("fallback", note)
             return None
 
     def _record(

@@ -313,7 +313,16 @@ class Relay:
             fault = None
         elif fault and is_denied:
             self._halt_for_credential(fault, f" for {model}")
+        elif fault and fault.status == 404:
+            fault = fault._replace(text=f"{fault.text}\n{self._advice_on_missing(model)}")
         self.faults.record(agent, number, fault)
+
+    def _advice_on_missing(self, model: str) -> str:
+        """Name the model that was not found, since a cloud's error often does not."""
+        advice = f"The request was for {model}. Name a model that the service has"
+        if self.upstream.provider not in CLOUDS:
+            return f"{advice}."
+        return f"{advice}, in the benchmark file or in ANTHROPIC_DEFAULT_SONNET_MODEL and the like."
 
     def _halt_for_credential(self, fault: Fault, purpose: str = "", advice: str = "") -> None:
         advice = "" if advice in fault.text else advice

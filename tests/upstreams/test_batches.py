@@ -167,3 +167,14 @@ def test_an_agent_that_gets_past_the_gateway_gives_no_answer(start, endpoint, tm
     judge = Agent(gateway, "opus", Caller(agent="judge"), Ledger(tmp_path / "ledger.jsonl"))
     with pytest.raises(ConfigError, match="past bench's gateway"):
         asyncio.run(judge.ask("Judge.", "This.", {"type": "object"}))
+
+
+@slow
+@pytest.mark.parametrize("trouble", ["denied", "unknown model"])
+def test_the_batch_warns_if_the_cloud_lacks_the_developers_model(project, start, trouble):
+    cloud = start(Bedrock)
+    cloud.play(rule(SOLVE))
+    cloud.on_request = lambda request: trouble if request.caller.agent == "developer" else None
+    project.benchmark(developer={"mode": "model"})
+    said = " ".join(project.bench(*project.run_args()).stderr.split())
+    assert "warning: The Developer fell back on the rules." in said and "haiku" in said

@@ -79,6 +79,12 @@ def test_a_role_that_may_not_use_the_model_stops_the_batch(cloud):
     assert cloud.sonnet in halt.detail and cloud.errors["denied"][2] in halt.detail
 
 
+def test_a_model_that_the_cloud_lacks_is_named_with_the_remedy(cloud):
+    cloud.troubles = ["unknown model"]
+    text = talk(cloud.ask()).relay.faults.unresolved.text
+    assert f"was for {cloud.sonnet}." in text and "ANTHROPIC_DEFAULT_SONNET_MODEL" in text
+
+
 def test_a_forbidden_model_that_the_worker_did_not_choose_stops_no_batch(cloud):
     def blame(client):
         client.relay.blames_workflow = lambda agent, model: True
