@@ -22,7 +22,7 @@ from orchestrator.config.formats.base import Source
 from orchestrator.config.formats.kinds import read_source
 from orchestrator.config.matrix import Choice, Matrix, counterparts
 from orchestrator.config.plugins import Plugin, is_remote, locate_plugin
-from orchestrator.config.providers import chosen_cloud
+from orchestrator.config.providers import chosen_cloud, pinned_model
 from orchestrator.config.reader import Reader
 from orchestrator.config.releases import why_undrivable
 from orchestrator.config.skills import locate_skills
@@ -90,6 +90,11 @@ def load_text(path: Path, text: str) -> Benchmark:
     return _Loader(Reader(document, inputs=True, warnings=[])).load()
 
 
+def _priced_id(name: str) -> str:
+    """Return the id that a key of `prices` stands for. A request's id has no context size."""
+    return (pinned_model(name, os.environ) or "").partition("[")[0] or name
+
+
 class _Loader:
     """Resolves each section of one benchmark file, and collects the warnings."""
 
@@ -97,10 +102,11 @@ class _Loader:
         self._reader = reader
         self._task_file = TaskFile(reader)
         self._file = self._task_file.file
-        self._prices = models.Prices(
-            {name: models.own_price(**dict(each)) for name, each in self._file.prices.items()},
-            chosen_cloud(os.environ),
-        )
+        own_prices = {
+            _priced_id(name): models.own_price(**dict(each))
+            for name, each in self._file.prices.items()
+        }
+        self._prices = models.Prices(own_prices, chosen_cloud(os.environ))
         self._unsupported: list[str] = []
 
     def load(self) -> Benchmark:

@@ -8,6 +8,7 @@ from typing import Literal
 
 __all__ = [
     "CLOUDS",
+    "PIN_VARIABLES",
     "PROVIDER_NAMES",
     "Provider",
     "api_id",
@@ -30,6 +31,9 @@ PROVIDER_NAMES: dict[str, str] = {
 }
 CLOUDS: tuple[Provider, ...] = ("bedrock", "foundry", "mantle", "vertex")
 """As in Claude Code, the first whose flag is on wins."""
+
+PIN_VARIABLES = r"ANTHROPIC_DEFAULT_[A-Z]+_MODEL(_SUPPORTED_CAPABILITIES)?"
+"""The pattern of the variables that name the model behind an alias, and say what it can do."""
 
 _DATES = {
     "claude-3-5-haiku": "20241022",

@@ -10,11 +10,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from orchestrator.config.document import Section
 from orchestrator.config.fields import Text, Texts, as_list
 from orchestrator.config.hosts import Host
+from orchestrator.config.providers import PIN_VARIABLES
 
 __all__ = ["SandboxSettings"]
 
 _RESERVED_VARIABLES = re.compile(
-    r"ANTHROPIC_(?!DEFAULT_[A-Z]+_MODEL$)\w+|CLAUDE_CODE_(OAUTH_TOKEN|USE_\w+)|HOME"
+    rf"(?!{PIN_VARIABLES}$)ANTHROPIC_\w+|CLAUDE_CODE_(OAUTH_TOKEN|USE_\w+)|HOME"
 )
 
 

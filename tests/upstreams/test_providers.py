@@ -195,6 +195,23 @@ def test_on_a_cloud_an_alias_means_what_the_shell_pins(
     assert (benchmark.warnings, benchmark.unsupported) == ([], [])
 
 
+@pytest.mark.parametrize("pinned", ["us.anthropic.claude-sonnet-4-6", "claude-opus-5[1m]", ARN])
+def test_the_price_of_an_alias_follows_its_pin(project, monkeypatch, pinned):
+    monkeypatch.setenv("CLAUDE_CODE_USE_BEDROCK", "1")
+    monkeypatch.setenv("ANTHROPIC_DEFAULT_SONNET_MODEL", pinned)
+    project.benchmark(prices={"sonnet": {"input": 7, "output": 8}})
+    prices = load_benchmark(project.folder / "bench.yaml").prices
+    # A request names its model without the context size.
+    assert prices.of(pinned.removesuffix("[1m]")).input == 7
+
+
+def test_claude_code_is_told_what_a_pinned_model_can_do(project):
+    told = {"ANTHROPIC_DEFAULT_SONNET_MODEL_SUPPORTED_CAPABILITIES": "effort,thinking"}
+    assert told.items() <= upstream("foundry", **told).client_setup("ours").variables.items()
+    project.benchmark(sandbox={"env": told})
+    assert load_benchmark(project.folder / "bench.yaml").tasks[0].sandbox.env == told
+
+
 def test_vertex_serves_only_the_users_project_and_regions(start, monkeypatch):
     cloud = start(Vertex)
     monkeypatch.setenv("VERTEX_REGION_CLAUDE_5_6_SONNET", "global")

@@ -10,7 +10,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import urlsplit
 
-from orchestrator.config.providers import PROVIDER_NAMES, Provider, api_id, cloud_of, with_date
+from orchestrator.config.providers import (
+    PIN_VARIABLES,
+    PROVIDER_NAMES,
+    Provider,
+    api_id,
+    cloud_of,
+    with_date,
+)
 from orchestrator.errors import ConfigError
 from orchestrator.gateway.credential import Credential
 
@@ -162,7 +169,7 @@ def api_model(model: str, provider: Provider) -> str:
 
 def endpoint_settings(environment: Mapping[str, str]) -> dict[str, str]:
     """Return the variables that fit Claude Code's requests to what an endpoint accepts."""
-    names = r"CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS|ANTHROPIC_DEFAULT_[A-Z]+_MODEL"
+    names = f"CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS|{PIN_VARIABLES}"
     given = {name: value.strip() for name, value in environment.items()}
     return {name: value for name, value in given.items() if value and re.fullmatch(names, name)}
 
