@@ -138,8 +138,7 @@ class Network:
                 context.load_verify_locations(cadata=extra)
         except ConfigError as error:  # Claude Code goes on too, as the file may not be needed.
             log.warning("certificates_ignored", message=f"{error} bench goes on without it.")
-        if self._get(_CLIENT_CERTIFICATE) or self._get(_CLIENT_KEY):
-            self._load_client_certificate(context)
+        self.load_client_certificate(context)
         return context
 
     def authorities(self) -> str:
@@ -167,7 +166,10 @@ class Network:
             ) from error
         return found
 
-    def _load_client_certificate(self, context: ssl.SSLContext) -> None:
+    def load_client_certificate(self, context: ssl.SSLContext) -> None:
+        """Add the client certificate to a context, if the variables name one."""
+        if not (self._get(_CLIENT_CERTIFICATE) or self._get(_CLIENT_KEY)):
+            return
         if not self._get(_CLIENT_CERTIFICATE):
             raise ConfigError(f"{_CLIENT_KEY} is set, so set {_CLIENT_CERTIFICATE} too.")
         certificate = self._file(_CLIENT_CERTIFICATE)

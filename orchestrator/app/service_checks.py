@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import re
+import ssl
 from collections.abc import Mapping
 
-from orchestrator.config.providers import PROVIDER_NAMES
+from orchestrator.config.providers import PROVIDER_NAMES, chosen_cloud
 from orchestrator.engines.base import Finding
-from orchestrator.errors import BenchError, ConfigError
+from orchestrator.errors import BenchError, ConfigError, CredentialError
 from orchestrator.gateway.upstreams.base import Upstream
 from orchestrator.gateway.upstreams.kinds import choose_upstream
 from orchestrator.network import Network
@@ -30,7 +31,11 @@ def check_service(environment: Mapping[str, str]) -> list[Finding]:
         found = [_check_proxy(network, None), *settings]
         if any(each.detail == str(error) for each in found):
             return found
-        return [Finding("credential", "error", str(error)), *found]
+        name = PROVIDER_NAMES[chosen_cloud(environment) or "anthropic"]
+        if isinstance(error, CredentialError):
+            problem = Finding("credential", "error", str(error))
+            return [Finding("provider", "ok", name), problem, *found]
+        return [Finding("provider", "error", f"{name}: {error}"), *found]
     url = _origin(upstream, environment)
     provider = Finding("provider", "ok", f"{PROVIDER_NAMES[str(upstream.provider)]}, at {url}")
     return [
@@ -88,7 +93,7 @@ def _check_proxy(network: Network, url: str | None) -> Finding:
 
 def _check_certificates(network: Network) -> list[Finding]:
     try:
-        network.tls_context()
+        network.load_client_certificate(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
     except ConfigError as error:
         return [Finding("tls", "error", str(error))]
     try:

@@ -26,6 +26,7 @@ RULES = [
     [
         ({}, "provider", "ok", "Claude API, at https://api.anthropic.com"),
         ({"ANTHROPIC_BASE_URL": "http://gate:4000/hunter2"}, "provider", "ok", "http://gate:4000"),
+        ({"CLAUDE_CODE_USE_FOUNDRY": "1"}, "provider", "error", "Microsoft Foundry: Set "),
         ({}, "proxy", "ok", "none"),
         ({"HTTP_PROXY": "me:hunter2@p:1"}, "proxy", "ok", "p:1, with a login, from HTTP_PROXY"),
         ({"HTTP_PROXY": "p:1", "NO_PROXY": ".anthropic.com"}, "proxy", "ok", "since NO_PROXY"),
