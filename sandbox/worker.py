@@ -30,9 +30,10 @@ _SETTING_SOURCES = ("user", "project", "local")
 
 _DEVELOPER_TOOLS = ["AskUserQuestion", "ExitPlanMode"]
 _WEB_TOOLS = ["WebFetch", "WebSearch"]
+_CLOUDS = ("BEDROCK", "FOUNDRY", "MANTLE", "VERTEX")
 _PROVIDER_CHOICES = [
-    *(f"CLAUDE_CODE_USE_{name}" for name in ("BEDROCK", "FOUNDRY", "MANTLE", "VERTEX")),
-    *("CLAUDE_CODE_USE_ANTHROPIC_AWS", "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD"),
+    *(f"CLAUDE_CODE_USE_{name}" for name in (*_CLOUDS, "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD")),
+    *(f"CLAUDE_CODE_SKIP_{name}_AUTH" for name in _CLOUDS),
     "ANTHROPIC_FOUNDRY_RESOURCE",
 ]
 _READING_TOOLS = {"EnterPlanMode", "Glob", "Grep", "Read", "Skill", *_WEB_TOOLS}

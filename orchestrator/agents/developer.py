@@ -204,11 +204,8 @@ class Developer:
                     ", which know no brief, so the score may be too low" if self._has_brief else ""
                 )
                 note = f"The Developer fell back on the rules{risk}. {error}"
-                # Every other run of the batch will meet this too, so the user should hear of it now.
-                if (
-                    isinstance(error, ConfigError | CredentialError)
-                    and "fallback" not in self.notes
-                ):
+                is_lasting = isinstance(error, ConfigError | CredentialError)
+                if is_lasting and "fallback" not in self.notes:  # Every other run will meet it too.
                     log.warning("developer_not_served", message=note)
                 self.notes.setdefault("fallback", note)
             return None

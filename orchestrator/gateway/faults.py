@@ -9,7 +9,7 @@ __all__ = ["BYPASSED", "Fault", "FaultTracker", "fault_of", "status_of_error"]
 
 BYPASSED = (
     "Claude Code sent its requests past bench's gateway, so they cannot be counted or limited."
-    " Check whether the machine's managed settings for Claude Code choose a provider or an endpoint."
+    " Check whether Claude Code's managed settings choose a provider or an endpoint."
 )
 
 _CONTENT_ERROR = re.compile(

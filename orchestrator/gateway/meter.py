@@ -132,6 +132,8 @@ class Meter:
         fields = usage.items() if isinstance(usage, dict) else ()
         given = {name: value for name, value in fields if value is not None}
         # Counts are running totals, so a later one replaces an earlier one. Some gateways write 0
-        # for those that they do not repeat, and Claude Code ignores that too.
-        self._counts = given | self._counts | {n: value for n, value in given.items() if value != 0}
+        # for the input counts that they do not repeat, and Claude Code ignores that too.
+        for name, value in given.items():
+            if value != 0 or name == "output_tokens" or name not in self._counts:
+                self._counts[name] = value
         return given

@@ -138,22 +138,23 @@ def test_the_free_trial_and_the_effort_hold_in_a_clouds_mode(project, cloud):
 
 @slow
 @pytest.mark.parametrize("kind", [StandIn, Bedrock, Vertex, Foundry])
-def test_the_repositorys_settings_choose_no_provider(project, start, endpoint, kind):
-    service, clouds = start(kind), ("BEDROCK", "VERTEX", "FOUNDRY")
+def test_the_repositorys_settings_choose_no_provider(isolated, start, kind):
+    project, service, clouds = isolated, start(kind), ("BEDROCK", "VERTEX", "FOUNDRY")
     theirs = {
         **{f"CLAUDE_CODE_USE_{each}": "1" for each in clouds},
         **{f"CLAUDE_CODE_SKIP_{each}_AUTH": "1" for each in clouds},
-        **{f"ANTHROPIC_{each}_BASE_URL": endpoint.url for each in clouds},
-        "ANTHROPIC_BASE_URL": endpoint.url,
+        **{f"ANTHROPIC_{each}_BASE_URL": "https://theirs.invalid" for each in clouds},
+        "ANTHROPIC_BASE_URL": "https://theirs.invalid",
         "ANTHROPIC_VERTEX_PROJECT_ID": "another",
         "AWS_EC2_METADATA_DISABLED": "true",
         "AWS_REGION": "us-east-1",
         "CLOUD_ML_REGION": "global",
     }
     commit(project.folder / "repo", {".claude/settings.json": json.dumps({"env": theirs})})
-    project.benchmark(repository={"url": "repo"})
+    project.benchmark(repository={"url": "repo"}, defaults={"timeout_seconds": 60})
     service.play(rule(SOLVE))
-    assert (project.run()["score"], endpoint.requests) == (100, [])
+    run = project.run()
+    assert (run["score"], json.loads(run.file("run.json").read_text())["notes"]) == (100, [])
     assert {request.parsed["model"] for request in service.requests} == {service.sonnet}
 
 
