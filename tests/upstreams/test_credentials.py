@@ -179,6 +179,17 @@ def test_a_key_in_a_variable_needs_no_library(start, monkeypatch, kind, variable
     assert redact(f"({cloud.key})") == "([credential])"
 
 
+def test_a_profile_that_cannot_be_read_is_not_taken_for_the_default_region(start, monkeypatch):
+    cloud = start(Bedrock)
+    for module in ("botocore.exceptions", "botocore.session"):
+        monkeypatch.setitem(sys.modules, module, None)
+    change(monkeypatch, AWS_REGION=None, AWS_BEARER_TOKEN_BEDROCK=cloud.key)
+    assert choose_upstream(os.environ).client_setup("opus").variables["AWS_REGION"] == "us-east-1"
+    (cloud.folder / "aws_config_file").write_text(f"[default]\nregion = {REGION}\n")
+    with pytest.raises(ConfigError, match=r"Set AWS_REGION.*\[bedrock\]"):
+        choose_upstream(os.environ)
+
+
 def test_a_profile_gives_the_region_and_keys_that_a_login_tool_may_replace(start, monkeypatch):
     def log_in(_=None):
         cloud.valid.clear()

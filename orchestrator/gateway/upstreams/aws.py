@@ -6,6 +6,7 @@ import io
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from orchestrator.config.providers import is_on
@@ -15,6 +16,7 @@ from orchestrator.gateway.outgoing import Outgoing
 from orchestrator.gateway.upstreams.cloud import (
     Signer,
     TokenSession,
+    install_command,
     place_name,
     require_library,
 )
@@ -46,6 +48,12 @@ def aws_region(environment: Mapping[str, str]) -> str:
                 f"AWS_REGION is not set, and the profile gives none: {error}"
             ) from None
         return place_name("The AWS profile's region", region or _DEFAULT_REGION)
+    # The default would send the user's code to another region than their Claude Code uses.
+    if Path(environment.get("AWS_CONFIG_FILE") or "~/.aws/config").expanduser().exists():
+        raise ConfigError(
+            "Set AWS_REGION. To take the region from your AWS profile instead, install its library"
+            f" with: {install_command('bedrock')}"
+        )
     return _DEFAULT_REGION
 
 

@@ -34,6 +34,7 @@ __all__ = [
     "CloudUpstream",
     "Signer",
     "TokenSession",
+    "install_command",
     "place_name",
     "require_library",
 ]
@@ -213,6 +214,10 @@ def place_name(variable: str, value: str) -> str:
     return value.strip()
 
 
+def install_command(extra: str) -> str:
+    return f"pip install 'claude-workflow-bench[{extra}]'"
+
+
 def require_library(module: str, extra: str) -> None:
     """Refuse to go on if the library of one of bench's extras is not installed."""
     try:
@@ -220,5 +225,5 @@ def require_library(module: str, extra: str) -> None:
     except ImportError as error:
         raise CredentialError(
             f"Signing in to {PROVIDER_NAMES[extra]} needs a library that is not installed."
-            f" Install it with: pip install 'claude-workflow-bench[{extra}]'"
+            f" Install it with: {install_command(extra)}"
         ) from error
