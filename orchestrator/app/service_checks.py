@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from orchestrator.config.providers import PROVIDER_NAMES, chosen_cloud
 from orchestrator.engines.base import Finding
-from orchestrator.errors import BenchError, ConfigError, CredentialError
+from orchestrator.errors import BenchError, ConfigError
 from orchestrator.gateway.upstreams.base import Upstream
 from orchestrator.gateway.upstreams.kinds import choose_upstream
 from orchestrator.network import Network
@@ -32,10 +32,7 @@ def check_service(environment: Mapping[str, str]) -> list[Finding]:
         if any(each.detail == str(error) for each in found):
             return found
         name = PROVIDER_NAMES[chosen_cloud(environment) or "anthropic"]
-        if isinstance(error, CredentialError):
-            problem = Finding("credential", "error", str(error))
-            return [Finding("provider", "ok", name), problem, *found]
-        return [Finding("provider", "error", f"{name}: {error}"), *found]
+        return [Finding("provider", "ok", name), Finding("credential", "error", str(error)), *found]
     url = _origin(upstream, environment)
     provider = Finding("provider", "ok", f"{PROVIDER_NAMES[str(upstream.provider)]}, at {url}")
     return [

@@ -26,7 +26,6 @@ RULES = [
     [
         ({}, "provider", "ok", "Claude API, at https://api.anthropic.com"),
         ({"ANTHROPIC_BASE_URL": "http://gate:4000/hunter2"}, "provider", "ok", "http://gate:4000"),
-        ({"CLAUDE_CODE_USE_FOUNDRY": "1"}, "provider", "error", "Microsoft Foundry: Set "),
         ({}, "proxy", "ok", "none"),
         ({"HTTP_PROXY": "me:hunter2@p:1"}, "proxy", "ok", "p:1, with a login, from HTTP_PROXY"),
         ({"HTTP_PROXY": "p:1", "NO_PROXY": ".anthropic.com"}, "proxy", "ok", "since NO_PROXY"),
@@ -43,6 +42,11 @@ def test_each_setting_is_named_once_and_no_secret_is(variables, check, status, w
     assert (finding.status, words in finding.detail) == (status, True)
     assert [each for each in findings if each.status != "ok"] in ([], [finding])
     assert "hunter2" not in repr(findings)
+
+
+def test_the_provider_is_named_even_if_a_setting_of_it_is_missing():
+    provider, credential, *_ = check_service({"CLAUDE_CODE_USE_FOUNDRY": "1"})
+    assert (provider.detail, credential.status) == ("Microsoft Foundry", "error")
 
 
 @pytest.mark.parametrize(

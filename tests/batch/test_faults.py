@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import JUDGED, ROOT, SOLVE, lines, rule, tool, wait_for
 
-DOLLAR = {"usage": {"output_tokens": 100_000}}
+DOLLAR = {"usage": {"input_tokens": 5, "output_tokens": 99_999}}
 FREE = {"usage": {}}
 
 
