@@ -38,3 +38,13 @@ def test_a_call_counts_for_no_other_part_with_a_like_name(project, calls, used):
     (run,) = Stored(project).add("flow-v1", [100], loaded_parts=PARTS)
     run.metrics = Metrics(**{"tool_counts": {}} | calls)
     assert [part for part in PARTS if usage_of_parts({"calc": [run]}, [part]).used] == [used]
+
+
+@pytest.mark.parametrize(("call", "unused"), [("one:review", []), ("review", ["the plugin one"])])
+def test_a_plugin_is_unused_if_only_the_projects_own_skill_was_called(project, call, unused):
+    stored = Stored(project)
+    stored.add("direct-v1.0.0", [50, 60], loaded_parts=["skill:review"])
+    stored.add("mine-v1", [50, 60], loaded_parts=["skill:review", "plugin:one", "skill:one:review"])
+    with stored.results.editing("mine-v1") as baseline:
+        baseline.runs[0].metrics.skills = {call: 1}
+    assert stored.compare().comparisons[0].unused == unused
