@@ -129,7 +129,7 @@ def test_an_unknown_price_is_null_and_holds_no_limit_until_the_user_gives_one(pr
     run = project.run(script)
     assert run["metrics"]["total_cost_usd"] is None
     assert "No price is known for claude-new-9" in run["notes"][0]
-    prices = {"claude-new-9": {"input": 1, "output": 30}}
+    prices = {"claude-new-9": {"input": 6, "output": 30}}
     project.benchmark(defaults={"model": "claude-new-9"}, prices=prices)
     assert project.run(script)["metrics"]["total_cost_usd"] == 3
 

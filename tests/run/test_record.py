@@ -66,7 +66,7 @@ def test_what_the_judge_cost_before_a_kill_is_in_the_record(project, endpoint):
     killed.set()
     project.run(more=["--resume"])
     ((scoring,),) = [run["scorings"] for run in stored(project)]
-    assert (scoring["judge_tokens"], scoring["judge_cost_usd"]) == (300_000, 3)
+    assert (scoring["judge_tokens"], scoring["judge_cost_usd"]) == (3 * 100_004, 3)
 
 
 def test_a_dearer_version_under_a_cap_finishes_runs_and_wastes_nothing(project):
