@@ -156,7 +156,7 @@ def _confirmation(result: AblationResult, lean: Lean) -> str:
     if row.cost_ratio is not None:
         found += f", at {times(row.cost_ratio)} times the cost ({row.cost_verdict})"
     if lean.outcome == "confirmed":
-        return f"Confirmed: {found}. A loss of {loss} is ruled out."
+        return f"Confirmed: {found}. A one-sided bound rules out a loss of {loss}."
     if lean.outcome == "worse":
         return (
             f"Worse: {found}. So there is no patch. Some of those parts matter, perhaps together:"
