@@ -182,7 +182,7 @@ def base_url(environment: Mapping[str, str], variable: str) -> str | None:
         is_url = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         is_url = False
-    if url and (not is_url or parts.username):
+    if url and (not is_url or parts.username or len(url.split()) > 1):
         raise ConfigError(f"{variable} must look like https://HOST[:PORT][/PATH].")
     return url.rstrip("/") or None
 

@@ -211,7 +211,7 @@ def place_name(variable: str, value: str) -> str:
     """Return the name of a region or a resource, which becomes part of a host's name."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9-]{0,63}", value.strip()):
         raise ConfigError(f"{variable} must be a name of letters, digits and dashes, and no more.")
-    return value.strip()
+    return value.strip().lower()  # A signature or a path with a capital in it would be refused.
 
 
 def install_command(extra: str) -> str:
