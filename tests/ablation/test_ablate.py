@@ -145,4 +145,4 @@ def test_a_resumed_confirmation_takes_the_new_margin_and_counts_its_own_spending
     assert "Spent so far: $16.00 on 8 runs, and $3" in done.stderr
     assert "A loss of 5 points is not ruled out" in done.stdout
     edit(project, comparison={"min_difference": 90})
-    assert "A loss of 90 points is ruled out" in ablate(project, "--resume").stdout
+    assert "rules out a loss of 90 points" in ablate(project, "--resume").stdout
