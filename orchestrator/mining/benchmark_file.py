@@ -9,6 +9,7 @@ import re
 import secrets
 import shutil
 import textwrap
+import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -42,7 +43,7 @@ MODEL_TAG = "model-written"
 _Entry = dict[str, Any]
 _SANDBOX_KEYS = ("image", "dockerfile", "packages", "setup")
 _RECORD = "# Mined so far, and not added again if you remove their tasks:"
-_RECORDED = re.compile(rf"^{_RECORD}\n((?:#(?: [0-9a-f]{{10}})+\n)*)", re.MULTILINE)
+_RECORDED = re.compile(r"^# Mined so far.*\n((?:#(?: +[0-9a-f]{10})+ *\n)*)", re.MULTILINE)
 _ELSEWHERE = "It was left as it is. Choose another file with --output."
 
 
@@ -128,15 +129,16 @@ class MinedFile:
     @property
     def mined_before(self) -> list[str]:
         """The short ids of all the commits that mining has ever added to the file."""
-        found = _RECORDED.search(self.text)
-        return re.findall(r"\w+", found[1]) if found else []
+        # After a git merge, the file may have two such comments.
+        return list(dict.fromkeys(re.findall(r"\w+", "".join(_RECORDED.findall(self.text)))))
 
     def load(self) -> Benchmark:
         return load_text(self.path, self.text)
 
     def entry(self, candidate: Candidate, environment: Environment, wording: Wording) -> _Entry:
         """Return a task as it is written. It holds what differs from the file's environment."""
-        words = re.findall(r"[a-z][a-z0-9]*", candidate.subject.lower())
+        unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", candidate.subject))
+        words = re.findall(r"[a-z][a-z0-9]*", unaccented.lower())
         name = "-".join([*textwrap.wrap(" ".join(words), 32)[:1], candidate.id[:7]])
         own = self.environment
         entry = {

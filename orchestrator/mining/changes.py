@@ -74,7 +74,8 @@ def read_change(project: Project, candidate: Candidate) -> Change:
 def _read_source(project: Project, candidate: Candidate, path: str) -> SourceChange:
     old_path = candidate.commit.old_names.get(path, path)
     before, after = project.read(candidate.start, old_path), project.read(candidate.id, path)
-    is_new, added_tests = old_path != path or not before, []
+    is_new = old_path != path or not (before or project.has(candidate.start, path))
+    added_tests = []
     if path.endswith(".rs"):
         (before, old_tests), (after, new_tests) = split_rust_tests(before), split_rust_tests(after)
         added_tests = _added_lines("\n".join(old_tests), "\n".join(new_tests))

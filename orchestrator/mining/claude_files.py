@@ -48,7 +48,7 @@ def find_claude_files_out_of_reach(project: Project) -> list[str]:
     listed = project.git(
         "--literal-pathspecs", "ls-tree", "-z", "--name-only", project.head, *names
     )
-    return [name for name in listed.split("\0") if name]
+    return [project.paths.in_project(name) for name in listed.split("\0") if name]
 
 
 def _imports(folder: Path, name: str) -> list[str]:

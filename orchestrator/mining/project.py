@@ -50,6 +50,9 @@ class Project:
         """Run git at the repository's root. Bytes that are not UTF-8 are replaced."""
         return git(self.history.folder, *args).encode(errors="replace").decode()
 
+    def has(self, commit: str, path: str) -> bool:
+        return succeeds(self.history.folder, "cat-file", "-e", f"{commit}:{path}")
+
     def read(self, commit: str, path: str) -> str:
         """Return the text of a file of the repository, or nothing if the commit lacks the file."""
         try:

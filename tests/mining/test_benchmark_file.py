@@ -71,6 +71,18 @@ def test_an_emptied_list_and_a_text_with_tabs_are_written_as_blocks(repo, tmp_pa
     assert "tasks:  # none\n  - id:" in path.read_text() and "\tthis\n" in path.read_text()
 
 
+def test_the_record_of_mined_commits_survives_an_edit_and_a_merge(repo, tmp_path):
+    records = f"# Mined so far, say I\n# {'a' * 10}  \n# Mined so far:\n# {'b' * 10} {'a' * 10}\n"
+    text = MinedFile.new(tmp_path / "b.yaml", repo.project, ENVIRONMENT).text
+    assert MinedFile(tmp_path / "b.yaml", text + records).mined_before == ["a" * 10, "b" * 10]
+
+
+def test_an_id_is_made_of_the_subjects_words(repo, tmp_path):
+    commit = repo.feature("three", "Añadir el número 3")
+    (task,) = add(MinedFile.new(tmp_path / "b.yaml", repo.project, ENVIRONMENT), repo, 0).tasks
+    assert task.id == f"anadir-el-numero-{commit[:7]}"
+
+
 def test_another_benchmark_is_left_alone(repo, project):
     with pytest.raises(ConfigError, match="--output"):
         MinedFile.read(project.folder / "bench.yaml", repo.project)
@@ -108,5 +120,5 @@ def test_in_a_monorepo_the_control_lacks_the_projects_own_instructions(repo):
     direct, current = add(file, repo, 1).workflows
     assert direct.without == ["CLAUDE.md", ".claude", "/app/AGENTS.md"]
     assert list(current.files) == ["CLAUDE.md", "AGENTS.md"]
-    assert find_claude_files_out_of_reach(project) == ["CLAUDE.md"]
+    assert find_claude_files_out_of_reach(project) == ["../CLAUDE.md"]
     assert find_claude_files_out_of_reach(repo.project) == []

@@ -75,6 +75,13 @@ def test_in_a_monorepo_only_the_projects_own_files_count(tmp_path):
     assert (choices[own].source_files, choices[other]) == (["one/a.py"], Reason.NO_SOURCE)
 
 
+def test_a_file_that_was_empty_is_not_new(tmp_path):
+    repo = Repository(tmp_path, {"a.py": ""})
+    commit = repo.feature("b", more={"a.py": "a = 1\n"})
+    change = read_change(repo.project, repo.choices()[commit])
+    assert {file.path: file.is_new for file in change.source} == {"a.py": False, "b.py": True}
+
+
 def test_rusts_inline_tests_are_separated_or_named_as_the_reason(tmp_path):
     def library(value, test, nested=""):
         tests = f"#[cfg(test)]\nmod tests {{\n#[test]\nfn {test}() {{}}\n}}\n"
