@@ -100,8 +100,7 @@ def take_snapshot(
         if secrets and repository.depth == 1 and not is_remote(repository.url):
             # A path that the commit lacks, such as a new results folder, would only give the same
             # files another archive, and with it another image.
-            top = git(Path(repository.url), "ls-tree", "-z", "--name-only", commit).split("\0")
-            secrets = [path for path in secrets if path.partition("/")[0] in top]
+            secrets = [path for path in secrets if _may_hold(Path(repository.url), commit, path)]
         options = [repository.depth, repository.submodules, repository.lfs, secrets, [*without]]
         snapshot = Snapshot(commit, _archive_path(commit, options))
         if not snapshot.archive.exists():
@@ -164,6 +163,14 @@ def _paths_within(url: str, commit: str, hidden: Sequence[Path]) -> list[str]:
     checkouts = {up for path in hidden for up in path.parents if (up / ".git").exists()}
     same = [checkout for checkout in checkouts if is_same(checkout)]
     return sorted({str(p.relative_to(top)) for top in same for p in hidden if top in p.parents})
+
+
+def _may_hold(folder: Path, commit: str, path: str) -> bool:
+    """Tell whether a commit has a path, or a submodule that could have it."""
+    for each in (PurePosixPath(path), *PurePosixPath(path).parents[:-1]):
+        if entry := git(folder, "--literal-pathspecs", "ls-tree", commit, "--", str(each)):
+            return str(each) == path or entry.split()[1] != "tree"
+    return False
 
 
 def _leave_out(tree: Path, secrets: list[str], patterns: Sequence[str]) -> None:

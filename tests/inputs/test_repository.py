@@ -104,6 +104,13 @@ def test_hidden_tests_inside_the_repository_leave_no_trace(origin, check_out, sc
     assert blob not in every_object(copy)
 
 
+def test_a_hidden_path_gives_another_archive_only_if_the_commit_has_it(origin, check_out):
+    commit(origin, {"app/a.py": "1", "app/hidden/test_calc.py": TESTS})
+    plain, _ = check_out(origin)
+    assert check_out(origin, [origin / "app/bench.yaml", origin / "app/results/a"])[0] == plain
+    assert not (check_out(origin, [origin / "app/hidden"])[1] / "app/hidden").exists()
+
+
 def test_a_plain_folder_is_a_starting_point_too(tmp_path, check_out):
     folder = tmp_path / "plain"
     write_files(folder, {"a": "1", "hidden/test_calc.py": TESTS})
