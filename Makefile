@@ -15,11 +15,9 @@ test: .venv/.installed
 	$(RUN) $(BIN)/pytest --numprocesses 3 $(ARGS)
 
 # Skips every test that starts a process, so it needs no Docker, browser or Claude Code.
-# The simulations and the tests that talk to servers start none, but would double its time.
-NOT_FAST := stats/test_simulation.py gateway upstreams kubernetes
+FAST := run/test_termination.py batch/test_queue.py scoring analysis store report
 test-fast: .venv/.installed
-	$(RUN) $(BIN)/pytest --fast -m "not slow" --quiet --numprocesses 2 \
-		$(NOT_FAST:%=--ignore=tests/%) $(ARGS)
+	$(RUN) $(BIN)/pytest --fast -m "not slow" --quiet --numprocesses 2 $(FAST:%=tests/%) $(ARGS)
 
 test-kubernetes: .venv/.installed
 	$(RUN) scripts/test-kubernetes $(ARGS)
