@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,12 +18,13 @@ MARGIN = 12
 
 
 def write_demo_report(folder: Path) -> Path:
-    report = folder / "report.html"
-    results = f"--results-dir={folder / 'results'}"
-    subprocess.run([BENCH, "demo", results], check=True)
-    benchmark = ROOT / "benchmarks/demo/benchmark.yaml"
-    subprocess.run([BENCH, "report", benchmark, results, f"--output={report}"], check=True)
-    return report
+    """Report on a copy of the demo from its own folder, so that the page names no other path."""
+    shutil.copytree(ROOT / "benchmarks/demo", folder, dirs_exist_ok=True)
+    results = "--results-dir=results"
+    subprocess.run([BENCH, "demo", results], cwd=folder, check=True)
+    report = [BENCH, "report", "benchmark.yaml", results, "--output=report.html"]
+    subprocess.run(report, cwd=folder, check=True)
+    return folder / "report.html"
 
 
 def photograph(report: Path) -> None:
