@@ -18,6 +18,7 @@ from structlog import get_logger
 
 from orchestrator.config.providers import CLOUDS
 from orchestrator.errors import describe
+from orchestrator.gateway import advice
 from orchestrator.gateway.activity import Activity
 from orchestrator.gateway.billing import entries_for, label
 from orchestrator.gateway.client_stream import ClientStream
@@ -27,6 +28,14 @@ from orchestrator.gateway.faults import Fault, FaultTracker
 from orchestrator.gateway.gateway import Gateway
 from orchestrator.gateway.ledger import Entry, Ledger
 from orchestrator.gateway.limits import Limits, StopRequest
+from orchestrator.gateway.request_kinds import (
+    is_agent_step,
+    is_auxiliary,
+    is_compaction,
+    is_message,
+    is_turn,
+    uses_web_tools,
+)
 from orchestrator.gateway.upstreams.base import Caller, Request, error_body
 from sandbox.link import Channel, splice
 from sandbox.pauses import now
@@ -38,8 +47,6 @@ QUIET_SECONDS = 15
 """How long a closing relay waits for more of a reply before it gives the reply up."""
 STALL_SECONDS = 120
 """The service sends pings while it thinks, so a silence this long counts as its fault."""
-
-_CLASS_HEADER = "x-claude-code-request-class"
 
 log = get_logger(__name__)
 
@@ -168,7 +175,7 @@ class Relay:
             parsed["model"] = route.model
         if not isinstance(parsed, dict) or not isinstance(parsed.get("model"), str):
             return _refusal(400, "the body must be a JSON object with a model")
-        if not self._limits.web_tools and _uses_web_tools(parsed):
+        if not self._limits.web_tools and uses_web_tools(parsed):
             return _refusal(403, "web tools are off unless the network is `full`")
         headers = forwardable(incoming.headers)
         caller = self._identify(headers, parsed)
@@ -191,10 +198,10 @@ class Relay:
 
     async def _reason_to_halt(self, request: Request) -> StopRequest | None:
         """Return the loop or limit that forbids this request, if there is one."""
-        activity = self._activity if _is_agent_step(request) else None
+        activity = self._activity if is_agent_step(request) else None
         if activity and (loop := await activity.on_request(request)):
             return loop
-        if halt := self._limits.reached(self._ledger, turn=_is_turn(request)):
+        if halt := self._limits.reached(self._ledger, turn=is_turn(request)):
             return halt
         budget, model = self._gateway.budget, request.parsed["model"]
         # The Developer is exempt, since it must tell finished work from an open question. Its
@@ -267,7 +274,7 @@ class Relay:
             return False
         if stream.client_gone:
             # A later request makes up for a step, but not for a hook's question that timed out.
-            agent = request.caller.agent if _is_agent_step(request) else "auxiliary"
+            agent = request.caller.agent if is_agent_step(request) else "auxiliary"
             fault = Fault("Claude Code gave up on a request while bench waited for the service.")
             self.faults.record(agent, next(self._numbers), fault)
         return not stream.client_gone
@@ -290,19 +297,20 @@ class Relay:
 
     def _on_finish(self, request: Request, number: int, exchange: Exchange) -> None:
         if exchange.fault and exchange.fault.status == 401:
-            self._halt_for_credential(exchange.fault, advice=self.upstream.credential.advice)
-        if not _is_message(request):
+            detail = advice.refused_credential(exchange.fault, self.upstream.credential)
+            self.halt(StopRequest("credential", detail))
+        if not is_message(request):
             return
         self._record(request, exchange)
         refused = exchange.meter.stop_reason == "refusal"
         if refused:
             self.refusals[request.caller.agent] += 1
-        if _is_turn(request):
+        if is_turn(request):
             self.last_turn_refused = refused
         stalled = now() - exchange.last_received > STALL_SECONDS
         # A reply that we cancelled says nothing about the service, unless it had long been silent.
         conclusive = stalled or not exchange.cancelled
-        if conclusive and request.headers.get(_CLASS_HEADER) != "auxiliary":
+        if conclusive and not is_auxiliary(request):
             self._record_fault(request, number, exchange.fault)
 
     def _record_fault(self, request: Request, number: int, fault: Fault | None) -> None:
@@ -312,37 +320,25 @@ class Relay:
         if fault and (is_denied or fault.status == 404) and self.blames_workflow(agent, model):
             fault = None
         elif fault and is_denied:
-            self._halt_for_credential(fault, f" for {model}")
+            detail = advice.denied_model(fault, self.upstream.credential, model)
+            self.halt(StopRequest("credential", detail))
         elif fault and fault.status == 404:
-            fault = fault._replace(text=f"{fault.text}\n{self._advice_on_missing(model)}")
+            fault = fault._replace(text=advice.missing_model(fault, self.upstream.provider, model))
         self.faults.record(agent, number, fault)
 
-    def _advice_on_missing(self, model: str) -> str:
-        """Name the model that was not found, since a cloud's error often does not."""
-        advice = f"The request was for {model}. Name a model that the service has"
-        if self.upstream.provider not in CLOUDS:
-            return f"{advice}."
-        return f"{advice}, in the benchmark file or in ANTHROPIC_DEFAULT_SONNET_MODEL and the like."
-
-    def _halt_for_credential(self, fault: Fault, purpose: str = "", advice: str = "") -> None:
-        advice = "" if advice in fault.text else advice
-        refused = f"The service refused {self.upstream.credential.source}{purpose}."
-        self.halt(StopRequest("credential", " ".join(filter(None, [refused, advice, fault.text]))))
-
     def _entries(self, request: Request, exchange: Exchange) -> list[Entry]:
-        compaction = request.headers.get(_CLASS_HEADER) == "compaction"
-        meter = exchange.meter
+        meter, compaction = exchange.meter, is_compaction(request)
         return entries_for(request, exchange.status, meter, self._gateway, compaction=compaction)
 
     def _record_in_flight(self, request: Request, exchange: Exchange) -> None:
-        if _is_message(request):
+        if is_message(request):
             self._ledger.open(exchange, self._entries(request, exchange)[-1])
 
     def _record(self, request: Request, exchange: Exchange) -> None:
         meter, caller = exchange.meter, request.caller
-        entries, is_step = self._entries(request, exchange), meter.exact and _is_agent_step(request)
+        entries, is_step = self._entries(request, exchange), meter.exact and is_agent_step(request)
         if is_step:
-            entries[-1].turn, entries[-1].tools = _is_turn(request), meter.tools
+            entries[-1].turn, entries[-1].tools = is_turn(request), meter.tools
         for entry in entries:
             self._charge(entry, spared=exchange.broken_off)
             if entry.compaction and entry.answered and self._activity:
@@ -375,31 +371,6 @@ class Relay:
         if not self.halted.done():
             log.debug("relay_halted", agent=self._caller.agent, reason=halt.reason)
             self.halted.set_result(halt)
-
-
-def _is_message(request: Request) -> bool:
-    return not request.route.counts_tokens
-
-
-def _is_agent_step(request: Request) -> bool:
-    """Tell whether the Worker or a subagent is working, as opposed to compacting or the like."""
-    return (
-        request.caller.agent.partition(":")[0] in ("worker", "subagent")
-        and _is_message(request)
-        and request.headers.get(_CLASS_HEADER) not in ("auxiliary", "compaction")
-    )
-
-
-def _is_turn(request: Request) -> bool:
-    return request.caller.agent == "worker" and _is_agent_step(request)
-
-
-def _uses_web_tools(body: dict[str, Any]) -> bool:
-    tools = body.get("tools")
-    kinds = (
-        [str(t.get("type")) for t in tools if isinstance(t, dict)] if type(tools) is list else []
-    )
-    return bool(body.get("mcp_servers")) or any(kind.startswith("web_") for kind in kinds)
 
 
 def _refusal(status: int, message: str) -> web.Response:
