@@ -152,7 +152,8 @@ def _open_file(
 
 def _warn_of_rewritten_commits(project: Project, file: MinedFile) -> None:
     """After a rebase or a squash, the same change is mined again under its new id."""
-    mined = [each for each in file.commits if each.startswith(tuple(file.mined_before))]
+    mined_before = tuple(file.mined_before)
+    mined = [each for each in file.commits if each.startswith(mined_before)]
     if gone := [each[:7] for each in mined if not project.history.is_ancestor(each, project.head)]:
         message = (
             f"{file.path} has tasks whose commits are not on this branch: {some_of(gone)}. If they"

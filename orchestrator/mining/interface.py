@@ -189,7 +189,7 @@ def _other_names(
     file: SourceChange, tests: _Tests, is_known: Callable[[str], bool]
 ) -> Iterator[NeededName]:
     """Yield the new parameters, errors and other words that code and tests share."""
-    for name in sorted((words(file.after) - words(file.before)) & tests.borrowed):
+    for name in sorted(_new_words(file) & tests.borrowed):
         if name in tests.keywords:
             yield NeededName(name, f"the parameter or field `{name}` in `{file.path}`")
         elif _ERROR.fullmatch(name):
@@ -201,12 +201,16 @@ def _other_names(
 def _flags(file: SourceChange, tests: _Tests) -> Iterator[NeededName]:
     """Yield the new flags, also those that a library makes from a name such as `dry_run`."""
     used = {*_LONG_FLAG.findall(tests.text), *re.findall(r"[\"'](-[a-zA-Z])[\"']", tests.text)}
+    new_words = _new_words(file)
     for flag in sorted(used):
-        made_from = [flag[2:].replace("-", "_")] if flag.startswith("--") else []
         was, is_now = (_holds(source, flag) for source in (file.before, file.after))
-        is_made = set(made_from) & (words(file.after) - words(file.before))
+        is_made = flag.startswith("--") and flag[2:].replace("-", "_") in new_words
         if not was and (is_now or is_made):
             yield NeededName(flag, f"the flag `{flag}`")
+
+
+def _new_words(file: SourceChange) -> set[str]:
+    return words(file.after) - words(file.before)
 
 
 def _messages(file: SourceChange, tests: _Tests) -> Iterator[NeededName]:
