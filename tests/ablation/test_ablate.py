@@ -32,8 +32,7 @@ def ablate(project, *more, code=0):
 
 
 def edit(project, **keys):
-    given = yaml.safe_load((project.folder / "bench.yaml").read_text())
-    project.files({"bench.yaml": yaml.safe_dump(given | keys)})
+    project.benchmark(**project.read_benchmark() | keys)
 
 
 def verdicts(result):

@@ -9,10 +9,7 @@ from orchestrator.mining.changes import Change
 from orchestrator.mining.writer import PromptWriter
 
 
-def test_a_prompt_is_refused_for_what_was_spent_and_not_for_what_others_might_cost(
-    monkeypatch, tmp_path
-):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+def test_a_prompt_is_refused_for_what_was_spent_and_not_for_what_others_might_cost(monkeypatch):
     budget = SimpleNamespace(spent_usd=0)
     gateway = SimpleNamespace(budget=budget, prices=Prices())
     estimate = PromptWriter(gateway, None).estimate_usd(300)

@@ -25,6 +25,7 @@ from tests.support import Endpoint
 from tests.upstreams.sigv4 import signer_of
 
 REGION, PROJECT = "eu-west-1", "calc-project"
+ARN = "arn:aws:bedrock:eu-west-1:123456789012:application-inference-profile/a1b2c3"
 
 
 def no_look_ups(folder):

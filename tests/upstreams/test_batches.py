@@ -14,9 +14,8 @@ from orchestrator.gateway.ledger import Ledger
 from orchestrator.gateway.upstreams.base import Caller, ClientSetup
 from tests.app.test_doctor import RULES
 from tests.support import JUDGED, SOLVE, Run, commit, lines, rule, tool
-from tests.upstreams.stand_ins import Bedrock, Foundry, Mantle, StandIn, Vertex
+from tests.upstreams.stand_ins import ARN, Bedrock, Foundry, Mantle, StandIn, Vertex
 
-ARN = "arn:aws:bedrock:eu-west-1:123456789012:application-inference-profile/a1b2c3"
 QUESTION = {
     "question": "Which name?",
     "header": "Name",

@@ -17,9 +17,8 @@ from orchestrator.gateway.upstreams.kinds import choose_upstream
 from tests.gateway.test_meter import EVENTS
 from tests.support import rule
 from tests.upstreams.client import talk
-from tests.upstreams.stand_ins import PROJECT, Bedrock, Foundry, Vertex, chunk_frame, frame
+from tests.upstreams.stand_ins import ARN, PROJECT, Bedrock, Foundry, Vertex, chunk_frame, frame
 
-ARN = "arn:aws:bedrock:eu-west-1:123456789012:application-inference-profile/a1b2c3"
 HAIKU = "claude-haiku-4-5-20251001"
 AWS_HAIKU, GOOGLE_HAIKU = f"us.anthropic.{HAIKU}-v1:0", "claude-haiku-4-5@20251001"
 

@@ -17,10 +17,9 @@ from google.auth.transport.requests import Request
 
 from orchestrator.agents.claude import bundled_claude
 from sandbox.contract import CLAUDE_ENV
-from tests.upstreams.stand_ins import PROJECT, REGION, Bedrock, Mantle, no_look_ups
+from tests.upstreams.stand_ins import ARN, PROJECT, REGION, Bedrock, Mantle, no_look_ups
 
 HELLO = {"max_tokens": 9, "messages": [{"role": "user", "content": "Hi"}]}
-ARN = "arn:aws:bedrock:eu-west-1:123456789012:application-inference-profile/a1b2c3"
 
 
 def client_of(service):
