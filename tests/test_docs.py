@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from scripts.docs_reference import anchor, generated_files
-from tests.mining.histories import Repository
+from tests.mining.histories import START, Repository
 from tests.support import ROOT
 
 DOCS = ROOT / "docs"
@@ -98,7 +98,7 @@ def test_every_bench_command_in_the_manual_runs(empty):
 @pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_the_tutorial_and_the_readme_run_on_a_repository(empty, image):
-    commit = Repository(empty.folder, {"a.py": ""}).feature("one")
+    commit = Repository(empty.folder, START).feature("one")
     empty.files(example_files() | {"CLAUDE.md": "Be careful."})
     for line in commands(TUTORIAL, mined=True) + commands(README, mined=True):
         own_task = re.sub(r"--task \S+", f"--task add-one-{commit[:7]}", line)

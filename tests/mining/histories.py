@@ -5,6 +5,8 @@ from orchestrator.mining.commits import read_commits
 from orchestrator.mining.project import open_project
 from tests.support import git, write_files
 
+START = {"base.py": "", "tests/test_base.py": "def test_base(): pass\n"}
+
 
 class Repository:
     def __init__(self, folder, files):

@@ -6,10 +6,8 @@ import signal
 
 import pytest
 
-from tests.mining.histories import Repository
+from tests.mining.histories import START, Repository
 from tests.support import git, rule
-
-START = {"base.py": "", "tests/test_base.py": "def test_base(): pass\n"}
 
 
 @pytest.fixture
