@@ -8,9 +8,10 @@ import click
 
 from orchestrator.cli.options import (
     FILE,
+    POSITIVE,
+    FiniteRange,
     base_option,
     json_option,
-    require_finite,
     results_dir_option,
     scripted_option,
     tag_option,
@@ -32,15 +33,13 @@ __all__ = ["gate"]
 @base_option
 @click.option(
     "--tolerance",
-    type=click.FloatRange(0, 100),
-    callback=require_finite,
+    type=FiniteRange(0, 100),
     metavar="POINTS",
     help="The drop to allow. Default: the file's min_difference.",
 )
 @click.option(
     "--max-cost-ratio",
-    type=click.FloatRange(min=0, min_open=True),
-    callback=require_finite,
+    type=POSITIVE,
     metavar="R",
     help="Also fail if it costs more than R times the reference.",
 )

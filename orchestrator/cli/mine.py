@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from orchestrator.cli.options import FILE, json_option
+from orchestrator.cli.options import FILE, POSITIVE, json_option
 from orchestrator.cli.output import INTERRUPTED, print_json, say
 from orchestrator.errors import ConfigError
 
@@ -51,12 +51,7 @@ def _read_since(_: click.Context, __: click.Parameter, given: str | None) -> str
     help="A Dockerfile, in place of --image.",
 )
 @click.option("--no-model", is_flag=True, help="Use the commits' messages as prompts.")
-@click.option(
-    "--max-cost",
-    metavar="USD",
-    type=click.FloatRange(min=0, min_open=True),
-    help="The most to spend on prompts.",
-)
+@click.option("--max-cost", metavar="USD", type=POSITIVE, help="The most to spend on prompts.")
 @click.option(
     "--jobs", type=click.IntRange(min=1), default=2, show_default=True, help="Commits at once."
 )

@@ -18,6 +18,8 @@ __all__ = [
     "FILE",
     "FOLDER",
     "OUTPUT",
+    "POSITIVE",
+    "FiniteRange",
     "against_option",
     "allow_broken_option",
     "base_option",
@@ -28,7 +30,6 @@ __all__ = [
     "model_script_option",
     "only_option",
     "patience_option",
-    "require_finite",
     "results_dir_option",
     "retries_option",
     "scripted_option",
@@ -37,19 +38,22 @@ __all__ = [
     "typed_by_user",
 ]
 
+
+class FiniteRange(click.FloatRange):
+    """A range of numbers that refuses `nan` and `inf`, either of which would lift a limit."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
+
+
 COUNT = click.IntRange(1, 10_000)
 FILE = click.Path(path_type=Path)  # Some formats are folders.
 FOLDER = click.Path(file_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
-
-
-def require_finite(
-    context: click.Context, option: click.Parameter, value: float | None
-) -> float | None:
-    if value is not None and not math.isfinite(value):
-        raise click.BadParameter(f"{value} is not a number.")
-    return value
-
+POSITIVE = FiniteRange(min=0, min_open=True)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 task_option = click.option("--task", "tasks", multiple=True, help="Only this task. Repeatable.")
@@ -73,8 +77,7 @@ model_script_option = click.option(
 jobs_option = click.option("--jobs", type=COUNT, default=1, show_default=True, help="Runs at once.")
 max_cost_option = click.option(
     "--max-cost",
-    type=click.FloatRange(min=0, min_open=True),
-    callback=require_finite,
+    type=POSITIVE,
     metavar="USD",
     help="Cap the whole batch, judge included.",
 )

@@ -7,6 +7,7 @@ import sys
 import sysconfig
 import venv
 
+import click
 import pytest
 from click.testing import CliRunner
 
@@ -39,6 +40,20 @@ def test_bad_options_are_refused(project, monkeypatch, args, said):
     monkeypatch.chdir(project.folder)
     refused = CliRunner().invoke(main, [*project.run_args(rule(SOLVE)), *args])
     assert (refused.exit_code, said in refused.stderr) == (2, True), refused.output
+
+
+@pytest.mark.parametrize("value", ["nan", "inf", "-1"])
+def test_no_option_takes_a_value_that_would_lift_its_limit(value):
+    options = [
+        (name, option.opts[0])
+        for name, command in main.commands.items()
+        for option in command.params
+        if isinstance(option.type, click.types.FloatParamType)
+    ]
+    assert ("mine", "--max-cost") in options
+    for name, flag in options:
+        refused = CliRunner().invoke(main, [name, f"{flag}={value}"])
+        assert (refused.exit_code, f"Invalid value for '{flag}'" in refused.stderr) == (2, True)
 
 
 def test_a_run_needs_a_credential_and_settings_that_can_be_honoured(project):
