@@ -27,7 +27,7 @@ from orchestrator.scoring.project_tests.counting import (
     has_run,
 )
 from orchestrator.scoring.solutions import Solution
-from orchestrator.units import some_of
+from orchestrator.units import duration, some_of
 
 __all__ = ["NothingToFixError", "calibrate"]
 
@@ -137,7 +137,10 @@ class _Measurement:
     async def _count_with_reference(self) -> CountedTests:
         reference = await asyncio.to_thread(self._plan.control)
         references, untouched = [await self._observe_reference(reference)], self._plan.untouched()
-        starts, bare = [(await self._observe(untouched)).report], {}
+        first_start = await self._observe(untouched)
+        if first_start.ran.exit_code is None:
+            self._warn_of_hanging_tests()
+        starts, bare = [first_start.report], {}
         if not all(has_run(starts[0], test) for test in references[0].report):
             bare = (await self._observe(untouched, overlay=False)).report
         self._sort(references, starts, bare)  # The repeats can only leave tests out.
@@ -145,6 +148,16 @@ class _Measurement:
         # A test that failed by chance would be one to fix, which doing nothing can earn.
         starts.append((await self._observe(untouched)).report)
         return self._sort(references, starts, bare)
+
+    def _warn_of_hanging_tests(self) -> None:
+        """Explain a long wait. The task is still valid, since its reference may mend the hang."""
+        task, limit = self._plan.task.id, duration(self._check.criterion.timeout_seconds)
+        message = (
+            f"Task `{task}`: its tests hang at the start, and were stopped after {limit}. bench"
+            " waits as long again to confirm that, and for each run that does not mend it. To wait"
+            " less, lower the criterion's `timeout_seconds`."
+        )
+        log.warning("tests_hang_at_start", message=message, task=task)
 
     def _sort(
         self, references: list[Observation], starts: Sequence[Report], bare: Report

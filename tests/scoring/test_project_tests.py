@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from structlog.testing import capture_logs
 
 from orchestrator.scoring.calibration import calibrate
 from orchestrator.scoring.checking_box import open_checking_box
@@ -184,6 +185,25 @@ def test_flaky():
     runs_so_far = counter.read_text()
     score_each(project, {})
     assert counter.read_text() == runs_so_far, "the measurement was not cached"
+
+
+def test_a_task_that_mends_a_hang_is_scored_and_the_wait_is_explained(project):
+    mended = {"answer.sh": "echo 42"}
+    check = 'echo 1..1; [ "$(sh answer.sh)" = 42 ] && echo ok 1 - answer'
+    commit(repo := project.folder / "repo", {"answer.sh": "sleep 600"})
+    solving = commit(repo, mended | {"tests/check.sh": check})
+    criterion = {"command": "sh tests/check.sh", "report": "tap", "timeout_seconds": 2}
+    project.benchmark(
+        prompt=None,
+        repository="repo",
+        tasks=[{"id": "hang", "commit": solving}],
+        evaluation={"criteria": [{"name": "tests"} | criterion]},
+    )
+    with capture_logs() as events:
+        results = score_each(project, {"idle": {"notes.txt": "Later."}, "right": mended})
+    assert [result.score for result in results.values()] == [0, 100]
+    (warning,) = [each["message"] for each in events if each["log_level"] == "warning"]
+    assert "`hang`: its tests hang at the start" in warning and "`timeout_seconds`" in warning
 
 
 def test_with_no_reference_the_start_shows_what_to_keep(project):
