@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import shlex
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -35,6 +36,7 @@ _REMEDIES = {
     Reason.NO_TOOLCHAIN: "Say how to run the tests with --test-command and --report.",
     Reason.NOTHING_TO_FIX: "Check that the command runs the new tests, or give --test-command.",
 }
+_ENVIRONMENT_FAULTS = [Reason.INSTALL_FAILS, Reason.TESTS_DO_NOT_RUN, Reason.NO_CHECKOUT]
 
 
 @contextmanager
@@ -50,11 +52,16 @@ def progress_bar(count: int) -> Iterator[Callable[[Candidate, Rejection | None, 
         disable=not stderr.is_interactive,
     )
     bar = progress.add_task("", total=count)
+    unexplained = set(_ENVIRONMENT_FAULTS)
 
     def on_verdict(candidate: Candidate, rejection: Rejection | None, findings: Findings) -> None:
         progress.update(bar, completed=findings.kept)
         verdict = f"rejected, {rejection.reason}" if rejection else "kept"
         say(f"[{findings.kept}/{count}] {candidate.id[:7]} {candidate.subject[:60]}: {verdict}")
+        # Older commits often fail alike, and slowly, so the user may want to stop and mend it now.
+        if rejection and rejection.reason in unexplained:
+            unexplained.remove(rejection.reason)
+            say(textwrap.indent(f"{rejection.detail.strip()}\n{_REMEDIES[rejection.reason]}", "  "))
 
     with progress:
         yield on_verdict
@@ -100,10 +107,9 @@ def _funnel(findings: Findings) -> list[str]:
 
 def _warn_of_losses(findings: Findings) -> None:
     """Show why the environment failed, if that cost more commits than were kept."""
-    reasons = [Reason.INSTALL_FAILS, Reason.TESTS_DO_NOT_RUN, Reason.NO_CHECKOUT]
-    lost = sum(each.reason in reasons for each in findings.rejected)
+    lost = sum(each.reason in _ENVIRONMENT_FAULTS for each in findings.rejected)
     if findings.gave_up or lost > findings.kept:
-        say(_main_obstacle(findings, reasons) or "", "warning")
+        say(_main_obstacle(findings, _ENVIRONMENT_FAULTS) or "", "warning")
 
 
 def _main_obstacle(findings: Findings, reasons: list[Reason]) -> str | None:

@@ -354,7 +354,9 @@ class Image:
             create_archive(str(root), names, context)
             output = ""
             for event in self._api.build(tag=tag, fileobj=context, custom_context=True, **options):
-                output = (output + re.sub(r"\x1b\[\d*m", "", event.get("stream", "")))[-2000:]
+                text = re.sub(r"\x1b\[\d*m", "", event.get("stream", ""))
+                # Only the output of the step that fails can tell why it did.
+                output = "" if re.match(r"Step \d+/\d+ : ", text) else (output + text)[-2000:]
                 if "error" in event:
                     raise BuildError(f"The image could not be built: {event['error']}\n{output}")
 

@@ -76,9 +76,14 @@ def test_mining_goes_on_after_an_interruption_and_respects_removed_tasks(image, 
 @pytest.mark.slow
 def test_a_failing_install_is_shown_with_the_flag_that_helps(image, project, repo):
     repo.feature("a")
+    repo.feature("b")
     result, log = mine(project, "--no-model", "--setup=echo no such package; exit 1", code=2)
     assert result["file"] is None and not (project.folder / "bench.yaml").exists()
     assert "no such package" in log and "--setup" in log
+    _, after_first, after_second = log.partition("commits looked at")[0].split(": rejected, ")
+    assert "\n  no such package\n" in after_first and "--setup" in after_first
+    assert "no such package" not in after_second
+    assert "Step " not in log
 
 
 def test_bad_input_gets_its_cause_and_a_remedy(project, repo, tmp_path_factory):
